@@ -1,0 +1,61 @@
+//! What every jailed process does, service or daemon: it takes orders from the launcher, reports
+//! to it, and logs without ever waiting for the logger.
+//!
+//! It trusts the launcher, and holds the control channel and the channel to the logger.
+//!
+//! - `control`: orders and reports.
+//! - [`log`]: the bounded queue of records, and the task that sends them.
+//! - `events`: `tracing` events become records.
+//! - `valve`: keeps `println!` from blocking.
+//! - `system`: takes ownership of the inherited control channel.
+
+mod control;
+mod events;
+pub mod log;
+mod system;
+mod valve;
+
+use std::io;
+use std::time::Duration;
+
+use casemate_wire::ChannelError;
+use serde::de::DeserializeOwned;
+
+pub use control::{Control, Event, Reporter};
+
+/// How long an exiting process waits for its last records to be written.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(
+        "this program is part of a Casemate site, and only the launcher can start it\n\
+         help: list it in the site's config, then run `casemate dev`"
+    )]
+    NotLaunched,
+    #[error("cannot start the event loop: {0}")]
+    Runtime(#[from] io::Error),
+    #[error("cannot read the launcher's settings: {0}")]
+    Settings(#[from] ChannelError),
+}
+
+/// Runs `main` on a single-threaded runtime, with the settings that the launcher sent. Both
+/// `tokio::spawn` and `tokio::task::spawn_local` work inside it.
+pub fn run<S, T>(main: impl AsyncFnOnce(Control<S>, S) -> T) -> Result<T, StartError>
+where
+    S: DeserializeOwned + Send + 'static,
+{
+    let channel = system::take_control_channel().ok_or(StartError::NotLaunched)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build_local(Default::default())?;
+    let result = runtime.block_on(async {
+        let (control, settings) = Control::open(channel).await?;
+        let result = main(control, settings).await;
+        let _ = tokio::time::timeout(LAST_WORDS, log::written()).await;
+        Ok(result)
+    });
+    // Dropping the runtime would wait for every `spawn_blocking` call to return.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,1 @@
+//! The site's config: types, validation and messages

@@ -1,0 +1,1 @@
+//! Request heads, body framing and the route table

@@ -1,0 +1,1 @@
+//! Write a service for a Casemate site

@@ -1,0 +1,48 @@
+//! Values to bytes and back. This is the only module that names bincode.
+
+use bincode::config::{Configuration, Limit, LittleEndian, Varint};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{MAX_FRAME, Violation};
+
+/// bincode counts an integer at its size in memory, up to 16 times its size in a frame.
+const DECODED_LIMIT: usize = 16 * MAX_FRAME;
+
+const FORMAT: Configuration<LittleEndian, Varint, Limit<DECODED_LIMIT>> =
+    bincode::config::standard().with_limit();
+
+pub(crate) fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    bincode::serde::encode_into_std_write(value, bytes, FORMAT)
+        .expect("messages use only the parts of serde that bincode has");
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Violation> {
+    match bincode::serde::borrow_decode_from_slice(bytes, FORMAT) {
+        Ok((value, used)) if used == bytes.len() => Ok(value),
+        _ => Err(Violation::Malformed),
+    }
+}
+
+/// A value that a process carries or compares without knowing its type.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Encoded(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Encoded {
+    pub fn new(value: &impl Serialize) -> Self {
+        let mut bytes = Vec::new();
+        encode(value, &mut bytes);
+        Self(bytes)
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Violation> {
+        decode(&self.0)
+    }
+}
+
+/// Settings can hold credentials, so only the size is shown.
+impl std::fmt::Debug for Encoded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Encoded({} bytes)", self.0.len())
+    }
+}

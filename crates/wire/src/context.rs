@@ -1,0 +1,43 @@
+//! What follows a request from the dispatcher to its service, and on to each call that it makes.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+/// The dispatcher's word on a request. From a service it is only a claim.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Context {
+    pub request: RequestId,
+    /// Absent for work that no client asked for.
+    pub client: Option<SocketAddr>,
+    pub scheme: Scheme,
+    /// The client's class, by its place in the config; 0 is the default class.
+    pub class: u8,
+    /// How many milliseconds the work may still take. The receiver clamps it to its own limit.
+    pub deadline_ms: Option<u32>,
+    /// A signed identity token.
+    pub identity: Option<String>,
+    /// A W3C `traceparent`.
+    pub trace: Option<String>,
+}
+
+/// A connection's number, which starts at random in each dispatcher, and the request's place on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestId {
+    pub connection: u64,
+    pub sequence: u32,
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{}", self.connection, self.sequence)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scheme {
+    #[default]
+    Http,
+    Https,
+}

@@ -1,0 +1,130 @@
+//! Between the launcher and each of its children.
+
+use std::fmt;
+use std::os::fd::RawFd;
+
+use serde::{Deserialize, Serialize};
+
+use crate::log::Level;
+use crate::{Encoded, MAX_FRAME, Message};
+
+/// Where a child finds its control channel.
+pub const DESCRIPTOR: RawFd = 3;
+
+/// Set in the environment of every child, and so absent from a program that was started by hand.
+pub const MARKER: &str = "CASEMATE_CHILD";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Role {
+    Logger,
+    Proxy,
+    Service,
+    Dispatcher,
+}
+
+/// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Member {
+    pub role: Role,
+    /// The config's name for the service, database or listener. Empty for the logger.
+    pub name: String,
+}
+
+impl Member {
+    pub fn new(role: Role, name: &str) -> Self {
+        let name = name.to_owned();
+        Self { role, name }
+    }
+}
+
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.role {
+            Role::Logger => f.write_str("logger"),
+            Role::Proxy => write!(f, "dbproxy.{}", self.name),
+            Role::Service => write!(f, "service.{}", self.name),
+            Role::Dispatcher => write!(f, "dispatcher.{}", self.name),
+        }
+    }
+}
+
+/// One process of a member. The launcher never uses a number twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Instance(pub u32);
+
+/// Who holds the other end of a channel, on the launcher's word.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    pub member: Member,
+    pub instance: Instance,
+}
+
+/// From the launcher.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Always the first order.
+    Settings {
+        log_level: Level,
+        /// The role's own type: [`ServiceSettings`] for a service.
+        settings: Encoded,
+    },
+    /// Comes with a descriptor.
+    Take(Purpose),
+    /// Finish the work in hand, then exit.
+    Stop,
+    /// For the logger: a line of the launcher's own, which it has already shown on the terminal.
+    Note(Level, String),
+}
+
+impl Message for Order {
+    const LIMIT: usize = MAX_FRAME;
+    const DESCRIPTORS: bool = true;
+}
+
+/// What a descriptor from the launcher is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A new channel. An earlier one to the same member lasts until either end closes it.
+    Link(Peer),
+    /// The reading end of this child's own standard output and error, non-blocking.
+    OwnOutput,
+    /// For the logger: the reading end of a child's standard output and error, non-blocking.
+    OutputOf(Member),
+    /// For the logger: the file to append requests to, in place of any earlier one.
+    AccessLog,
+    /// For the logger: the file to append all else to, in place of any earlier one.
+    ServiceLog,
+    /// For a dispatcher: its listening socket.
+    Listener,
+}
+
+/// All that the launcher ever reads from a child: no text, and no path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    Ready,
+    /// From a daemon: this peer broke the protocol, and has lost its channel.
+    Faulty(Instance),
+}
+
+impl Message for Report {
+    const LIMIT: usize = 8;
+}
+
+/// What a service is told about itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServiceSettings {
+    pub name: String,
+    /// Where its grants stand, as `file:line`, so that a denial can point there.
+    pub location: String,
+    pub has_routes: bool,
+    pub databases: Vec<DatabaseView>,
+}
+
+/// One of the site's databases as a service sees it: enough to find a procedure's proxy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DatabaseView {
+    pub name: String,
+    pub declared: Vec<String>,
+    /// If this is empty, the service has no channel to the proxy.
+    pub granted: Vec<String>,
+}

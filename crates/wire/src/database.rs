@@ -1,0 +1,1 @@
+//! Between a service and a database proxy.

@@ -1,0 +1,69 @@
+//! Between a dispatcher and a service: clients' sockets are lent, and the loans end.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Message};
+
+/// The most bytes that travel with a loan, either way: a whole head, and a last read past it.
+pub const MAX_UNREAD: usize = 96 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToService {
+    /// The listener's whole route table, sent before the first loan and whenever it changes.
+    Routes(Vec<RouteView>),
+    /// Comes with the client's socket.
+    Lend(Loan),
+    /// No more loans will come, and every lease has ended.
+    Recall,
+}
+
+impl Message for ToService {
+    const LIMIT: usize = 4 * 1024 * 1024;
+    const DESCRIPTORS: bool = true;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RouteView {
+    pub route: String,
+    /// Whether the route leads to the service that is being told.
+    pub yours: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loan {
+    /// Of the first request. Its connection number names the loan.
+    pub context: Context,
+    /// How many requests the service may serve before it hands the connection back.
+    pub lease: u32,
+    /// What was read from the socket. It begins with a whole head.
+    #[serde(with = "serde_bytes")]
+    pub unread: Vec<u8>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromService {
+    /// A loan has ended, and the service has closed its copy of the socket.
+    End {
+        connection: u64,
+        served: u32,
+        outcome: Outcome,
+    },
+    /// The service is stopping, and waits for [`ToService::Recall`].
+    Leaving,
+}
+
+impl Message for FromService {
+    const LIMIT: usize = MAX_UNREAD + 64;
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// Nothing more is to be said on the connection.
+    Closed,
+    /// The same, but the client may still be sending. Closing at once would reset the connection,
+    /// and the client could lose the response.
+    Linger,
+    /// The connection is between requests. These bytes, which are trusted no more than a client's,
+    /// were read from it and begin the next one.
+    Returned(#[serde(with = "serde_bytes")] Vec<u8>),
+}

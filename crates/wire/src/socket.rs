@@ -1,0 +1,105 @@
+//! A socket that joins tokio's epoll set only when it has to wait.
+//!
+//! Most lent sockets are written once and closed, and registering them would double their system
+//! calls. Writability is watched through a second descriptor, and only while a write is blocked:
+//! a Unix socket reports it each time that the peer reads, which would wake the sender for nothing.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::system;
+
+/// Clones share the socket and wait separately; at most one of them may read.
+///
+/// Operations must pass `MSG_DONTWAIT`: any other holder of the socket can clear `O_NONBLOCK`.
+pub struct Socket {
+    readable: Option<AsyncFd<Arc<OwnedFd>>>,
+    writable: Option<AsyncFd<Arc<OwnedFd>>>,
+    descriptor: Arc<OwnedFd>,
+}
+
+impl Socket {
+    pub fn new(descriptor: impl Into<Arc<OwnedFd>>) -> Self {
+        Self {
+            readable: None,
+            writable: None,
+            descriptor: descriptor.into(),
+        }
+    }
+
+    /// Leaves the epoll set, and gives back the descriptor.
+    pub fn into_descriptor(self) -> Arc<OwnedFd> {
+        self.descriptor
+    }
+
+    /// Runs `read` once the socket is readable. Beside its result, `read` tells whether it emptied
+    /// the socket, which saves the read that would only fail.
+    pub fn poll_read<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut read: impl FnMut(BorrowedFd<'_>) -> io::Result<(T, bool)>,
+    ) -> Poll<io::Result<T>> {
+        let readable = match &self.readable {
+            Some(readable) => readable,
+            None => {
+                let descriptor = self.descriptor.clone();
+                self.readable
+                    .insert(system::register(descriptor, Interest::READABLE)?)
+            }
+        };
+        loop {
+            let mut guard = ready!(readable.poll_read_ready(cx))?;
+            match read(self.descriptor.as_fd()) {
+                Ok((value, emptied)) => {
+                    if emptied {
+                        guard.clear_ready();
+                    }
+                    return Poll::Ready(Ok(value));
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => guard.clear_ready(),
+                Err(error) => return Poll::Ready(Err(error)),
+            }
+        }
+    }
+
+    /// Runs `write` at once, and again on each sign of room for as long as it would block.
+    pub fn poll_write<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut write: impl FnMut(BorrowedFd<'_>) -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        loop {
+            if let Some(writable) = &self.writable {
+                ready!(writable.poll_write_ready(cx))?.clear_ready();
+            }
+            match write(self.descriptor.as_fd()) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => {
+                    self.writable = None;
+                    return Poll::Ready(result);
+                }
+            }
+            if self.writable.is_none() {
+                let copy = self.descriptor.try_clone()?;
+                self.writable = Some(system::register(copy.into(), Interest::WRITABLE)?);
+            }
+        }
+    }
+}
+
+impl Clone for Socket {
+    fn clone(&self) -> Self {
+        Self::new(self.descriptor.clone())
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
