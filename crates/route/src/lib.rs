@@ -1,1 +1,31 @@
-//! Request heads, body framing and the route table
+//! Where a request begins and ends, and whose it is.
+//!
+//! The dispatcher and the SDK both decide with this crate, so they cannot disagree. It is given
+//! bytes from the network, trusts none of them, and does no I/O.
+//!
+//! - `head`: finds and checks a request head.
+//! - `body`: finds the end of a request body.
+//! - `route`: the config's `[METHOD ][host]/path`.
+//! - `table`: picks the most specific route.
+#![forbid(unsafe_code)]
+
+mod body;
+mod head;
+mod route;
+mod table;
+
+pub use body::{BadChunk, BodyScanner};
+pub use head::{Head, HeadError, HeadScanner, MAX_HEAD, MAX_LINE, is_blank};
+pub use route::{Route, RouteError};
+pub use table::{Miss, Table};
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 1000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
