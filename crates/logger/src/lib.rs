@@ -1,1 +1,101 @@
-//! The logger
+//! The logger: it turns what every other process sends or prints into the access log and the
+//! service log, and shows the latter on the operator's terminal.
+//!
+//! It trusts the launcher, whose word on a channel or pipe is the name on each line. It trusts no
+//! other process, and nothing in a record. It holds the two log files, open for appending, one
+//! channel and one pipe for each process, and the operator's terminal. Its jail is empty.
+//!
+//! - `rounds`: gives each source a turn, then writes once.
+//! - Sources: `link` (records on a channel), `output` (a process's pipe), `lines` (bytes to lines).
+//! - Destinations: `logs` (what goes where), `file` (appending, and failed writes), `terminal`.
+//! - Text: `format` (the layout of a line), `escape`.
+#![forbid(unsafe_code)]
+
+mod escape;
+mod file;
+mod format;
+mod lines;
+mod link;
+mod logs;
+mod output;
+mod rounds;
+mod terminal;
+#[cfg(test)]
+mod tests;
+
+use std::future::poll_fn;
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use casemate_child::{Control, Event, Reporter};
+use casemate_wire::Socket;
+use tracing::subscriber::{NoSubscriber, with_default};
+
+use rounds::{Logger, Pace};
+
+/// How long records gather between rounds. A channel holds some 270 small writes, and a service
+/// that makes 60,000 a second fills under half of that.
+const GATHER: Duration = Duration::from_millis(2);
+
+/// Runs the logger, in a process that the launcher started, until it is told to stop.
+pub fn main() -> ExitCode {
+    let error = match casemate_child::run(async |control, ()| serve(control).await) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => error.to_string(),
+    };
+    eprintln!("logger: error: {error}");
+    ExitCode::FAILURE
+}
+
+async fn serve(mut control: Control<()>) -> io::Result<()> {
+    let reporter = control.reporter();
+    let mut logger = Logger::new(io::stderr())?;
+    let mut sources = Socket::new(logger.readiness());
+    loop {
+        tokio::select! {
+            biased;
+            event = control.next() => match event {
+                Event::Take(purpose, descriptor) => {
+                    let was_ready = logger.has_files();
+                    logger.take(purpose, descriptor)?;
+                    if !was_ready && logger.has_files() {
+                        reporter.ready();
+                    }
+                }
+                Event::Note(level, text) => logger.note(level, &text)?,
+                Event::Settings(()) => {}
+                Event::Stop => return logger.stop(),
+            },
+            pace = next_round(&mut sources, &mut logger) => {
+                if pace? == Pace::Steady {
+                    // Blocks on purpose: a sleeping task's runtime would still wake for each batch.
+                    std::thread::sleep(GATHER);
+                }
+                // Lets the launcher's orders in, however busy the sources are.
+                tokio::task::yield_now().await;
+            }
+        }
+        report_faults(&mut logger, &reporter);
+    }
+}
+
+/// Runs a round once some source may have something to read. Cancel-safe.
+async fn next_round(sources: &mut Socket, logger: &mut Logger) -> io::Result<Pace> {
+    poll_fn(|cx| {
+        sources.poll_read(cx, |_| {
+            logger.round().map(|pace| (pace, pace == Pace::Idle))
+        })
+    })
+    .await
+}
+
+fn report_faults(logger: &mut Logger, reporter: &Reporter) {
+    for (peer, error) in logger.take_faults() {
+        // The line is already written. As an event, it would wait for a channel that never comes.
+        with_default(NoSubscriber::new(), || {
+            reporter.channel_ended(&peer, &error)
+        });
+    }
+}
