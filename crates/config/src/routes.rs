@@ -1,0 +1,36 @@
+//! A service's `routes`, and the rule that no two tie on one listener.
+
+use casemate_route::{Route, RouteError, Table};
+
+use crate::Config;
+use crate::error::{Result, quote};
+use crate::source::Located;
+use crate::walk::Value;
+
+pub(crate) fn read(value: Value<'_>) -> Result<Located<Route>> {
+    let text = value.text()?;
+    let refuse = |error: RouteError| value.error(format!("{error}: {}", quote(text)), error.help());
+    Ok(value.locate(text.parse().map_err(refuse)?))
+}
+
+pub(crate) fn check_ties(config: &Config) -> Result<()> {
+    for listener in &config.listeners {
+        let services = config.services.iter();
+        let mut table = Table::default();
+        for service in services.filter(|service| service.listeners.contains(&listener.name)) {
+            for route in &service.routes {
+                let entry = (&service.name, route);
+                let Err((owner, other)) = table.insert(route.value.clone(), entry) else {
+                    continue;
+                };
+                let cause = format!(
+                    "on listener `{}`, route `{}` of service `{}` ties with `{}` of service `{owner}`, at {}",
+                    listener.name, route.value, service.name, other.value, other.location,
+                );
+                let help = "remove one, or tell them apart by path, host, method or `listeners`";
+                return Err(route.location.error(cause, help));
+            }
+        }
+    }
+    Ok(())
+}

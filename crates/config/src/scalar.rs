@@ -1,0 +1,65 @@
+//! Kinds of value that keys of several tables take.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{Result, quote};
+use crate::source::Located;
+use crate::tree::Content;
+use crate::walk::Value;
+
+/// Timers tick in milliseconds, and a wait of over a day is a slip, such as `M` (months) for `m`.
+const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
+
+pub(crate) const USE_SLASHES: &str =
+    "separate the parts of a path with `/`, as in \"db/procedures\"";
+
+pub(crate) fn duration(value: Value<'_>) -> Result<Duration> {
+    let key = value.key();
+    let bare = match value.content() {
+        Content::Integer(number) => *number,
+        _ => value.text()?.parse().ok(),
+    };
+    if let Some(number @ 1..) = bare {
+        let help = format!("for seconds, write `{key} = \"{number}s\"`");
+        return Err(value.error(format!("`{key}` needs a unit"), help));
+    }
+    let out_of_range = || {
+        let least = humantime::format_duration(*DURATIONS.start());
+        let most = humantime::format_duration(*DURATIONS.end());
+        let cause = format!("`{key}` must be from {least} to {most}");
+        value.error(cause, value.like_the_example())
+    };
+    let text = value.text().map_err(|_| out_of_range())?;
+    let duration = humantime::parse_duration(text).map_err(|_| {
+        let help = "write a number and a unit, such as \"500ms\", \"10s\", \"5m\" or \"1h\"";
+        value.error(format!("{} is not a duration", quote(text)), help)
+    })?;
+    match DURATIONS.contains(&duration) {
+        true => Ok(duration),
+        false => Err(out_of_range()),
+    }
+}
+
+/// A path, made absolute against the config's `directory`.
+pub(crate) fn path(value: Value<'_>, directory: &Path) -> Result<Located<PathBuf>> {
+    let (key, text) = (value.key(), value.text()?);
+    let refuse = |problem: &str, help: &str| Err(value.error(format!("`{key}` {problem}"), help));
+    let relative = "give a path from the config's directory, or one that begins with `/`";
+
+    if text.is_empty() {
+        return refuse("is empty", &value.like_the_example());
+    }
+    if matches!(text.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic()) {
+        return refuse("begins with a Windows drive", relative);
+    }
+    // TOML has already made a control character of the `\r` in "target\release".
+    if text.contains(|c: char| c == '\\' || c.is_control()) {
+        return refuse("has a backslash or a control character", USE_SLASHES);
+    }
+    if text.starts_with(['~', '$']) {
+        return refuse("begins with something that only a shell expands", relative);
+    }
+    Ok(value.locate(directory.join(text).components().collect()))
+}

@@ -1,0 +1,127 @@
+//! `[service.NAME]`: a program, the requests that it gets, and all that it may reach.
+
+use std::path::{Path, PathBuf};
+
+use casemate_route::Route;
+
+use crate::error::{Result, quote};
+use crate::grant::{self, Grant};
+use crate::name::Name;
+use crate::source::{Located, Location};
+use crate::walk::{Keys, Table, Value};
+use crate::{Config, after, routes, scalar};
+
+const KEYS: Keys = &[
+    r#"package = "my-service""#,
+    r#"binary = "bin/my-service""#,
+    r#"routes = ["/blog"]"#,
+    r#"listeners = ["public"]"#,
+    r#"grants = ["main.hash_of"]"#,
+    r#"after = ["seed"]"#,
+    r#"queue = 4096"#,
+];
+
+/// Each service is a process with a UID of its own, and descriptors in every daemon.
+const MAX_SERVICES: usize = 2000;
+/// As long as the kernel's own default queue of connections that wait to be accepted.
+const QUEUE: usize = 4096;
+/// Each waiting connection is a descriptor, and by default Linux allows no process more than this.
+const MAX_QUEUE: usize = 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Service {
+    pub name: Name,
+    /// Where a grant would be added: the line of its `grants`, or else of its heading.
+    pub location: Location,
+    pub program: Located<Program>,
+    /// None ties with another route on any of its listeners. There may be none.
+    pub routes: Vec<Located<Route>>,
+    /// The listeners that its routes are on. There is at least one.
+    pub listeners: Vec<Name>,
+    pub grants: Vec<Located<Grant>>,
+    /// Services without routes that must finish before it starts. They form no cycle.
+    pub after: Vec<Name>,
+    /// How many connections may wait for it.
+    pub queue: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// A cargo package, by a name that cannot be taken for an option.
+    Package(String),
+    Binary(PathBuf),
+}
+
+/// `site` is the config so far, with its listeners and databases.
+pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Service>> {
+    let tables = value.named(MAX_SERVICES)?;
+    let names = || tables.iter().map(|(name, _)| name);
+    let awaited = |item: Value<'_>| {
+        let name = Name::find(item.text()?, "service", names(), item)?;
+        Ok(item.locate(name))
+    };
+
+    let (mut services, mut waits) = (Vec::new(), Vec::new());
+    for (name, value) in &tables {
+        let table = value.table(KEYS)?;
+        let after = table.list("after", awaited)?;
+        services.push(Service {
+            name: name.clone(),
+            location: table.get("grants").unwrap_or(*value).location().clone(),
+            program: program(&table, &site.directory)?,
+            routes: table.list("routes", routes::read)?,
+            listeners: listeners(table.get("listeners"), site)?,
+            grants: table.list("grants", |item| grant::read(item, &site.databases))?,
+            after: after.iter().map(|name| name.value.clone()).collect(),
+            queue: (table.read("queue", |value| value.number(1..=MAX_QUEUE))?).unwrap_or(QUEUE),
+        });
+        waits.push(after);
+    }
+    after::check(&services, &waits)?;
+    Ok(services)
+}
+
+fn program(table: &Table<'_>, directory: &Path) -> Result<Located<Program>> {
+    match (table.get("package"), table.get("binary")) {
+        (Some(value), None) => Ok(value.locate(Program::Package(package(value)?))),
+        (None, Some(value)) => {
+            let path = scalar::path(value, directory)?.value;
+            Ok(value.locate(Program::Binary(path)))
+        }
+        (Some(package), Some(binary)) => {
+            let place = package.location();
+            let cause = format!("this service has both `binary` and, at {place}, `package`");
+            let help = "keep `package` for a cargo package, or `binary` for a built program";
+            Err(binary.error(cause, help))
+        }
+        (None, None) => {
+            let help = "add `package = \"NAME\"` for a cargo package, or `binary = \"PATH\"`";
+            Err(table.error("needs `package` or `binary`", help))
+        }
+    }
+}
+
+fn package(value: Value<'_>) -> Result<String> {
+    let text = value.text()?;
+    let is_name = text.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && (text.chars()).all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
+    if !is_name {
+        let cause = format!("{} cannot be the name of a cargo package", quote(text));
+        let help = "give the `name` from the package's Cargo.toml, or use `binary` for a path";
+        return Err(value.error(cause, help));
+    }
+    Ok(text.to_owned())
+}
+
+fn listeners(value: Option<Value<'_>>, site: &Config) -> Result<Vec<Name>> {
+    let all = || site.listeners.iter().map(|listener| &listener.name);
+    let Some(value) = value else {
+        return Ok(all().cloned().collect());
+    };
+    let chosen = value.list(|item| Name::find(item.text()?, "listener", all(), item))?;
+    if chosen.is_empty() {
+        let help = "name at least one listener, or remove the line to be on all of them";
+        return Err(value.error("`listeners` is empty", help));
+    }
+    Ok(chosen)
+}

@@ -1,0 +1,85 @@
+//! A parsed file in which every value knows its line, so that it still does after a merge.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use toml::de::{DeTable, DeValue};
+
+use crate::error::Result;
+use crate::source::{Location, Source};
+use crate::syntax;
+
+pub(crate) struct Node {
+    pub(crate) content: Content,
+    pub(crate) location: Location,
+}
+
+pub(crate) enum Content {
+    Text(String),
+    /// `None` if it does not fit.
+    Integer(Option<i64>),
+    List(Vec<Node>),
+    /// In the order of the file.
+    Table(Vec<(String, Node)>),
+    /// Of a type that no key takes, as a message calls it.
+    Other(&'static str),
+}
+
+/// `if_missing` is the help for a file that is not there.
+pub(crate) fn read(path: &Path, if_missing: &str) -> Result<Node> {
+    let source = Source::read(path, if_missing)?;
+    let table = DeTable::parse(&source.text).map_err(|error| syntax::explain(&source, &error))?;
+    Ok(Node::new(&source, 0, &DeValue::Table(table.into_inner())))
+}
+
+impl Node {
+    /// The parser bounds the depth of `value`.
+    fn new(source: &Arc<Source>, offset: usize, value: &DeValue<'_>) -> Self {
+        let content = match value {
+            DeValue::String(text) => Content::Text(text.to_string()),
+            DeValue::Integer(number) => {
+                Content::Integer(i64::from_str_radix(number.as_str(), number.radix()).ok())
+            }
+            DeValue::Float(_) => Content::Other("a decimal number"),
+            DeValue::Boolean(_) => Content::Other("true or false"),
+            DeValue::Datetime(_) => Content::Other("a date or time"),
+            DeValue::Array(items) => {
+                let items = items.iter();
+                let nodes = items.map(|item| Self::new(source, item.span().start, item.get_ref()));
+                Content::List(nodes.collect())
+            }
+            DeValue::Table(table) => {
+                let mut entries: Vec<_> = table.iter().collect();
+                entries.sort_by_key(|(key, _)| key.span().start);
+                let entries = entries.into_iter().map(|(key, value)| {
+                    let node = Self::new(source, key.span().start, value.get_ref());
+                    (key.get_ref().to_string(), node)
+                });
+                Content::Table(entries.collect())
+            }
+        };
+        let location = source.at(offset);
+        Self { content, location }
+    }
+
+    /// Tables merge by key, with new keys last. Any other value replaces this one.
+    pub(crate) fn merge(&mut self, overlay: Self) {
+        match (&mut self.content, overlay.content) {
+            (Content::Table(entries), Content::Table(changes)) => {
+                let keys = entries.iter().map(|(key, _)| key.clone());
+                let places: HashMap<_, usize> = keys.zip(0..).collect();
+                for (key, change) in changes {
+                    match places.get(&key) {
+                        Some(&place) => entries[place].1.merge(change),
+                        None => entries.push((key, change)),
+                    }
+                }
+            }
+            (_, content) => {
+                let location = overlay.location;
+                *self = Self { content, location };
+            }
+        }
+    }
+}

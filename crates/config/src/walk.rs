@@ -1,0 +1,266 @@
+//! Walks the tree, refusing unknown keys, missing keys and wrong types in the user's own terms.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::error::{ConfigError, Result, excerpt, quote};
+use crate::name::Name;
+use crate::source::{Located, Location};
+use crate::suggest;
+use crate::tree::{Content, Node};
+
+/// The most items in one list, such as `routes`. It keeps the search for repeats cheap.
+const MAX_ITEMS: usize = 1024;
+
+/// All the keys of a table, each as a line that a user could write. Messages show that line.
+pub(crate) type Keys = &'static [&'static str];
+
+fn key_of(example: &'static str) -> &'static str {
+    let mut words = example.trim_start_matches('[').split([' ', '.', ']']);
+    words.next().unwrap_or(example)
+}
+
+/// A value that is yet to be read as some type.
+#[derive(Clone, Copy)]
+pub(crate) struct Value<'a> {
+    node: &'a Node,
+    /// Its line in the [`Keys`] of its table. The root has none.
+    example: &'static str,
+    place: Place<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Key,
+    Item,
+    /// The `NAME` of a heading such as `[service.NAME]`.
+    Named(&'a str),
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn root(node: &'a Node) -> Self {
+        let (example, place) = ("", Place::Key);
+        Self {
+            node,
+            example,
+            place,
+        }
+    }
+
+    pub(crate) fn location(self) -> &'a Location {
+        &self.node.location
+    }
+
+    pub(crate) fn content(self) -> &'a Content {
+        &self.node.content
+    }
+
+    pub(crate) fn key(self) -> &'static str {
+        key_of(self.example)
+    }
+
+    pub(crate) fn error(self, cause: impl Display, help: impl Display) -> ConfigError {
+        self.location().error(cause, help)
+    }
+
+    /// The help for a value that is best explained by a right one.
+    pub(crate) fn like_the_example(self) -> String {
+        format!("write it like `{}`", self.example)
+    }
+
+    pub(crate) fn locate<T>(self, value: T) -> Located<T> {
+        let location = self.location().clone();
+        Located { value, location }
+    }
+
+    pub(crate) fn text(self) -> Result<&'a str> {
+        match self.content() {
+            Content::Text(text) => Ok(text),
+            _ => Err(self.mismatch("text in quotes", self.like_the_example())),
+        }
+    }
+
+    pub(crate) fn number(self, range: RangeInclusive<usize>) -> Result<usize> {
+        let Content::Integer(number) = self.content() else {
+            return Err(self.mismatch("a whole number", self.like_the_example()));
+        };
+        let number = number.and_then(|number| usize::try_from(number).ok());
+        number
+            .filter(|number| range.contains(number))
+            .ok_or_else(|| {
+                let (key, least, most) = (self.key(), range.start(), range.end());
+                let cause = format!("`{key}` must be from {least} to {most}");
+                self.error(cause, self.like_the_example())
+            })
+    }
+
+    /// A list of texts, none of them repeated.
+    pub(crate) fn list<T>(self, read: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
+        let help = match self.content() {
+            Content::Text(text) => format!("write `{} = [\"{}\"]`", self.key(), excerpt(text)),
+            _ => self.like_the_example(),
+        };
+        let items = self.items("a list", &help, MAX_ITEMS)?;
+        let mut seen = Vec::new();
+        for item in &items {
+            let text = item.text()?;
+            if seen.contains(&text) {
+                let cause = format!("{} is in `{}` twice", quote(text), self.key());
+                return Err(item.error(cause, "remove one of the two"));
+            }
+            seen.push(text);
+        }
+        items.into_iter().map(read).collect()
+    }
+
+    /// The tables under a repeated heading such as `[[listener]]`.
+    pub(crate) fn repeated(self, limit: usize) -> Result<Vec<Self>> {
+        let help = format!("head each with `{}`, in double brackets", self.example);
+        self.items("a list of tables", &help, limit)
+    }
+
+    /// The tables under headings such as `[service.NAME]`.
+    pub(crate) fn named(self, limit: usize) -> Result<Vec<(Name, Self)>> {
+        let entries = self.entries()?;
+        self.check_count(entries.get(limit).map(|(_, node)| node), limit)?;
+        let named = entries.iter().map(|(name, node)| {
+            let value = self.child(node, Place::Named(name));
+            value.entries()?;
+            Ok((Name::parse(name, value)?, value))
+        });
+        named.collect()
+    }
+
+    pub(crate) fn table(self, keys: Keys) -> Result<Table<'a>> {
+        let table = Table {
+            value: self,
+            entries: self.entries()?,
+            keys,
+        };
+        let known = || keys.iter().copied().map(key_of);
+        for (key, node) in table.entries {
+            if !known().any(|known| known == key) {
+                let cause = format!("{} has no key {}", table.heading(), quote(key));
+                let help = suggest::help(key, known()).unwrap_or_default();
+                return Err(node.location.error(cause, help));
+            }
+        }
+        Ok(table)
+    }
+
+    fn entries(self) -> Result<&'a [(String, Node)]> {
+        let Content::Table(entries) = self.content() else {
+            let help = format!("put its keys under a heading `{}`", self.example);
+            return Err(self.mismatch("a table", help));
+        };
+        Ok(entries)
+    }
+
+    fn items(self, wanted: &str, help: &str, limit: usize) -> Result<Vec<Self>> {
+        let Content::List(nodes) = self.content() else {
+            return Err(self.mismatch(wanted, help));
+        };
+        self.check_count(nodes.get(limit), limit)?;
+        let items = nodes.iter().map(|node| self.child(node, Place::Item));
+        Ok(items.collect())
+    }
+
+    fn child(self, node: &'a Node, place: Place<'a>) -> Self {
+        Self {
+            node,
+            place,
+            ..self
+        }
+    }
+
+    fn check_count(self, first_too_many: Option<&Node>, limit: usize) -> Result<()> {
+        first_too_many.map_or(Ok(()), |node| {
+            let cause = format!(
+                "`{}` has more entries than the limit of {limit}",
+                self.key()
+            );
+            Err(node.location.error(cause, "remove some, or split the site"))
+        })
+    }
+
+    fn mismatch(self, wanted: &str, help: impl Display) -> ConfigError {
+        let found = match self.content() {
+            Content::Text(_) => "text",
+            Content::Integer(_) => "a number",
+            Content::List(_) => "a list",
+            Content::Table(_) => "a table",
+            Content::Other(found) => found,
+        };
+        let subject = match self.place {
+            Place::Key => quote(self.key()),
+            Place::Item => format!("each item of `{}`", self.key()),
+            Place::Named(name) => quote(&format!("{}.{name}", self.key())),
+        };
+        self.error(format!("{subject} must be {wanted}, not {found}"), help)
+    }
+}
+
+/// A table whose keys are all known.
+pub(crate) struct Table<'a> {
+    value: Value<'a>,
+    entries: &'a [(String, Node)],
+    keys: Keys,
+}
+
+impl<'a> Table<'a> {
+    pub(crate) fn get(&self, key: &str) -> Option<Value<'a>> {
+        let (example, place) = (self.example(key), Place::Key);
+        let (_, node) = self.entries.iter().find(|(own, _)| own == key)?;
+        Some(Value {
+            node,
+            example,
+            place,
+        })
+    }
+
+    /// Reads a key that may be left out.
+    pub(crate) fn read<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(Value<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// Reads a list that may be left out, and is then empty.
+    pub(crate) fn list<T>(
+        &self,
+        key: &str,
+        read: impl Fn(Value<'a>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .read(key, |value| value.list(read))?
+            .unwrap_or_default())
+    }
+
+    pub(crate) fn require(&self, key: &str) -> Result<Value<'a>> {
+        self.get(key).ok_or_else(|| {
+            let help = format!("add a line such as `{}`", self.example(key));
+            self.error(format_args!("needs `{key}`"), help)
+        })
+    }
+
+    /// An error at the table's heading, whose cause goes on from that heading.
+    pub(crate) fn error(&self, predicate: impl Display, help: impl Display) -> ConfigError {
+        let cause = format!("{} {predicate}", self.heading());
+        self.value.error(cause, help)
+    }
+
+    fn heading(&self) -> String {
+        match (self.value.example, self.value.place) {
+            ("", _) => "the config".to_owned(),
+            (example, Place::Named(name)) => example.replace("NAME", name),
+            (example, _) => example.to_owned(),
+        }
+    }
+
+    fn example(&self, key: &str) -> &'static str {
+        let example = self.keys.iter().find(|example| key_of(example) == key);
+        example.expect("a key that is read is among its table's `KEYS`")
+    }
+}

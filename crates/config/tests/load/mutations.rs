@@ -1,0 +1,48 @@
+//! Whatever slips are made in a config, it loads, or its refusal is complete and safe to show.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const SLIPS: &[&str] = &[
+    "", "\n", "\r", " ", "\"", "'", "[", "]", "{", "=", ".", ",", "#", "\\", "\\n", "\\e", "x",
+    "0", "é", "\x1b", "\u{9b}", "\u{202e}",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn every_refusal_has_a_cause_a_real_line_and_a_fix(
+        edits in prop::collection::vec((any::<Index>(), 0..4usize, select(SLIPS)), 1..4),
+    ) {
+        let mut text: Vec<char> = SITE.chars().collect();
+        for (place, removed, slip) in edits {
+            let start = place.index(text.len() - removed);
+            text.splice(start..start + removed, slip.chars());
+        }
+        let text = String::from_iter(text);
+        let Err(message) = load_with(&text, None) else {
+            return Ok(());
+        };
+
+        let is_unsafe = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
+        prop_assert!(!message.contains(is_unsafe), "{message:?}");
+        let [cause, place, shown, help] = message.split('\n').collect::<Vec<_>>()[..] else {
+            panic!("{message}");
+        };
+        prop_assert!(!cause.is_empty() && !help.strip_prefix("help: ").unwrap().is_empty());
+        let number: usize = place.strip_prefix("  --> site.toml:").unwrap().parse().unwrap();
+        let line = text.lines().nth(number - 1).unwrap();
+        if !line.contains(is_unsafe) {
+            prop_assert_eq!(shown, format!("   | {}", line.trim()));
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use casemate_wire::log::Level;
+
+use super::*;
+
+#[test]
+fn tables_merge_and_lists_replace() {
+    let overlay = "log.level = 'warn'\n\
+                   [[listener]]\nname = 'admin'\naddress = '0.0.0.0:80'\n\
+                   [service.null]\nroutes = ['/other']\n\
+                   [service.added]\npackage = 'added'";
+    let config = load_with(SITE, Some(overlay)).unwrap();
+    assert_eq!(config.log.level, Level::Warn);
+    assert!(config.log.directory.is_some());
+    assert!(matches!(&config.listeners[..], [only] if only.head_timeout.as_secs() == 10));
+
+    let names: Vec<_> = config
+        .services
+        .iter()
+        .map(|service| &*service.name)
+        .collect();
+    assert_eq!(names, ["seed", "null", "console", "added"]);
+    let null = &config.services[1];
+    assert!(matches!(&null.routes[..], [only] if only.value.to_string() == "/other"));
+    assert_eq!(null.grants.len(), 2);
+}
+
+#[test]
+fn an_error_points_into_the_file_that_has_the_mistake() {
+    let overlay = |text| load_with(SITE, Some(text));
+    let result = overlay("[service.null]\nqueu = 1");
+    assert_refused(result, "site.prod.toml:2", "`queu`", "`queue`");
+    let result = overlay("[service.console]\nqueue = 0");
+    assert_refused(result, "site.prod.toml:2", "from 1", "queue = ");
+    assert_refused(overlay("\n\n[log"), "site.prod.toml:3", "TOML", "heading");
+    let result = overlay("[service.null]\nbinary = 'null'");
+    assert_refused(result, "site.prod.toml:2", "site.toml:23", "keep");
+
+    let result = load_with(
+        site_with(35, "queue = 0"),
+        Some("service.console.routes = []"),
+    );
+    assert_refused(result, "site.toml:35", "from 1", "queue = ");
+}
+
+#[test]
+fn an_overlay_must_exist_and_be_beside_the_config() {
+    let refusal = |env| {
+        load("tests/load/site.toml".as_ref(), Some(env))
+            .unwrap_err()
+            .to_string()
+    };
+    let expected = "--> tests/load/site.prod.toml\nhelp: create it, or leave out `--env prod`";
+    assert!(refusal("prod").ends_with(expected));
+    assert!(refusal("../prod").starts_with("`../prod` cannot be the name"));
+}
