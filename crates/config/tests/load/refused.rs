@@ -93,11 +93,11 @@ fn a_missing_key_is_reported_at_its_table() {
 #[test]
 fn text_that_is_not_toml_is_explained() {
     check(&[
-        (12, "level = debug", "not valid TOML", "in double quotes"),
+        (12, "level = debug", "without quotes", "in double quotes"),
         (
             2,
             "address = 127.0.0.1:80",
-            "not valid TOML",
+            "without quotes",
             "in double quotes",
         ),
         (12, "level: \"debug\"", "not valid TOML", "key = value"),
@@ -109,6 +109,7 @@ fn text_that_is_not_toml_is_explained() {
             "not valid TOML",
             "retype the spaces",
         ),
+        (10, "[log]\rx = 1", "not valid TOML", "line endings"),
         (13, "// note", "not valid TOML", "`#`"),
         (24, "routes = ['/a' '/b']", "not valid TOML", "commas"),
         (35, "after = ['seed'\n\n", "not valid TOML", "closing `]`"),
