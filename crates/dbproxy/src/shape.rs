@@ -1,0 +1,142 @@
+//! Which SELECTs may merge: those whose rows for many keys are just the rows for each key, and say
+//! which key they are for. Aggregates are the catalog's to find, with the engine's help.
+
+use std::ops::ControlFlow;
+
+use casemate_procedures::{Merge, Procedure};
+use sqlparser::ast::{
+    BinaryOperator, Expr, GroupByExpr, Ident, InTarget, Query, Select, SelectItem, SetExpr,
+    Statement, Visit, Visitor,
+};
+use sqlparser::dialect::SQLiteDialect;
+use sqlparser::parser::Parser;
+
+/// How the key, and every other parameter, are spelt for the parser.
+const KEY: &str = "?1";
+const OTHER: &str = "?2";
+
+/// Callers who share a statement would share what these give, which may be meant as a secret.
+const RANDOM: [&str; 2] = ["random", "randomblob"];
+
+/// The error is the reason why not.
+pub(crate) fn check(procedure: &Procedure, merge: Merge) -> Result<(), String> {
+    let spell = |place| if place == merge.parameter { KEY } else { OTHER }.to_owned();
+    let statements = Parser::parse_sql(&SQLiteDialect {}, &procedure.statement.render(spell))
+        .map_err(|error| format!("its shape cannot be checked: {error}"))?;
+    let [Statement::Query(query)] = &statements[..] else {
+        return Err("it is not a SELECT".to_owned());
+    };
+    let select = plain_select(query)?;
+    if let ControlFlow::Break(reason) = query.visit(&mut Functions { depth: 0 }) {
+        return Err(reason.to_owned());
+    }
+
+    let key = &procedure.signature.parameters[merge.parameter].name;
+    let column = &procedure.signature.columns[merge.column].name;
+    let tested = select.selection.as_ref().and_then(tested_column);
+    let tested = tested.ok_or_else(|| {
+        format!("its WHERE needs `{column} IN (:{key})`, joined to the rest only by AND")
+    })?;
+    match is_returned_as(select, tested, column) {
+        true => Ok(()),
+        false => Err(format!(
+            "the column before `IN (:{key})` must be returned as `{column}`, spelt the same way"
+        )),
+    }
+}
+
+fn plain_select(query: &Query) -> Result<&Select, &'static str> {
+    let SetExpr::Select(select) = &*query.body else {
+        return Err("it is not a single SELECT");
+    };
+    if query.limit_clause.is_some() {
+        return Err("it has a LIMIT");
+    }
+    let is_ungrouped = matches!(&select.group_by, GroupByExpr::Expressions(by, _) if by.is_empty());
+    if !is_ungrouped || select.having.is_some() {
+        return Err("it has GROUP BY or HAVING");
+    }
+    Ok(select)
+}
+
+/// The column of `column IN (:key)`, if every row must pass that test.
+fn tested_column(condition: &Expr) -> Option<&[Ident]> {
+    match condition {
+        Expr::Nested(inner) => tested_column(inner),
+        Expr::BinaryOp {
+            left,
+            op: BinaryOperator::And,
+            right,
+        } => tested_column(left).or_else(|| tested_column(right)),
+        Expr::In {
+            expr,
+            target: InTarget::List(list),
+            negated: false,
+            ..
+        } if matches!(&list[..], [only] if only.to_string() == KEY) => path(expr),
+        _ => None,
+    }
+}
+
+fn is_returned_as(select: &Select, tested: &[Ident], name: &str) -> bool {
+    let is_named = |ident: &Ident| ident.value.eq_ignore_ascii_case(name);
+    let ends_in_name = |path: &[Ident]| path.last().is_some_and(is_named);
+    // With several tables, `x` and `t.x` can be different columns.
+    let has_one_table = matches!(&select.from[..], [only] if only.joins.is_empty());
+    let returned = select.projection.iter().find_map(|item| match item {
+        SelectItem::ExprWithAlias { expr, alias } if is_named(alias) => Some(expr),
+        SelectItem::UnnamedExpr(expr) if path(expr).is_some_and(ends_in_name) => Some(expr),
+        _ => None,
+    });
+    let Some(returned) = returned else {
+        // The catalog found a column of this name, so it comes from a `*`.
+        return has_one_table && ends_in_name(tested);
+    };
+    path(returned).is_some_and(|returned| {
+        let mut parts = returned.iter().rev().zip(tested.iter().rev());
+        (has_one_table || returned.len() == tested.len())
+            && parts.all(|(a, b)| a.value.eq_ignore_ascii_case(&b.value))
+    })
+}
+
+/// `x` or `t.x`.
+fn path(expr: &Expr) -> Option<&[Ident]> {
+    match expr {
+        Expr::Identifier(ident) => Some(std::slice::from_ref(ident)),
+        Expr::CompoundIdentifier(idents) => Some(idents),
+        _ => None,
+    }
+}
+
+struct Functions {
+    /// 1 in the outer query.
+    depth: usize,
+}
+
+impl Visitor for Functions {
+    type Break = &'static str;
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<Self::Break> {
+        self.depth += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Self::Break> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Self::Break> {
+        let Expr::Function(function) = expr else {
+            return ControlFlow::Continue(());
+        };
+        let name = function.name.0.last().and_then(|part| part.as_ident());
+        if self.depth == 1 && function.over.is_some() {
+            ControlFlow::Break("it has a window function")
+        } else if name.is_some_and(|name| RANDOM.contains(&&*name.value.to_lowercase())) {
+            ControlFlow::Break("it makes random values, which its callers would share")
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+}
