@@ -9,12 +9,11 @@ pub const MAX_UNREAD: usize = 96 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToService {
-    /// The listener's whole route table, sent before the first loan and whenever it changes.
+    /// The listener's whole route table, sent before the first loan and whenever it changes. An
+    /// empty one ends every lease.
     Routes(Vec<RouteView>),
     /// Comes with the client's socket.
     Lend(Loan),
-    /// No more loans will come, and every lease has ended.
-    Recall,
 }
 
 impl Message for ToService {
@@ -35,6 +34,8 @@ pub struct Loan {
     pub context: Context,
     /// How many requests the service may serve before it hands the connection back.
     pub lease: u32,
+    /// Close the connection after one response, and say so in it: the dispatcher is stopping.
+    pub close: bool,
     /// What was read from the socket. It begins with a whole head.
     #[serde(with = "serde_bytes")]
     pub unread: Vec<u8>,
@@ -48,7 +49,7 @@ pub enum FromService {
         served: u32,
         outcome: Outcome,
     },
-    /// The service is stopping, and waits for [`ToService::Recall`].
+    /// The service wants no more loans. The dispatcher closes the channel when the last has ended.
     Leaving,
 }
 

@@ -4,15 +4,20 @@
 //! calls. Writability is watched through a second descriptor, and only while a write is blocked:
 //! a Unix socket reports it each time that the peer reads, which would wake the sender for nothing.
 
-use std::io;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use rustix::net::{RecvFlags, SendFlags, recv, sendmsg};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::system;
+
+/// The most bytes that one [`Socket::receive`] takes.
+const READ_SIZE: usize = 16 * 1024;
 
 /// Clones share the socket and wait separately; at most one of them may read.
 ///
@@ -35,6 +40,31 @@ impl Socket {
     /// Leaves the epoll set, and gives back the descriptor.
     pub fn into_descriptor(self) -> Arc<OwnedFd> {
         self.descriptor
+    }
+
+    /// Appends what has arrived, without waiting, and tells how much. Zero is the end of the stream.
+    pub fn receive(&self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        Ok(receive(self.as_fd(), bytes)?.0)
+    }
+
+    /// [`Socket::receive`], once something has arrived.
+    pub fn poll_receive(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: &mut Vec<u8>,
+    ) -> Poll<io::Result<usize>> {
+        self.poll_read(cx, |socket| receive(socket, bytes))
+    }
+
+    pub fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+        self.poll_write(cx, |socket| {
+            Ok(sendmsg(socket, bytes, &mut Default::default(), flags)?)
+        })
     }
 
     /// Runs `read` once the socket is readable. Beside its result, `read` tells whether it emptied
@@ -90,6 +120,14 @@ impl Socket {
             }
         }
     }
+}
+
+/// Reads through the stack, so that a connection that waits holds no spare buffer.
+fn receive(socket: BorrowedFd<'_>, bytes: &mut Vec<u8>) -> io::Result<(usize, bool)> {
+    let mut buffer = [MaybeUninit::uninit(); READ_SIZE];
+    let ((received, _), length) = recv(socket, &mut buffer, RecvFlags::DONTWAIT)?;
+    bytes.extend_from_slice(received);
+    Ok((length, length < READ_SIZE))
 }
 
 impl Clone for Socket {

@@ -1,0 +1,65 @@
+//! A client's connection. The dispatcher keeps this for as long as the connection is open, whoever
+//! is serving it.
+
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use casemate_wire::{RequestId, Socket};
+use rustix::net::{Shutdown, shutdown};
+
+use crate::tally::Share;
+
+/// How long a closed connection's late bytes are read and dropped.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub(crate) struct Client {
+    pub socket: Socket,
+    pub address: SocketAddr,
+    /// Of the next request.
+    pub request: RequestId,
+    /// Read from the socket, and not yet given to a service.
+    pub unread: Vec<u8>,
+    pub _seat: Share,
+}
+
+impl Client {
+    /// Adds to `unread`. False if the client has no more to send. Cancel-safe.
+    pub(crate) async fn read(&mut self) -> bool {
+        let read = poll_fn(|cx| self.socket.poll_receive(cx, &mut self.unread)).await;
+        read.is_ok_and(|length| length > 0)
+    }
+
+    pub(crate) async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let sent = poll_fn(|cx| self.socket.poll_send(cx, &[IoSlice::new(bytes)])).await?;
+            bytes = &bytes[sent..];
+        }
+        Ok(())
+    }
+
+    /// Takes the socket out of the epoll set, where a service's traffic would wake the dispatcher.
+    pub(crate) fn stop_watching(&mut self) {
+        self.socket = self.socket.clone();
+    }
+
+    /// Ends the connection, even if a service has kept its copy of the socket.
+    pub(crate) fn close(self) {
+        // It fails only if the connection has already ended.
+        let _ = shutdown(&self.socket, Shutdown::Both);
+    }
+
+    /// Ends a connection on which the client may still be sending. To close it with bytes unread
+    /// would reset it, and the client could lose the last response.
+    pub(crate) async fn linger(mut self) {
+        let _ = shutdown(&self.socket, Shutdown::Write);
+        let discard = async {
+            while self.read().await {
+                self.unread = Vec::new();
+            }
+        };
+        let _ = tokio::time::timeout(LINGER, discard).await;
+        self.close();
+    }
+}

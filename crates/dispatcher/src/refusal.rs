@@ -1,0 +1,118 @@
+//! The answers that the dispatcher gives itself.
+
+use std::time::SystemTime;
+
+use casemate_route::{Head, HeadError, HeadScanner, Miss};
+use casemate_wire::log::Access;
+
+use crate::client::Client;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(transparent)]
+    Head(#[from] HeadError),
+    #[error("the request head did not arrive in time")]
+    Slow,
+    #[error("no service has this route")]
+    NoRoute,
+    #[error("the path has a `.` or `..` segment, or slashes that make its route unclear")]
+    AmbiguousPath,
+    #[error("the service is busy or starting; try again shortly")]
+    Busy,
+}
+
+impl From<Miss> for Refusal {
+    fn from(miss: Miss) -> Self {
+        match miss {
+            Miss::NoRoute => Self::NoRoute,
+            Miss::AmbiguousPath => Self::AmbiguousPath,
+        }
+    }
+}
+
+pub(crate) struct Answer {
+    pub bytes: Vec<u8>,
+    /// The length of the refused request, if the connection can go on after it.
+    pub skip: Option<usize>,
+}
+
+impl Refusal {
+    fn status(self) -> (u16, &'static str) {
+        match self {
+            Self::Head(HeadError::LineTooLong) => (414, "URI Too Long"),
+            Self::Head(HeadError::TooLarge) => (431, "Request Header Fields Too Large"),
+            Self::Head(_) | Self::AmbiguousPath => (400, "Bad Request"),
+            Self::Slow => (408, "Request Timeout"),
+            Self::NoRoute => (404, "Not Found"),
+            Self::Busy => (503, "Service Unavailable"),
+        }
+    }
+
+    /// Answers the request that the client's unread bytes begin, and logs it.
+    pub(crate) fn answer(self, client: &Client, may_keep_alive: bool) -> Answer {
+        let head = HeadScanner::default().scan(&client.unread).ok().flatten();
+        let line = match &head {
+            Some(head) => head.line,
+            None => first_line(&client.unread),
+        };
+        let skip = (head.as_ref())
+            .filter(|head| may_keep_alive && head.keep_alive && self != Self::Busy)
+            .and_then(|head| request_length(head, &client.unread));
+
+        let (status, reason) = self.status();
+        let body = format!("{status} {reason}: {self}\n");
+        let sent_body = if line.starts_with(b"HEAD ") {
+            ""
+        } else {
+            &body
+        };
+        casemate_child::log::access(Access {
+            client: client.address.ip(),
+            request: client.request,
+            request_line: line.to_vec(),
+            status,
+            body_bytes: sent_body.len() as u64,
+            referer: head
+                .as_ref()
+                .map_or_else(Vec::new, |head| head.referer.to_vec()),
+            user_agent: head
+                .as_ref()
+                .map_or_else(Vec::new, |head| head.user_agent.to_vec()),
+        });
+
+        let text = format!(
+            "HTTP/1.1 {status} {reason}\r\n\
+             date: {date}\r\n\
+             content-type: text/plain; charset=utf-8\r\n\
+             content-length: {length}\r\n\
+             {retry}{close}\r\n\
+             {sent_body}",
+            date = httpdate::fmt_http_date(SystemTime::now()),
+            length = body.len(),
+            retry = if self == Self::Busy {
+                "retry-after: 1\r\n"
+            } else {
+                ""
+            },
+            close = if skip.is_none() {
+                "connection: close\r\n"
+            } else {
+                ""
+            },
+        );
+        let bytes = text.into_bytes();
+        Answer { bytes, skip }
+    }
+}
+
+fn first_line(bytes: &[u8]) -> &[u8] {
+    let mut lines = bytes.split(|byte| matches!(byte, b'\r' | b'\n'));
+    lines.find(|line| !line.is_empty()).unwrap_or_default()
+}
+
+/// `None` unless the whole body has arrived: the dispatcher waits for no body.
+fn request_length(head: &Head<'_>, bytes: &[u8]) -> Option<usize> {
+    let mut body = head.body;
+    let length = body.scan(&bytes[head.length..]).ok()?;
+    body.is_done().then_some(head.length + length)
+}
