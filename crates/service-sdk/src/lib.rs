@@ -1,1 +1,43 @@
-//! Write a service for a Casemate site
+//! Write a service for a Casemate site.
+//!
+//! A service is an ordinary program that gives an ordinary axum [`Router`](axum::Router) to
+//! [`serve`]. The launcher starts it in a jail, and it reaches only what the site's config grants.
+//!
+//! ```no_run
+//! use casemate::axum::{Router, routing::get};
+//!
+//! fn main() -> casemate::Result<()> {
+//!     casemate::serve(Router::new().route("/hello", get(async || "Hello")))
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | call the database | [`procedures!`], and the [`Db`] extractor |
+//! | fail a request | `?` on any error, [`OrNotFound`], or [`Error::new`] |
+//! | know the client's address | axum's `ConnectInfo<SocketAddr>` extractor |
+//! | log | `tracing` events, or `println!` |
+//! | render a page | askama, or any other template crate that compiles its templates in |
+//! | do work that has no routes | [`run`] |
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+// The process trusts the launcher and the daemons, and holds its channels and the sockets that it
+// has been lent.
+mod database; // calls to the database proxies
+mod error; // how a handler fails
+mod handoff; // HTTP on lent sockets
+mod lifecycle; // start, orders and stop
+
+/// The axum that [`serve`] serves.
+pub use axum;
+pub use casemate_macros::procedures;
+
+pub use database::{Db, DbError};
+pub use error::{Error, OrNotFound, Result};
+pub use lifecycle::{run, serve};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::database::private::*;
+}

@@ -1,0 +1,139 @@
+//! Serves HTTP on sockets that dispatchers lend, and hands them back.
+//!
+//! - `connection`: hyper and the router, on one lent socket.
+//! - `gate`: what hyper reads and writes through. It decides when the loan ends.
+//! - `exchange`: the bodies of a request and its response, and how far they have come.
+
+mod connection;
+mod exchange;
+mod gate;
+
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use axum::Router;
+use casemate_route::{Head, Table};
+use casemate_wire::handoff::{FromService, Outcome, RouteView, ToService};
+use casemate_wire::{ChannelError, Reader, Sender};
+use tokio::sync::watch;
+use tokio::task::spawn_local;
+
+use crate::database::Proxies;
+
+/// There is one message for each loan, and the dispatcher bounds the loans.
+const UNSENT_ENDS: usize = usize::MAX;
+
+pub(crate) struct Server {
+    application: Rc<Application>,
+    stopping: watch::Sender<bool>,
+}
+
+struct Application {
+    router: Router,
+    proxies: Proxies,
+}
+
+/// A dispatcher, as its loans see it.
+struct Lender {
+    ends: Sender<FromService>,
+    /// Whether each route of its listener leads here.
+    routes: RwLock<Table<bool>>,
+    /// Every loan holds its lender, so the server has drained when these are all dropped.
+    stopping: watch::Receiver<bool>,
+}
+
+impl Server {
+    pub(crate) fn new(router: Router, proxies: Proxies) -> Self {
+        // This turns handlers into routes once, and not for each request.
+        let router = router.with_state(());
+        Self {
+            application: Rc::new(Application { router, proxies }),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// Serves a new channel to a dispatcher, for as long as it lasts.
+    pub(crate) fn connect(&self, end: OwnedFd) {
+        let (writer, reader) = casemate_wire::open(end);
+        let lender = Arc::new(Lender {
+            ends: writer.share(UNSENT_ENDS),
+            routes: RwLock::default(),
+            stopping: self.stopping.subscribe(),
+        });
+        let application = self.application.clone();
+        spawn_local(async move {
+            let error = tokio::select! {
+                Err(error) = borrow(reader, &lender, &application) => error,
+                never = lender.leave_on_stop() => match never {},
+            };
+            if !matches!(error, ChannelError::Closed) {
+                tracing::error!("lost the channel to a dispatcher: {error}");
+            }
+        });
+    }
+
+    /// Asks for no more loans, and returns when the last has ended.
+    pub(crate) async fn drain(self) {
+        self.stopping.send_replace(true);
+        self.stopping.closed().await;
+    }
+}
+
+async fn borrow(
+    mut reader: Reader<ToService>,
+    lender: &Arc<Lender>,
+    application: &Rc<Application>,
+) -> Result<std::convert::Infallible, ChannelError> {
+    loop {
+        match reader.receive_with_descriptor().await? {
+            (ToService::Routes(routes), _) => lender.set_routes(routes),
+            (ToService::Lend(loan), Some(socket)) => {
+                spawn_local(connection::serve(
+                    loan,
+                    socket,
+                    lender.clone(),
+                    application.clone(),
+                ));
+            }
+            (ToService::Lend(loan), None) => {
+                tracing::warn!("dropped a connection: this process has too many open files");
+                lender.end_loan(loan.context.request.connection, 0, Outcome::Closed);
+            }
+        }
+    }
+}
+
+impl Lender {
+    fn set_routes(&self, routes: Vec<RouteView>) {
+        let table = routes
+            .into_iter()
+            .try_fold(Table::default(), |mut table, view| {
+                table.insert(view.route.parse().ok()?, view.yours).ok()?;
+                Some(table)
+            });
+        // A later launcher may have routes that this build cannot read. With no table, each request
+        // goes back to the dispatcher, which can.
+        *self.routes.write().unwrap_or_else(PoisonError::into_inner) = table.unwrap_or_default();
+    }
+
+    fn routes_here(&self, head: &Head<'_>) -> bool {
+        let routes = self.routes.read().unwrap_or_else(PoisonError::into_inner);
+        routes.find(head.method, head.host, head.path) == Ok(&true)
+    }
+
+    fn end_loan(&self, connection: u64, served: u32, outcome: Outcome) {
+        // If the dispatcher has died, so has its copy of the socket, and the connection closes.
+        let _ = self.ends.send(&FromService::End {
+            connection,
+            served,
+            outcome,
+        });
+    }
+
+    async fn leave_on_stop(&self) -> std::convert::Infallible {
+        let _ = self.stopping.clone().wait_for(|stopping| *stopping).await;
+        let _ = self.ends.send(&FromService::Leaving);
+        std::future::pending().await
+    }
+}
