@@ -1,0 +1,60 @@
+//! Who a child is, and what it may do. The child has one thread, so what these calls change for the
+//! thread, they change for the process.
+
+use std::fs;
+
+use rustix::io::Errno;
+use rustix::process::{Gid, Uid, getegid, geteuid};
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
+
+use crate::Error;
+use crate::error::Step;
+use crate::users::User;
+
+pub(super) fn own_ids() -> (Uid, Gid) {
+    (geteuid(), getegid())
+}
+
+/// Keeps the same IDs in a new user namespace. Not being its root, the program has no capability
+/// there after `exec`.
+pub(super) fn map_ids((uid, gid): (Uid, Gid)) -> Result<(), Error> {
+    let (uid, gid) = (uid.as_raw(), gid.as_raw());
+    fs::write("/proc/self/setgroups", "deny")
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")))
+        .step("map IDs into a user namespace")
+}
+
+pub(super) fn drop_bounding_set() -> Result<(), Error> {
+    for bit in 0..u64::BITS {
+        match thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit))
+        {
+            // This is past the last one that the kernel has.
+            Err(Errno::INVAL) if bit > 0 => break,
+            result => result.step("empty the capability bounding set")?,
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn become_user(user: User) -> Result<(), Error> {
+    let (uid, gid) = (Uid::from_raw(user.id()), Gid::from_raw(user.id()));
+    thread::set_thread_groups(&[]).step("leave root's groups")?;
+    thread::set_thread_res_gid(gid, gid, gid).step(format_args!("become GID {}", user.id()))?;
+    thread::set_thread_res_uid(uid, uid, uid).step(format_args!("become UID {}", user.id()))
+}
+
+/// Empties every set, the ambient one with them, and sees that there is no way back.
+pub(super) fn drop_capabilities() -> Result<(), Error> {
+    let none = CapabilitySets {
+        effective: CapabilitySet::empty(),
+        permitted: CapabilitySet::empty(),
+        inheritable: CapabilitySet::empty(),
+    };
+    thread::set_capabilities(None, none).step("drop capabilities")?;
+    thread::set_no_new_privs(true).step("set no_new_privs")?;
+    match thread::set_thread_uid(Uid::ROOT) {
+        Ok(()) => Err(Error::new("the process could become root again")),
+        Err(_) => Ok(()),
+    }
+}
