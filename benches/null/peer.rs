@@ -1,0 +1,215 @@
+//! The null service as one would write it without Casemate: one process, axum, and an sqlx pool.
+//! It has the same data, page, SQLite settings and access log.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use askama::Template;
+use axum::Router;
+use axum::body::HttpBody;
+use axum::extract::{ConnectInfo, Query, Request, State};
+use axum::http::{HeaderName, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{Html, Response};
+use axum::routing::get;
+use serde::{Deserialize, Serialize};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
+use sqlx::{ConnectOptions, Connection, SqlitePool};
+use tokio::net::TcpSocket;
+use tokio::runtime::Builder;
+
+use crate::Result;
+use crate::load::cores;
+
+/// The variable that makes this program the peer.
+pub(crate) const SETTINGS: &str = "NULL_BENCH_PEER";
+
+const LOG_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Tuning {
+    threads: usize,
+    pool: u32,
+}
+
+impl Tuning {
+    pub(crate) fn candidates() -> impl Iterator<Item = Self> {
+        let mut threads = vec![1, cores()];
+        threads.dedup();
+        threads
+            .into_iter()
+            .flat_map(|threads| [2, 8, 32].map(|pool| Self { threads, pool }))
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.threads == 1 { "" } else { "s" };
+        write!(
+            f,
+            "{} thread{plural} and a pool of {}",
+            self.threads, self.pool
+        )
+    }
+}
+
+pub(crate) fn copy_database(from: &Path, to: &Path) -> Result<()> {
+    Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let mut source = SqliteConnectOptions::new()
+                .filename(from)
+                .read_only(true)
+                .connect()
+                .await?;
+            sqlx::query("VACUUM INTO ?")
+                .bind(to.to_str())
+                .execute(&mut source)
+                .await?;
+            Ok(source.close().await?)
+        })
+}
+
+pub(crate) fn main(settings: &str) -> Result<()> {
+    let (database, log, tuning): (PathBuf, PathBuf, Tuning) = serde_json::from_str(settings)?;
+    let runtime = match tuning.threads {
+        1 => Builder::new_current_thread().enable_all().build()?,
+        threads => Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()?,
+    };
+    runtime.block_on(serve(&database, &log, tuning.pool))
+}
+
+async fn serve(database: &Path, log: &Path, pool: u32) -> Result<()> {
+    let options = SqliteConnectOptions::new()
+        .filename(database)
+        .journal_mode(SqliteJournalMode::Wal)
+        .pragma("mmap_size", (1 << 30).to_string())
+        .disable_statement_logging();
+    let pool = SqlitePoolOptions::new()
+        .min_connections(pool)
+        .max_connections(pool);
+    let pool = pool
+        .test_before_acquire(false)
+        .connect_with(options)
+        .await?;
+    let router = Router::new()
+        .route("/null", get(show))
+        .layer(from_fn_with_state(AccessLog::open(log)?, log_request))
+        .with_state(pool);
+
+    let socket = TcpSocket::new_v4()?;
+    socket.set_nodelay(true)?;
+    socket.bind(([127, 0, 0, 1], 0).into())?;
+    let listener = socket.listen(4096)?;
+    eprintln!("ready on http://{}", listener.local_addr()?);
+    Ok(axum::serve(
+        listener,
+        router.into_make_service_with_connect_info::<SocketAddr>(),
+    )
+    .await?)
+}
+
+#[derive(Deserialize)]
+struct Lookup {
+    id: i64,
+}
+
+struct Row {
+    x: i64,
+    y: Vec<u8>,
+}
+
+#[derive(Template)]
+#[template(path = "null.html")]
+struct Page {
+    id: i64,
+    row: Row,
+}
+
+async fn show(
+    State(pool): State<SqlitePool>,
+    Query(Lookup { id }): Query<Lookup>,
+) -> std::result::Result<Html<String>, StatusCode> {
+    let found = sqlx::query_as("SELECT x, y FROM tab WHERE x = ?")
+        .bind(id)
+        .fetch_optional(&pool)
+        .await;
+    let (x, y) = found
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?
+        .ok_or(StatusCode::NOT_FOUND)?;
+    let page = Page {
+        id,
+        row: Row { x, y },
+    }
+    .render();
+    page.map(Html)
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+/// A buffer, and the time as text. A thread writes the one and renews the other.
+#[derive(Clone)]
+struct AccessLog(Arc<Mutex<(BufWriter<File>, String)>>);
+
+impl AccessLog {
+    fn open(path: &Path) -> Result<Self> {
+        let file = BufWriter::with_capacity(
+            64 * 1024,
+            File::options().append(true).create(true).open(path)?,
+        );
+        let log = Self(Arc::new(Mutex::new((file, String::new()))));
+        let shared = log.0.clone();
+        std::thread::spawn(move || {
+            loop {
+                let mut log = shared.lock().expect("no writer panics");
+                log.1 = jiff::Timestamp::now()
+                    .strftime("%d/%b/%Y:%T +0000")
+                    .to_string();
+                log.0.flush().expect("the access log can be written");
+                drop(log);
+                std::thread::sleep(LOG_INTERVAL);
+            }
+        });
+        Ok(log)
+    }
+}
+
+async fn log_request(
+    State(log): State<AccessLog>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let field = |name: HeaderName| request.headers().get(name).cloned();
+    let fields = [header::REFERER, header::USER_AGENT].map(field);
+    let (method, uri, version) = (
+        request.method().clone(),
+        request.uri().clone(),
+        request.version(),
+    );
+    let response = next.run(request).await;
+
+    let [referer, agent] = fields
+        .each_ref()
+        .map(|value| value.as_ref().and_then(|v| v.to_str().ok()).unwrap_or("-"));
+    let (ip, status, bytes) = (
+        client.ip(),
+        response.status().as_u16(),
+        response.body().size_hint().lower(),
+    );
+    let (file, time) = &mut *log.0.lock().expect("no writer panics");
+    writeln!(
+        file,
+        "{ip} - - [{time}] \"{method} {uri} {version:?}\" {status} {bytes} {referer:?} {agent:?}"
+    )
+    .expect("the access log can be written");
+    response
+}

@@ -1,0 +1,135 @@
+//! Starts the servers, and reads what they have used and logged.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::Result;
+use crate::peer::{self, Tuning};
+
+const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+const PACKAGES: [&str; 5] = [
+    "casemate-cli",
+    "demo-echo",
+    "demo-home",
+    "demo-null",
+    "demo-seed",
+];
+
+pub(crate) struct Server {
+    process: Child,
+    pub url: String,
+    access_log: PathBuf,
+}
+
+/// Builds the command and the demo's services, and gives the command's path.
+pub(crate) fn build_casemate() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(WORKSPACE).args(["build", "--release"]);
+    if !cargo
+        .args(PACKAGES.map(|package| format!("--package={package}")))
+        .status()?
+        .success()
+    {
+        return Err("cargo could not build Casemate".into());
+    }
+    Ok(target_directory().join("release/casemate"))
+}
+
+fn target_directory() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .parent()
+        .expect("it is within the target directory")
+}
+
+impl Server {
+    /// The demo site, exactly as the README runs it.
+    pub(crate) fn casemate(program: &Path, state: &Path) -> Result<Self> {
+        let mut command = Command::new(program);
+        command
+            .current_dir(WORKSPACE)
+            .env("CARGO_TARGET_DIR", target_directory());
+        command.args([
+            "run",
+            "-c",
+            "config/demo.toml",
+            "--listen",
+            "127.0.0.1:0",
+            "--state-dir",
+        ]);
+        Self::start(command.arg(state), state.join("logs/access.log"))
+    }
+
+    pub(crate) fn peer(database: &Path, tuning: Tuning) -> Result<Self> {
+        let access_log = database.with_extension("log");
+        let settings = serde_json::to_string(&(database, &access_log, tuning))?;
+        Self::start(
+            Command::new(std::env::current_exe()?).env(peer::SETTINGS, settings),
+            access_log,
+        )
+    }
+
+    fn start(command: &mut Command, access_log: PathBuf) -> Result<Self> {
+        let mut server = Self {
+            process: command.stderr(Stdio::piped()).spawn()?,
+            url: String::new(),
+            access_log,
+        };
+        let output = server.process.stderr.take().expect("it is piped");
+        let mut lines = BufReader::new(output)
+            .lines()
+            .map_while(std::io::Result::ok);
+        let show_trouble = |line: &str| {
+            if line.contains("error") || line.contains("warning") {
+                eprintln!("{line}");
+            }
+        };
+        let url = lines.find_map(|line| {
+            show_trouble(&line);
+            Some(line.split_once("ready on ")?.1.to_owned())
+        });
+        server.url = url.ok_or("a server did not start")?;
+        std::thread::spawn(move || lines.for_each(|line| show_trouble(&line)));
+        Ok(server)
+    }
+
+    /// User and system time of all of its processes and threads, as the kernel counts it.
+    pub(crate) fn cpu_time(&self) -> Result<Duration> {
+        let own = self.process.id().to_string();
+        let mut ticks = 0;
+        for entry in fs::read_dir("/proc")?.flatten() {
+            let status = fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
+            // The fields after the name, which can hold spaces: state, parent, and so on.
+            let fields: Vec<_> = status
+                .rsplit(')')
+                .next()
+                .unwrap_or_default()
+                .split_whitespace()
+                .collect();
+            if fields.len() > 12 && (entry.file_name() == *own || fields[1] == own) {
+                ticks += fields[11].parse::<u64>()? + fields[12].parse::<u64>()?;
+            }
+        }
+        Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32)
+    }
+
+    /// Counts the access log's lines, and empties it.
+    pub(crate) fn take_logged_requests(&self) -> Result<u64> {
+        let lines = BufReader::new(File::open(&self.access_log)?)
+            .split(b'\n')
+            .count();
+        File::create(&self.access_log)?;
+        Ok(lines as u64)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        let _ = self.process.wait();
+    }
+}
