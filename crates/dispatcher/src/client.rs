@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use casemate_wire::{RequestId, Socket};
-use rustix::net::{Shutdown, shutdown};
+use rustix::net::{SendFlags, Shutdown, shutdown};
 
 use crate::tally::Share;
 
@@ -33,7 +33,11 @@ impl Client {
 
     pub(crate) async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let sent = poll_fn(|cx| self.socket.poll_send(cx, &[IoSlice::new(bytes)])).await?;
+            let sent = poll_fn(|cx| {
+                self.socket
+                    .poll_send(cx, &[IoSlice::new(bytes)], SendFlags::empty())
+            })
+            .await?;
             bytes = &bytes[sent..];
         }
         Ok(())

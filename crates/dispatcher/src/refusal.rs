@@ -56,7 +56,9 @@ impl Refusal {
             None => first_line(&client.unread),
         };
         let skip = (head.as_ref())
-            .filter(|head| may_keep_alive && head.keep_alive && self != Self::Busy)
+            .filter(|head| {
+                may_keep_alive && head.keep_alive && !head.is_http_1_0 && self != Self::Busy
+            })
             .and_then(|head| request_length(head, &client.unread));
 
         let (status, reason) = self.status();

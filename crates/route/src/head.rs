@@ -27,6 +27,7 @@ pub struct Head<'a> {
     pub user_agent: &'a [u8],
     /// Whether the client expects to send another request on the connection.
     pub keep_alive: bool,
+    pub is_http_1_0: bool,
     pub fields: usize,
     /// The bytes of the head, with any blank lines before it.
     pub length: usize,
@@ -143,7 +144,8 @@ fn parse<'a>(bytes: &'a [u8], line: &'a [u8]) -> Result<Option<Head<'a>>, HeadEr
         line,
         referer: fields.referer,
         user_agent: fields.user_agent,
-        keep_alive: minor == 1 && !fields.close,
+        keep_alive: !fields.close && (minor == 1 || fields.keep_alive),
+        is_http_1_0: minor == 0,
         fields: request.headers.len(),
         length,
         body,
@@ -157,6 +159,7 @@ struct Fields<'a> {
     content_length: Option<u64>,
     chunked: bool,
     close: bool,
+    keep_alive: bool,
     referer: &'a [u8],
     user_agent: &'a [u8],
 }
@@ -181,9 +184,10 @@ impl<'a> Fields<'a> {
                 }
                 fields.chunked = true;
             } else if is("connection") {
-                let mut options = value.split(|&byte| byte == b',');
-                fields.close |=
-                    options.any(|option| option.trim_ascii().eq_ignore_ascii_case(b"close"));
+                for option in value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii) {
+                    fields.close |= option.eq_ignore_ascii_case(b"close");
+                    fields.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
+                }
             } else if is("referer") {
                 fields.referer = value;
             } else if is("user-agent") {

@@ -60,8 +60,9 @@ impl Socket {
         &mut self,
         cx: &mut Context<'_>,
         bytes: &[IoSlice<'_>],
+        flags: SendFlags,
     ) -> Poll<io::Result<usize>> {
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+        let flags = flags | SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
         self.poll_write(cx, |socket| {
             Ok(sendmsg(socket, bytes, &mut Default::default(), flags)?)
         })

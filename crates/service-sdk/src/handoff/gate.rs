@@ -19,7 +19,7 @@ use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
 use casemate_wire::{RequestId, Socket};
 use hyper::rt::{Read, ReadBufCursor, Write};
-use rustix::net::{Shutdown, shutdown};
+use rustix::net::{SendFlags, Shutdown, shutdown};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::Lender;
@@ -43,6 +43,8 @@ pub(super) struct Gate {
     /// Read from the socket, and not yet shown to hyper.
     unread: Vec<u8>,
     client_has_finished: bool,
+    /// No request follows the current one.
+    is_last: bool,
     phase: Phase,
     /// hyper asked for the next request too early, and must be woken for it.
     reader_waits: bool,
@@ -89,6 +91,7 @@ impl Gate {
             socket: Socket::new(socket),
             unread: Vec::new(),
             client_has_finished: false,
+            is_last: loan.close,
             phase: Phase::Close,
             reader_waits: false,
             timer: Timer::default(),
@@ -122,6 +125,7 @@ impl Gate {
         let mut request = self.terms.first;
         request.sequence = request.sequence.wrapping_add(self.served);
         self.served += 1;
+        self.is_last |= !head.keep_alive;
         self.exchange.reset(request.sequence);
         self.timer.clear();
         self.access = Some(Access {
@@ -203,6 +207,13 @@ impl Gate {
     /// The response has been written, and the request read.
     fn finish_exchange(&mut self, cx: &mut Context<'_>, status: u16) -> io::Result<()> {
         self.log();
+        if self.is_closing() {
+            self.phase = Phase::Close;
+            if self.reader_waits {
+                cx.waker().wake_by_ref();
+            }
+            return Ok(shutdown(&self.socket, Shutdown::Write)?);
+        }
         self.timer.clear();
         self.phase = match status == StatusCode::SWITCHING_PROTOCOLS {
             true => Phase::Upgraded,
@@ -212,6 +223,14 @@ impl Gate {
             cx.waker().wake_by_ref();
         }
         Ok(())
+    }
+
+    /// Whether what hyper still has to write is the last that the connection will carry.
+    fn is_closing(&self) -> bool {
+        self.is_last && matches!(self.phase, Phase::Responding) && {
+            let progress = self.exchange.progress();
+            progress.stage == Stage::Produced && progress.status != StatusCode::SWITCHING_PROTOCOLS
+        }
     }
 
     fn log(&mut self) {
@@ -267,7 +286,10 @@ impl Write for Gate {
         bytes: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         self.timer.clear();
-        self.socket.poll_send(cx, bytes)
+        // The end of a last response waits to share a packet with the FIN.
+        let mut flags = SendFlags::empty();
+        flags.set(SendFlags::MORE, self.is_closing());
+        self.socket.poll_send(cx, bytes, flags)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -287,7 +309,7 @@ impl Write for Gate {
         })
     }
 
-    /// Ending an HTTP connection is left to the dispatcher, since it may be going on.
+    /// hyper also calls this before a hand-back, when the connection must go on.
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         if let Phase::Upgraded = self.phase {
             shutdown(&self.socket, Shutdown::Write)?;
