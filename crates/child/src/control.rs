@@ -2,7 +2,7 @@
 
 use std::os::fd::OwnedFd;
 
-use casemate_wire::control::{Order, Peer, Purpose, Report, Role};
+use casemate_wire::control::{Instance, Order, Peer, Purpose, Report, Role};
 use casemate_wire::log::Level;
 use casemate_wire::{ChannelError, Reader, Sender, Violation};
 use serde::de::DeserializeOwned;
@@ -99,12 +99,17 @@ impl Reporter {
         let _ = self.0.send(&Report::Ready);
     }
 
+    /// Has the launcher replace a peer that broke the protocol.
+    pub fn faulty(&self, peer: Instance) {
+        let _ = self.0.send(&Report::Faulty(peer));
+    }
+
     /// For a daemon whose channel to `peer` has ended. Unless the peer simply closed it, this logs
     /// why, and has the launcher replace the peer, which makes the channel anew.
     pub fn channel_ended(&self, peer: &Peer, error: &ChannelError) {
         if !matches!(error, ChannelError::Closed) {
             tracing::error!("dropped the channel to {}: {error}", peer.member);
-            let _ = self.0.send(&Report::Faulty(peer.instance));
+            self.faulty(peer.instance);
         }
     }
 }

@@ -189,3 +189,21 @@ fn terminal() -> io::Result<OwnedFd> {
         .or_else(|_| open("/dev/tty"))?
         .into())
 }
+
+#[cfg(test)]
+mod tests {
+    use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+
+    use super::*;
+
+    #[test]
+    fn a_child_cannot_make_the_loggers_end_of_its_pipe_block() {
+        let (pipe, _writer) = OutputPipe::new().unwrap();
+        fcntl_setfl(&pipe.for_child, OFlags::empty()).unwrap();
+        assert!(
+            fcntl_getfl(&pipe.for_logger)
+                .unwrap()
+                .contains(OFlags::NONBLOCK)
+        );
+    }
+}

@@ -28,9 +28,8 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use casemate_child::{Control, Event, Reporter};
+use casemate_child::{Control, Event};
 use casemate_wire::Socket;
-use tracing::subscriber::{NoSubscriber, with_default};
 
 use rounds::{Logger, Pace};
 
@@ -77,7 +76,10 @@ async fn serve(mut control: Control<()>) -> io::Result<()> {
                 tokio::task::yield_now().await;
             }
         }
-        report_faults(&mut logger, &reporter);
+        logger
+            .take_faulty()
+            .into_iter()
+            .for_each(|instance| reporter.faulty(instance));
     }
 }
 
@@ -89,13 +91,4 @@ async fn next_round(sources: &mut Socket, logger: &mut Logger) -> io::Result<Pac
         })
     })
     .await
-}
-
-fn report_faults(logger: &mut Logger, reporter: &Reporter) {
-    for (peer, error) in logger.take_faults() {
-        // The line is already written. As an event, it would wait for a channel that never comes.
-        with_default(NoSubscriber::new(), || {
-            reporter.channel_ended(&peer, &error)
-        });
-    }
 }

@@ -7,14 +7,14 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use casemate_wire::ChannelError;
-use casemate_wire::control::{Peer, Purpose};
+use casemate_wire::control::{Instance, Purpose};
 use casemate_wire::log::Level;
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 
 use crate::link::Link;
 use crate::logs::{LOGGER, Logs};
-use crate::output::{Output, Siphon};
+use crate::output::Output;
 use crate::terminal::Terminal;
 
 /// A turn ends after this many reads, which can empty a full channel or pipe.
@@ -49,8 +49,7 @@ pub(crate) struct Logger {
     /// Level-triggered, so a source whose turn was cut short is found again.
     epoll: Arc<OwnedFd>,
     ready: Vec<epoll::Event>,
-    siphon: Siphon,
-    faults: Vec<(Peer, ChannelError)>,
+    faulty: Vec<Instance>,
 }
 
 impl Logger {
@@ -61,8 +60,7 @@ impl Logger {
             next_key: 0,
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?.into(),
             ready: Vec::with_capacity(1),
-            siphon: Siphon::default(),
-            faults: Vec::new(),
+            faulty: Vec::new(),
         })
     }
 
@@ -126,8 +124,8 @@ impl Logger {
     }
 
     /// The peers whose channels have ended in an error since the last call.
-    pub(crate) fn take_faults(&mut self) -> Vec<(Peer, ChannelError)> {
-        std::mem::take(&mut self.faults)
+    pub(crate) fn take_faulty(&mut self) -> Vec<Instance> {
+        std::mem::take(&mut self.faulty)
     }
 
     /// Writes all that the sources still hold.
@@ -161,7 +159,7 @@ impl Logger {
         for reads in 1..=TURN_READS {
             let emptied = match source {
                 Source::Link(link) => link.read(&mut self.logs),
-                Source::Output(output) => output.read(&mut self.siphon, &mut self.logs),
+                Source::Output(output) => output.read(&mut self.logs),
             };
             match emptied {
                 Ok(true) if reads == 1 => return Ok(Pace::Steady),
@@ -182,7 +180,7 @@ impl Logger {
             (Source::Link(link), error) => {
                 let text = format!("dropped the channel to {}: {error}", link.peer.member);
                 self.logs.event(Level::Error, LOGGER, &text);
-                self.faults.push((link.peer, error));
+                self.faulty.push(link.peer.instance);
             }
             (Source::Output(output), ChannelError::Closed) => output.finish(&mut self.logs),
             (Source::Output(output), error) => {

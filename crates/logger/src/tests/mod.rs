@@ -60,11 +60,12 @@ impl Site {
         }
     }
 
-    /// Both ends, as a process holds them. They block, as they would if it chose.
+    /// Both ends, as a process holds them.
     fn output(&mut self, service: &str) -> (PipeReader, PipeWriter) {
         let (reader, writer) = io::pipe().unwrap();
         let purpose = Purpose::OutputOf(Member::new(Role::Service, service));
         let end = reader.try_clone().unwrap();
+        rustix::io::ioctl_fionbio(&end, true).unwrap();
         self.logger.take(purpose, end.into()).unwrap();
         (reader, writer)
     }

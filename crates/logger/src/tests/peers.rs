@@ -6,7 +6,6 @@ use casemate_wire::log::MAX_TEXT;
 
 use super::*;
 use crate::logs::{Logs, MAX_WAITING};
-use crate::output::Siphon;
 use crate::terminal::Terminal;
 
 #[test]
@@ -68,8 +67,7 @@ fn a_peer_that_breaks_the_protocol_is_dropped_and_others_go_on() {
     assert!(!bad.send(info("after")));
     good.send(info("still here"));
 
-    let faults = site.logger.take_faults();
-    assert!(matches!(&faults[..], [(peer, _)] if peer.member.name == "bad"));
+    assert_eq!(site.logger.take_faulty(), [Instance(7)]);
     let lines = site.stop().service_log();
     assert_eq!(lines[0], "INFO service.bad before");
     assert!(lines[1].starts_with("ERROR logger dropped the channel to service.bad: "));
@@ -82,13 +80,6 @@ fn a_proxy_cannot_write_to_the_access_log() {
     let mut proxy = site.link(Role::Proxy, "main");
     proxy.send(Record::Access(request()));
     site.settle();
-    assert_eq!(site.logger.take_faults().len(), 1);
+    assert_eq!(site.logger.take_faulty().len(), 1);
     assert!(site.stop().lines("access.log").is_empty());
-}
-
-#[test]
-fn an_empty_pipe_that_was_made_blocking_does_not_block_the_logger() {
-    let (reader, _writer) = io::pipe().unwrap();
-    let result = Siphon::default().read(reader.as_fd(), &mut [0; 16]);
-    assert_eq!(result.unwrap_err().kind(), io::ErrorKind::WouldBlock);
 }
