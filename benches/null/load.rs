@@ -73,7 +73,8 @@ pub(crate) fn measure(server: &Server, mode: Mode, seconds: u32) -> Result<Sampl
         Mode::KeepAlive => "keep-alive",
         Mode::OnePerConnection => "close",
     };
-    let threads = (cores() / 2).clamp(1, 4);
+    // With fewer, wrk itself is the ceiling for short connections, and leaves a core part idle.
+    let threads = cores().min(4);
     let mut wrk = Command::new("wrk");
     wrk.args([
         format!("-t{threads}"),
