@@ -1,32 +1,115 @@
 //! What is to run. The launcher knows members, channels and jails; what a member does, and what
 //! its settings mean, is not its business.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use casemate_wire::Encoded;
 use casemate_wire::control::Member;
 use casemate_wire::log::Level;
 
-#[derive(Clone, Debug)]
 pub struct Plan {
     pub state_directory: PathBuf,
     pub log_directory: PathBuf,
     pub log_level: Level,
+    /// Layers of the jail that are turned off.
+    pub waived: BTreeSet<Layer>,
+    /// How many core files are kept. With none, no process writes one.
+    pub core_files: usize,
+    /// What decides what root does. As root, no member's user may be able to change any of it.
+    pub trusted: Vec<PathBuf>,
     pub members: Vec<MemberPlan>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct MemberPlan {
     pub member: Member,
-    pub program: PathBuf,
-    pub arguments: Vec<String>,
+    /// Where the config has its program or address, as `file:line`.
+    pub location: Option<String>,
+    pub launch: Launch,
+    /// If only this changes, the running processes are sent it.
     pub settings: Encoded,
-    /// The members that it gets a channel to, whenever they are ready.
-    pub uses: Vec<Member>,
+    /// The members that it gets a channel to, each with the terms that that member is told. A
+    /// channel keeps its terms, so what they depend on belongs in [`Launch::fixed_settings`].
+    pub uses: BTreeMap<Member, Encoded>,
     /// The members that must finish before it starts.
     pub after: Vec<Member>,
+    pub workers: usize,
+    pub timeouts: Timeouts,
+    /// For the operator: what it can reach, a line for each thing.
+    pub reach: Vec<String>,
+}
+
+/// All that a process cannot change while it runs. A reload replaces a member if this differs, or
+/// if the program's file does.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Launch {
+    /// Absent for a daemon, which is the launcher's own program.
+    pub program: Option<PathBuf>,
+    pub arguments: Vec<String>,
+    /// The part of the settings that is read only at start. It is compared, and never sent.
+    pub fixed_settings: Encoded,
     /// Whether exiting with status 0 means that its work is done.
     pub may_finish: bool,
     pub listens_on: Option<SocketAddr>,
+    pub grants: Grants,
+}
+
+/// What a service's jail has beyond the least.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Grants {
+    pub directories: Vec<Directory>,
+    /// Absolute paths of the host, read-only, each under its own name.
+    pub paths: Vec<PathBuf>,
+    pub environment: BTreeMap<String, String>,
+    /// Each has passed [`check_syscall`](crate::check_syscall).
+    pub syscalls: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Directory {
+    pub name: String,
+    /// Where it is kept, if not in the state directory.
+    pub path: Option<PathBuf>,
+    pub is_writable: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// From its start until it is ready. Absent if it may take any time, as migrations may.
+    pub start: Option<Duration>,
+    /// How long a ready process may leave a ping unanswered.
+    pub hang: Duration,
+    /// How long a process that has been replaced or removed may take to finish its work.
+    pub drain: Duration,
+}
+
+/// A part of the jail that the config can waive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Layer {
+    /// The mount namespace, and with it the root directory.
+    Mount,
+    Network,
+    Ipc,
+    Pid,
+    Landlock,
+    Seccomp,
+}
+
+impl Layer {
+    pub const ALL: [Self; 6] = [Self::Mount, Self::Network, Self::Ipc, Self::Pid, Self::Landlock, Self::Seccomp];
+
+    /// As the config has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mount => "mount",
+            Self::Network => "network",
+            Self::Ipc => "ipc",
+            Self::Pid => "pid",
+            Self::Landlock => "landlock",
+            Self::Seccomp => "seccomp",
+        }
+    }
 }

@@ -25,7 +25,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Violation> 
 }
 
 /// A value that a process carries or compares without knowing its type.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Encoded(#[serde(with = "serde_bytes")] Vec<u8>);
 
 impl Encoded {

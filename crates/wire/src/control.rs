@@ -5,8 +5,16 @@ use std::os::fd::RawFd;
 
 use serde::{Deserialize, Serialize};
 
+use crate::admin::{Answer, Command};
 use crate::log::Level;
 use crate::{Encoded, MAX_FRAME, Message};
+
+/// The start of the name of a variable that holds the path of a granted directory. The directory's
+/// name follows, as the config has it.
+pub const DIRECTORY_PREFIX: &str = "CASEMATE_DIRECTORY_";
+
+/// The status with which a daemon says that what it needs is down, and may be up later.
+pub const EXIT_TRY_LATER: u8 = 75;
 
 /// Where a child finds its control channel.
 pub const DESCRIPTOR: RawFd = 3;
@@ -20,13 +28,14 @@ pub enum Role {
     Proxy,
     Service,
     Dispatcher,
+    Monitor,
 }
 
 /// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Member {
     pub role: Role,
-    /// The config's name for the service, database or listener. Empty for the logger.
+    /// The config's name for the service, database or listener. Empty for the logger and the monitor.
     pub name: String,
 }
 
@@ -41,7 +50,8 @@ impl fmt::Display for Member {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.role {
             Role::Logger => f.write_str("logger"),
-            Role::Proxy => write!(f, "dbproxy.{}", self.name),
+            Role::Monitor => f.write_str("monitor"),
+Role::Proxy => write!(f, "dbproxy.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),
             Role::Dispatcher => write!(f, "dispatcher.{}", self.name),
         }
@@ -74,6 +84,15 @@ pub enum Order {
     Stop,
     /// For the logger: a line of the launcher's own, which it has already shown on the terminal.
     Note(Level, String),
+    /// Answer with [`Report::Heartbeat`], once every earlier order has been carried out.
+    Ping,
+    /// For a dispatcher: lend this process nothing more, end its leases, and close its channel
+    /// when its last loan has ended.
+    Retire(Instance),
+    /// For a dispatcher: what to do with requests for this service while it has no process.
+    Outlook(Member, Outlook),
+    /// For the monitor: the end of the command with this number.
+    Answer(u32, Answer),
 }
 
 impl Message for Order {
@@ -81,11 +100,25 @@ impl Message for Order {
     const DESCRIPTORS: bool = true;
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outlook {
+    /// A process is on its way, so they wait.
+    #[default]
+    Expected,
+    /// It keeps crashing: 500.
+    Broken,
+    /// The operator stopped it: 503.
+    Stopped,
+}
+
 /// What a descriptor from the launcher is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     /// A new channel. An earlier one to the same member lasts until either end closes it.
-    Link(Peer),
+    ///
+    /// The second field is what the peer is allowed on it, for as long as it lasts: for a proxy, a
+    /// service's grants. For all others it is empty.
+    Link(Peer, Encoded),
     /// The reading end of this child's own standard output and error, non-blocking.
     OwnOutput,
     /// For the logger: the reading end of a child's standard output and error, non-blocking.
@@ -94,7 +127,7 @@ pub enum Purpose {
     AccessLog,
     /// For the logger: the file to append all else to, in place of any earlier one.
     ServiceLog,
-    /// For a dispatcher: its listening socket.
+    /// For a dispatcher or the monitor: its listening socket. It comes after [`Report::Ready`].
     Listener,
 }
 
@@ -104,10 +137,13 @@ pub enum Report {
     Ready,
     /// From a daemon: this peer broke the protocol, and has lost its channel.
     Faulty(Instance),
+    Heartbeat,
+    /// From the monitor, with a number of its own choice for the answer.
+    Command(u32, Command),
 }
 
 impl Message for Report {
-    const LIMIT: usize = 8;
+    const LIMIT: usize = 12;
 }
 
 /// What a service is told about itself.

@@ -9,9 +9,10 @@
 //!
 //! - Transport: `codec` (values to bytes), `inbox` and `outbox` (frames), `channel` (the same on
 //!   tokio), `socket` (readiness), `system` (the unsafe calls).
-//! - Messages: [`control`], [`handoff`], [`database`], [`log`], and the [`Context`] that requests
+//! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], and the [`Context`] that requests
 //!   and calls carry.
 
+pub mod admin;
 mod channel;
 mod codec;
 mod context;

@@ -1,0 +1,1 @@
+//! The monitor: serves the admin socket

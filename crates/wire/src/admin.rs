@@ -1,0 +1,89 @@
+//! The operator's commands, as the monitor passes them to the launcher, and the answers.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::control::Member;
+
+/// The admin socket's name in the state directory.
+pub const SOCKET: &str = "admin.sock";
+
+/// The most commands that wait in the launcher. It carries out one change at a time.
+pub const MAX_COMMANDS: usize = 16;
+
+/// A member is given by its [`MemberStatus::index`], so that the launcher reads no text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    Status,
+    Reload,
+    Restart(u32),
+    Stop(u32),
+    Start(u32),
+    ReopenLogs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    Status(Status),
+    /// What was done, in a line.
+    Done(String),
+    Failed {
+        /// With its place and fix, on further lines, if it has them.
+        cause: String,
+        /// The member whose own lines in the service log say more.
+        member: Option<Member>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub launcher_pid: u32,
+    /// Whether every member has been ready, or has failed, since the site started.
+    pub is_ready: bool,
+    pub service_log: String,
+    pub access_log: String,
+    /// Each protection that is off, and why.
+    pub protections_off: Vec<String>,
+    pub members: Vec<MemberStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemberStatus {
+    /// The same for as long as the launcher runs, and never another member's.
+    pub index: u32,
+    pub member: Member,
+    pub state: State,
+    /// Absent without root.
+    pub uid: Option<u32>,
+    pub address: Option<SocketAddr>,
+    /// How often a process has died unasked, since the member was last replaced.
+    pub failures: u32,
+    pub last_failure: Option<String>,
+    /// What the running config lets it reach, a line for each thing.
+    pub reach: Vec<String>,
+    pub processes: Vec<ProcessStatus>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    /// For a daemon that it uses, or a service that it comes after.
+    Waiting,
+    Starting,
+    Running,
+    /// It died, and will be started again shortly.
+    Restarting,
+    Broken,
+    Stopped,
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProcessStatus {
+    pub pid: u32,
+    pub uptime_seconds: u64,
+    /// It has been replaced or removed, and is finishing its work.
+    pub is_draining: bool,
+    /// The version of Landlock that the kernel said it enforces, which `/proc` does not show.
+    pub landlock: Option<u8>,
+}
