@@ -1,0 +1,66 @@
+//! One request and its answer.
+
+use std::time::Duration;
+
+use casemate_wire::admin::{Answer, Command};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::time::timeout;
+
+use crate::launcher::{Launcher, failed};
+use crate::{Request, names};
+
+/// Bytes in a request, with its newline. It holds a command and at most one name.
+pub(crate) const MAX_REQUEST: usize = 4096;
+/// How long a client may take to send its request, and again to read the answer. The wait for the
+/// launcher, between the two, has no limit: a change takes as long as a service's start.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(crate) async fn run(mut stream: impl AsyncRead + AsyncWrite + Unpin, launcher: &Launcher) {
+    let answer = match timeout(PATIENCE, read(&mut stream)).await {
+        Ok(Ok(request)) => carry_out(request, launcher).await,
+        Ok(Err(cause)) => failed(cause),
+        Err(_) => failed(format!("no request came within {PATIENCE:?}")),
+    };
+    let mut line = serde_json::to_vec(&answer).expect("an answer is plain data");
+    line.push(b'\n');
+    // A client that has gone needs no answer, and its command stands.
+    let _ = timeout(PATIENCE, stream.write_all(&line)).await;
+}
+
+async fn read(stream: impl AsyncRead + Unpin) -> Result<Request, String> {
+    let mut line = Vec::new();
+    let mut stream = BufReader::new(stream.take(MAX_REQUEST as u64));
+    let read = stream.read_until(b'\n', &mut line).await;
+    if read.is_err() || !line.ends_with(b"\n") {
+        return Err(format!(
+            "a request is one whole line of at most {MAX_REQUEST} bytes"
+        ));
+    }
+    serde_json::from_slice(&line).map_err(|error| format!("the request is not valid: {error}"))
+}
+
+async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
+    match request {
+        Request::Status => launcher.status().await,
+        Request::Reload => launcher.change(Command::Reload).await,
+        Request::ReopenLogs => launcher.change(Command::ReopenLogs).await,
+        Request::Restart { name } => change_member(&name, Command::Restart, launcher).await,
+        Request::Stop { name } => change_member(&name, Command::Stop, launcher).await,
+        Request::Start { name } => change_member(&name, Command::Start, launcher).await,
+        Request::Unknown => failed(
+            "the running site does not know this command\n\
+             help: restart the site, so that it runs the same version of Casemate",
+        ),
+    }
+}
+
+async fn change_member(name: &str, command: fn(u32) -> Command, launcher: &Launcher) -> Answer {
+    let status = match launcher.status().await {
+        Answer::Status(status) => status,
+        failure => return failure,
+    };
+    match names::find(name, &status.members) {
+        Ok(index) => launcher.change(command(index)).await,
+        Err(cause) => failed(cause),
+    }
+}
