@@ -2,13 +2,16 @@
 
 use std::os::fd::OwnedFd;
 
-use casemate_wire::control::{Instance, Order, Peer, Purpose, Report, Role};
+use casemate_wire::admin::{Answer, Command};
+use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
 use casemate_wire::log::Level;
-use casemate_wire::{ChannelError, Reader, Sender, Violation};
+use casemate_wire::{ChannelError, Reader, Sender};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
-use crate::{events, log, valve};
+use crate::events::{self, Threshold};
+use crate::opening::Unread;
+use crate::{log, valve};
 
 /// Bytes of reports that may wait for the launcher.
 const UNSENT_REPORTS: usize = 64 * 1024;
@@ -22,39 +25,50 @@ pub enum Event<S> {
     Settings(S),
     Take(Purpose, OwnedFd),
     Note(Level, String),
+    Retire(Instance),
+    Outlook(Member, Outlook),
+    Answer(u32, Answer),
+    /// Go on calling [`Control::next`] while finishing: channels and pings still come.
     Stop,
 }
 
+enum Queued<S> {
+    Event(Event<S>),
+    Ping,
+}
+
 pub struct Control<S> {
-    events: mpsc::Receiver<Event<S>>,
+    queue: mpsc::Receiver<Queued<S>>,
     reporter: Reporter,
 }
 
 impl<S: DeserializeOwned + Send + 'static> Control<S> {
-    pub(crate) async fn open(channel: OwnedFd) -> Result<(Self, S), ChannelError> {
-        let (reports, mut orders) = casemate_wire::open(channel);
-        let Order::Settings {
-            log_level,
-            settings,
-        } = orders.receive().await?
-        else {
-            return Err(Violation::Rule("the first order was not the settings").into());
-        };
-        events::subscribe(log_level);
-
-        let (sender, events) = mpsc::channel(UNREAD_ORDERS);
-        tokio::spawn(async move {
-            let Err(error) = follow(orders, sender).await;
+    pub(crate) fn open(log_level: Level, unread: Unread) -> Self {
+        let (reports, orders) = casemate_wire::resume(unread.channel, unread.inbox);
+        let threshold = events::subscribe(log_level);
+        let (sender, queue) = mpsc::channel(UNREAD_ORDERS);
+        tokio::task::spawn_local(async move {
+            let Err(error) = follow(orders, sender, threshold).await;
             eprintln!("lost the launcher: {error}");
             std::process::exit(1);
         });
         let reporter = Reporter(reports.share(UNSENT_REPORTS));
-        Ok((Self { events, reporter }, settings.decode()?))
+        Self { queue, reporter }
     }
 
     /// The next order. Cancel-safe.
+    ///
+    /// Pings are answered here and nowhere sooner, so a heartbeat shows that the caller has dealt
+    /// with every earlier order.
     pub async fn next(&mut self) -> Event<S> {
-        self.events.recv().await.unwrap_or(Event::Stop)
+        loop {
+            match self.queue.recv().await {
+                Some(Queued::Event(event)) => return event,
+                Some(Queued::Ping) => self.reporter.send(Report::Heartbeat),
+                // The process is about to exit.
+                None => return std::future::pending().await,
+            }
+        }
     }
 
     pub fn reporter(&self) -> Reporter {
@@ -65,11 +79,14 @@ impl<S: DeserializeOwned + Send + 'static> Control<S> {
 /// Carries out the orders that are the same for every role, and passes on the rest.
 async fn follow<S: DeserializeOwned>(
     mut orders: Reader<Order>,
-    events: mpsc::Sender<Event<S>>,
+    queue: mpsc::Sender<Queued<S>>,
+    threshold: Threshold,
 ) -> Result<std::convert::Infallible, ChannelError> {
     loop {
         let event = match orders.receive_with_descriptor().await? {
-            (Order::Take(Purpose::Link(peer)), Some(end)) if peer.member.role == Role::Logger => {
+            (Order::Take(Purpose::Link(peer, _)), Some(end))
+                if peer.member.role == Role::Logger =>
+            {
                 log::connect(end);
                 continue;
             }
@@ -81,12 +98,28 @@ async fn follow<S: DeserializeOwned>(
             (Order::Take(_), None) => {
                 return Err(std::io::Error::from(rustix::io::Errno::MFILE).into());
             }
-            (Order::Settings { settings, .. }, _) => Event::Settings(settings.decode()?),
+            (
+                Order::Settings {
+                    log_level,
+                    settings,
+                },
+                _,
+            ) => {
+                threshold.set(log_level);
+                Event::Settings(settings.decode()?)
+            }
+            (Order::Ping, _) => {
+                let _ = queue.send(Queued::Ping).await;
+                continue;
+            }
+            (Order::Retire(instance), _) => Event::Retire(instance),
+            (Order::Outlook(member, outlook), _) => Event::Outlook(member, outlook),
+            (Order::Answer(number, answer), _) => Event::Answer(number, answer),
             (Order::Note(level, text), _) => Event::Note(level, text),
             (Order::Stop, _) => Event::Stop,
         };
         // A role that has stopped listening is about to exit.
-        let _ = events.send(event).await;
+        let _ = queue.send(Queued::Event(event)).await;
     }
 }
 
@@ -96,12 +129,17 @@ pub struct Reporter(Sender<Report>);
 
 impl Reporter {
     pub fn ready(&self) {
-        let _ = self.0.send(&Report::Ready);
+        self.send(Report::Ready);
     }
 
     /// Has the launcher replace a peer that broke the protocol.
     pub fn faulty(&self, peer: Instance) {
-        let _ = self.0.send(&Report::Faulty(peer));
+        self.send(Report::Faulty(peer));
+    }
+
+    /// For the monitor. The answer comes as an [`Event::Answer`] with this number.
+    pub fn command(&self, number: u32, command: Command) {
+        self.send(Report::Command(number, command));
     }
 
     /// For a daemon whose channel to `peer` has ended. Unless the peer simply closed it, this logs
@@ -111,5 +149,9 @@ impl Reporter {
             tracing::error!("dropped the channel to {}: {error}", peer.member);
             self.faulty(peer.instance);
         }
+    }
+
+    fn send(&self, report: Report) {
+        let _ = self.0.send(&report);
     }
 }

@@ -4,8 +4,11 @@ use std::io;
 
 use casemate_wire::log::Level;
 use tracing::Metadata;
+use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Registry, reload};
 
 use crate::log;
 
@@ -17,17 +20,31 @@ const LEVELS: [(Level, tracing::Level); 5] = [
     (Level::Trace, tracing::Level::TRACE),
 ];
 
-pub(crate) fn subscribe(level: Level) {
-    let subscriber = tracing_subscriber::fmt()
-        .with_max_level(LEVELS[level as usize].1)
+/// Changes the least severe level that is logged.
+pub(crate) struct Threshold(reload::Handle<LevelFilter, Registry>);
+
+impl Threshold {
+    pub(crate) fn set(&self, level: Level) {
+        // It fails only if the program has a subscriber of its own.
+        let _ = self.0.reload(filter(level));
+    }
+}
+
+fn filter(level: Level) -> LevelFilter {
+    LEVELS[level as usize].1.into()
+}
+
+pub(crate) fn subscribe(level: Level) -> Threshold {
+    let (filter, handle) = reload::Layer::new(filter(level));
+    let format = tracing_subscriber::fmt::layer()
         .with_writer(Records(Level::Info))
         // The logger adds the time, the level and the name.
         .without_time()
         .with_level(false)
-        .with_target(false)
-        .finish();
+        .with_target(false);
     // A program that has set a subscriber of its own keeps it. What that prints is logged too.
-    let _ = subscriber.try_init();
+    let _ = Registry::default().with(filter).with(format).try_init();
+    Threshold(handle)
 }
 
 /// The formatter writes each event whole, in one call.

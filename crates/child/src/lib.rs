@@ -3,6 +3,7 @@
 //!
 //! It trusts the launcher, and holds the control channel and the channel to the logger.
 //!
+//! - `opening`: the first order, which is read without a runtime.
 //! - `control`: orders and reports.
 //! - [`log`]: the bounded queue of records, and the task that sends them.
 //! - `events`: `tracing` events become records.
@@ -12,6 +13,7 @@
 mod control;
 mod events;
 pub mod log;
+mod opening;
 mod system;
 mod valve;
 
@@ -22,6 +24,7 @@ use casemate_wire::ChannelError;
 use serde::de::DeserializeOwned;
 
 pub use control::{Control, Event, Reporter};
+pub use opening::first_settings;
 
 /// How long an exiting process waits for its last records to be written.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -45,17 +48,18 @@ pub fn run<S, T>(main: impl AsyncFnOnce(Control<S>, S) -> T) -> Result<T, StartE
 where
     S: DeserializeOwned + Send + 'static,
 {
-    let channel = system::take_control_channel().ok_or(StartError::NotLaunched)?;
+    let settings = first_settings()?;
+    let (log_level, unread) = opening::take()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build_local(Default::default())?;
     let result = runtime.block_on(async {
-        let (control, settings) = Control::open(channel).await?;
+        let control = Control::open(log_level, unread);
         let result = main(control, settings).await;
         let _ = tokio::time::timeout(LAST_WORDS, log::written()).await;
-        Ok(result)
+        result
     });
     // Dropping the runtime would wait for every `spawn_blocking` call to return.
     runtime.shutdown_background();
-    result
+    Ok(result)
 }

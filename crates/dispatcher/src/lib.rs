@@ -10,11 +10,15 @@
 //! - `refusal`: the dispatcher's own answers.
 //! - `routing`: the route table, and what the settings say.
 //! - `service`: the connections that wait for a service.
-//! - `handoff`: loans to one process of a service.
+//! - `borrower`: the processes that sockets are lent to.
+//! - `handoff`: loans to one of them.
+//! - `changes`: new settings, retired processes, and services that are broken or stopped.
 //! - `tally`: counts what is bounded.
 #![forbid(unsafe_code)]
 
 mod accept;
+mod borrower;
+mod changes;
 mod client;
 mod handoff;
 mod reception;
@@ -22,6 +26,8 @@ mod refusal;
 mod routing;
 mod service;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -29,8 +35,9 @@ use std::time::Duration;
 use casemate_child::{Control, Event};
 use casemate_wire::control::Purpose;
 use serde::{Deserialize, Serialize};
-use tokio::task::spawn_local;
+use tokio::task::{JoinSet, spawn_local};
 
+use crate::handoff::Link;
 use crate::reception::Reception;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,23 +68,38 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(mut control: Control<Settings>, settings: Settings) {
     let reception = Reception::new(settings);
-    let mut accepting = None;
+    let mut accepting = JoinSet::new();
+    control.reporter().ready();
     loop {
-        match control.next().await {
-            Event::Take(Purpose::Listener, listener) => {
-                accepting = Some(spawn_local(accept::run(listener, reception.clone())));
-                control.reporter().ready();
+        // A dispatcher that is stopping still lends, so it still needs to hear of processes.
+        let event = tokio::select! {
+            event = control.next() => event,
+            () = reception.drained(), if reception.is_stopping() => return,
+        };
+        match event {
+            Event::Take(Purpose::Listener, listener) if !reception.is_stopping() => {
+                accepting.spawn_local(accept::run(listener, reception.clone()));
             }
-            Event::Take(Purpose::Link(peer), end) => {
-                handoff::start(&reception, peer, end, control.reporter());
+            Event::Take(Purpose::Link(peer, _), end) => {
+                let Some(link) = Link::new(&reception, &peer) else {
+                    continue;
+                };
+                let reporter = control.reporter();
+                spawn_local(async move {
+                    if let Err(error) = link.run(end).await {
+                        reporter.channel_ended(&peer, &error);
+                    }
+                });
             }
             Event::Settings(settings) => reception.apply(settings),
-            Event::Take(..) | Event::Note(..) => {}
-            Event::Stop => break,
+            Event::Retire(instance) => reception.retire_instance(instance),
+            Event::Outlook(member, outlook) => reception.set_outlook(&member.name, outlook),
+            Event::Stop => {
+                // What it has not accepted stays in the socket's queue, for the next dispatcher.
+                accepting.abort_all();
+                reception.stop();
+            }
+            Event::Take(..) | Event::Note(..) | Event::Answer(..) => {}
         }
     }
-    if let Some(accepting) = accepting {
-        accepting.abort();
-    }
-    reception.drain().await;
 }

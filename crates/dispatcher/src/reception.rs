@@ -17,6 +17,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::Settings;
+use crate::borrower::Processes;
 use crate::client::Client;
 use crate::refusal::Refusal;
 use crate::routing::Routing;
@@ -27,13 +28,14 @@ use crate::tally::Tally;
 const MAX_UNFINISHED: usize = 256 * 1024 * 1024;
 
 /// How long an idle connection is kept once the dispatcher is stopping. A client that is busy sends
-/// its next request within this, and is told in the response to close.
-const LAST_CALL: Duration = Duration::from_millis(250);
+/// its next request within this, even from far away, and is told in the response to close.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
 /// How often a stopping dispatcher looks whether its last connection has closed.
 const DRAIN_CHECK: Duration = Duration::from_millis(10);
 
 pub(crate) struct Reception {
+    pub processes: Processes,
     routing: RefCell<Routing>,
     /// The process's limit on open descriptors.
     descriptors: usize,
@@ -45,11 +47,12 @@ pub(crate) struct Reception {
 
 impl Reception {
     pub(crate) fn new(settings: Settings) -> Rc<Self> {
+        let limit = getrlimit(Resource::Nofile).current;
+        let descriptors = limit.map_or(usize::MAX, |limit| limit as usize);
         Rc::new(Self {
+            processes: Processes::new(descriptors),
             routing: RefCell::new(Routing::new(settings, &mut Default::default())),
-            descriptors: getrlimit(Resource::Nofile)
-                .current
-                .map_or(usize::MAX, |limit| limit as usize),
+            descriptors,
             connections: Tally::default(),
             unfinished_bytes: Tally::default(),
             next_connection: Cell::new(RandomState::new().hash_one(())),
@@ -61,36 +64,32 @@ impl Reception {
         self.routing.borrow()
     }
 
-    pub(crate) fn descriptors(&self) -> usize {
-        self.descriptors
+    pub(crate) fn service(&self, name: &str) -> Option<Rc<Service>> {
+        self.routing().services.get(name).cloned()
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
         *self.stopping.borrow()
     }
 
-    pub(crate) fn apply(self: &Rc<Self>, settings: Settings) {
+    /// Gives back the services that the new settings do not have.
+    pub(crate) fn replace_routing(&self, settings: Settings) -> Vec<Rc<Service>> {
         let mut known = std::mem::take(&mut self.routing.borrow_mut().services);
         self.routing.replace(Routing::new(settings, &mut known));
-        let services: Vec<_> = known
-            .into_values()
-            .chain(self.routing().services.values().cloned())
-            .collect();
-        for service in services {
-            service.announce_routes();
-            service
-                .take_waiting()
-                .for_each(|client| self.attend(client));
-        }
+        known.into_values().collect()
     }
 
-    /// Ends every lease, and returns when the last connection has closed.
-    pub(crate) async fn drain(&self) {
+    /// Ends every lease, and has each connection closed after its next response.
+    pub(crate) fn stop(&self) {
         self.stopping.send_replace(true);
         self.routing()
             .services
             .values()
             .for_each(|service| service.announce_routes());
+    }
+
+    /// Waits until the last connection has closed. Cancel-safe.
+    pub(crate) async fn drained(&self) {
         while self.connections.get() > 0 {
             sleep(DRAIN_CHECK).await;
         }
@@ -174,7 +173,11 @@ impl Reception {
                 biased;
                 open = client.read() => open.then_some(())?,
                 () = sleep_until(silence) => return None,
-                () = self.last_call() => return None,
+                () = self.last_call() => {
+                    // A request may have come since the event loop last looked.
+                    client.socket.receive(&mut client.unread).ok()?;
+                    (!is_blank(&client.unread)).then_some(())?;
+                }
             }
         }
 
@@ -209,6 +212,9 @@ impl Reception {
                 .table
                 .find(head.method, head.host, head.path)?
                 .clone();
+            if let Some(refusal) = service.refusal() {
+                return Err(refusal);
+            }
             match service.has_room(self.free_seats()) {
                 true => Ok(service),
                 false => Err(Refusal::Busy),

@@ -19,6 +19,10 @@ pub(crate) enum Refusal {
     AmbiguousPath,
     #[error("the service is busy or starting; try again shortly")]
     Busy,
+    #[error("the service is failing")]
+    Broken,
+    #[error("the service has been stopped")]
+    Stopped,
 }
 
 impl From<Miss> for Refusal {
@@ -44,7 +48,8 @@ impl Refusal {
             Self::Head(_) | Self::AmbiguousPath => (400, "Bad Request"),
             Self::Slow => (408, "Request Timeout"),
             Self::NoRoute => (404, "Not Found"),
-            Self::Busy => (503, "Service Unavailable"),
+            Self::Broken => (500, "Internal Server Error"),
+            Self::Busy | Self::Stopped => (503, "Service Unavailable"),
         }
     }
 

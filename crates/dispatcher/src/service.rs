@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_wire::control::Outlook;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::borrower::Borrower;
 use crate::client::Client;
-use crate::handoff::Borrower;
 use crate::refusal::Refusal;
 use crate::tally::{Share, Tally};
 
@@ -24,6 +25,7 @@ pub(crate) struct Service {
     waiting: RefCell<VecDeque<Waiting>>,
     waiting_bytes: Tally,
     queue_limit: Cell<usize>,
+    outlook: Cell<Outlook>,
     /// Whether a task is watching the clock for the waiting connections.
     timed: Cell<bool>,
     borrowers: RefCell<Vec<Rc<Borrower>>>,
@@ -38,6 +40,24 @@ struct Waiting {
 impl Service {
     pub(crate) fn set_queue_limit(&self, limit: usize) {
         self.queue_limit.set(limit);
+    }
+
+    pub(crate) fn set_outlook(&self, outlook: Outlook) {
+        self.outlook.set(outlook);
+    }
+
+    /// The answer to every request, if it has no process to lend to and none is on its way.
+    pub(crate) fn refusal(&self) -> Option<Refusal> {
+        let refusal = match self.outlook.get() {
+            Outlook::Expected => return None,
+            Outlook::Broken => Refusal::Broken,
+            Outlook::Stopped => Refusal::Stopped,
+        };
+        let borrowers = self.borrowers.borrow();
+        borrowers
+            .iter()
+            .all(|borrower| borrower.is_retired())
+            .then_some(refusal)
     }
 
     /// A service never holds more connections than remain free. So one that stalls takes at most

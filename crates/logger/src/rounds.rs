@@ -75,7 +75,7 @@ impl Logger {
 
     pub(crate) fn take(&mut self, purpose: Purpose, end: OwnedFd) -> io::Result<()> {
         match purpose {
-            Purpose::Link(peer) => return self.add(Source::Link(Link::new(peer, end).into())),
+            Purpose::Link(peer, _) => return self.add(Source::Link(Link::new(peer, end).into())),
             Purpose::OutputOf(member) => {
                 return self.add(Source::Output(Output::new(&member, end)));
             }

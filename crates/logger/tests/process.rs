@@ -52,7 +52,7 @@ async fn from_ready_to_stop() {
     let member = Member::new(Role::Service, "null");
     let link = |instance| {
         let (member, instance) = (member.clone(), Instance(instance));
-        Purpose::Link(Peer { member, instance })
+        Purpose::Link(Peer { member, instance }, Encoded::default())
     };
     let (good, end) = UnixStream::pair().unwrap();
     give(&mut orders, link(1), end).await;

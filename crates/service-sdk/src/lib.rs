@@ -16,6 +16,8 @@
 //! | call the database | [`procedures!`], and the [`Db`] extractor |
 //! | fail a request | `?` on any error, [`OrNotFound`], or [`Error::new`] |
 //! | know the client's address | axum's `ConnectInfo<SocketAddr>` extractor |
+//! | keep or share files | [`directory`] |
+//! | read a key or a password | [`secret`] |
 //! | log | `tracing` events, or `println!` |
 //! | render a page | askama, or any other template crate that compiles its templates in |
 //! | do work that has no routes | [`run`] |
@@ -25,17 +27,22 @@
 // The process trusts the launcher and the daemons, and holds its channels and the sockets that it
 // has been lent.
 mod database; // calls to the database proxies
+mod directory; // granted directories
 mod error; // how a handler fails
 mod handoff; // HTTP on lent sockets
 mod lifecycle; // start, orders and stop
+mod secret; // granted secrets
+mod settings; // what the launcher last said
 
 /// The axum that [`serve`] serves.
 pub use axum;
 pub use casemate_macros::procedures;
 
 pub use database::{Db, DbError};
+pub use directory::directory;
 pub use error::{Error, OrNotFound, Result};
 pub use lifecycle::{run, serve};
+pub use secret::{Secret, secret, secret_bytes};
 
 #[doc(hidden)]
 pub mod __private {

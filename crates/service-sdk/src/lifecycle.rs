@@ -9,7 +9,7 @@ use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
 use crate::database::Proxies;
 use crate::handoff::Server;
-use crate::{Db, Result};
+use crate::{Db, Result, settings};
 
 /// Serves `router` until the site stops.
 ///
@@ -26,8 +26,19 @@ pub fn serve(router: Router) -> Result<()> {
     casemate_child::run(async |mut control, settings: ServiceSettings| {
         let proxies = Proxies::new(&settings);
         let server = Server::new(router, proxies.clone());
-        follow_orders(&mut control, &proxies, |end| server.connect(end)).await;
-        server.drain().await;
+        let connect = |end| server.connect(end);
+        control.reporter().ready();
+        follow_orders(&mut control, &proxies, connect).await;
+        // Requests in hand may yet need a channel to a new proxy.
+        let follow_on = async {
+            loop {
+                follow_orders(&mut control, &proxies, connect).await;
+            }
+        };
+        tokio::select! {
+            () = server.drained() => {}
+            () = follow_on => {}
+        }
     })?;
     Ok(())
 }
@@ -56,6 +67,7 @@ pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
             return Err(HasRoutes(settings.name).into());
         }
         let proxies = Proxies::new(&settings);
+        control.reporter().ready();
         tokio::select! {
             result = work(proxies.db(Context::default())) => result,
             () = follow_orders(&mut control, &proxies, drop) => Ok(()),
@@ -76,16 +88,19 @@ async fn follow_orders(
     proxies: &Proxies,
     connect_dispatcher: impl Fn(OwnedFd),
 ) {
-    control.reporter().ready();
     loop {
         match control.next().await {
-            Event::Take(Purpose::Link(peer), end) => match peer.member.role {
+            Event::Take(Purpose::Link(peer, _), end) => match peer.member.role {
                 Role::Dispatcher => connect_dispatcher(end),
                 Role::Proxy => proxies.connect(&peer.member.name, end),
-                Role::Logger | Role::Service => {}
+                Role::Logger | Role::Monitor | Role::Service => {}
             },
-            Event::Take(..) | Event::Settings(_) | Event::Note(..) => {}
+            Event::Settings(latest) => {
+                proxies.update(&latest);
+                settings::replace(latest);
+            }
             Event::Stop => return,
+            _ => {}
         }
     }
 }

@@ -12,15 +12,20 @@ use crate::{ChannelError, Inbox, Message, Outbox, Socket, TooLarge, system};
 
 /// Splits one end of a channel into its two directions.
 pub fn open<Out: Message, In: Message>(end: OwnedFd) -> (Writer<Out>, Reader<In>) {
+    resume(end, Inbox::default())
+}
+
+/// [`open`], for an end that has been read into `inbox` already, and not written to.
+pub fn resume<Out: Message, In: Message>(
+    end: OwnedFd,
+    inbox: Inbox<In>,
+) -> (Writer<Out>, Reader<In>) {
     let socket = Socket::new(end);
     let writer = Writer {
         socket: socket.clone(),
         outbox: Outbox::default(),
     };
-    let reader = Reader {
-        socket,
-        inbox: Inbox::default(),
-    };
+    let reader = Reader { socket, inbox };
     (writer, reader)
 }
 
@@ -92,6 +97,17 @@ impl<M: Message> Writer<M> {
             false => Ok(()),
         };
         Ok(poll_fn(|cx| self.socket.poll_write(cx, check)).await?)
+    }
+
+    /// How many of the descriptors pushed last the kernel has not taken. The peer has none of them.
+    pub fn unsent_descriptors(&self) -> usize {
+        self.outbox.unsent_descriptors()
+    }
+
+    /// Ends both directions now. The reader still gets what the peer had sent.
+    pub fn hang_up(&self) {
+        // It fails only if the channel has already ended.
+        let _ = shutdown(self.socket.as_fd(), Shutdown::Both);
     }
 
     /// Shares this direction among tasks. A task of its own writes, after those that are already

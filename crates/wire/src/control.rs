@@ -1,5 +1,6 @@
 //! Between the launcher and each of its children.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::os::fd::RawFd;
 
@@ -51,7 +52,7 @@ impl fmt::Display for Member {
         match self.role {
             Role::Logger => f.write_str("logger"),
             Role::Monitor => f.write_str("monitor"),
-Role::Proxy => write!(f, "dbproxy.{}", self.name),
+            Role::Proxy => write!(f, "dbproxy.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),
             Role::Dispatcher => write!(f, "dispatcher.{}", self.name),
         }
@@ -154,6 +155,17 @@ pub struct ServiceSettings {
     pub location: String,
     pub has_routes: bool,
     pub databases: Vec<DatabaseView>,
+    /// Those that it is granted, by name. They reach it in no other way.
+    pub secrets: BTreeMap<String, SecretBytes>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretBytes(#[serde(with = "serde_bytes")] pub Vec<u8>);
+
+impl fmt::Debug for SecretBytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SecretBytes(..)")
+    }
 }
 
 /// One of the site's databases as a service sees it: enough to find a procedure's proxy.

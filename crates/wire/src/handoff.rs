@@ -49,8 +49,6 @@ pub enum FromService {
         served: u32,
         outcome: Outcome,
     },
-    /// The service wants no more loans. The dispatcher closes the channel when the last has ended.
-    Leaving,
 }
 
 impl Message for FromService {

@@ -32,7 +32,7 @@ use std::io;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use channel::{Reader, SendError, Sender, Writer, open};
+pub use channel::{Reader, SendError, Sender, Writer, open, resume};
 pub use codec::Encoded;
 pub use context::{Context, RequestId, Scheme};
 pub use inbox::Inbox;
@@ -40,7 +40,7 @@ pub use outbox::{MAX_BATCH, Outbox, TooLarge};
 pub use socket::Socket;
 
 /// The protocol that this build speaks. Each direction of a channel opens with it.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// What each direction of a channel opens with: a magic word, then [`VERSION`].
 const GREETING: [u8; 8] = {

@@ -85,6 +85,14 @@ impl<M: Message> Outbox<M> {
         self.unsent
     }
 
+    /// How many descriptors wait for a write.
+    pub fn unsent_descriptors(&self) -> usize {
+        self.batches
+            .iter()
+            .map(|batch| batch.descriptors.len())
+            .sum()
+    }
+
     /// Writes all that waits. After `WouldBlock`, call it again when the socket is writable.
     pub fn flush(&mut self, socket: BorrowedFd<'_>) -> io::Result<()> {
         while let Some(batch) = self.batches.front_mut() {

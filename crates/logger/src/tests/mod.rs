@@ -51,7 +51,7 @@ impl Site {
     fn link(&mut self, role: Role, name: &str) -> Process {
         let (socket, end) = UnixStream::pair().unwrap();
         let (member, instance) = (Member::new(role, name), Instance(7));
-        let purpose = Purpose::Link(Peer { member, instance });
+        let purpose = Purpose::Link(Peer { member, instance }, Default::default());
         self.logger.take(purpose, end.into()).unwrap();
         Process {
             socket,

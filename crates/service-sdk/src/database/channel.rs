@@ -9,15 +9,18 @@ use casemate_wire::database::{
 };
 use casemate_wire::{ChannelError, Context, Reader, SendError, Sender};
 use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
 
 use super::error::Cause;
 
 /// Bytes of calls that may wait for a proxy that is not reading. Past it, calls are refused.
 const UNSENT_CALLS: usize = 32 * 1024 * 1024;
 
+/// Dropping it closes the channel. Each call holds it until it is answered or cancelled.
 pub(super) struct Channel {
     sender: Sender<ToProxy>,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
+    delivery: AbortHandle,
 }
 
 #[derive(Default)]
@@ -32,13 +35,13 @@ struct State {
 impl Channel {
     pub(super) fn open(end: OwnedFd) -> Arc<Self> {
         let (writer, reader) = casemate_wire::open(end);
-        let channel = Arc::new(Self {
+        let state = Arc::<Mutex<State>>::default();
+        Arc::new(Self {
             // `send` bounds calls, and each brings at most one binding and one cancellation.
             sender: writer.share(usize::MAX),
-            state: Mutex::default(),
-        });
-        tokio::spawn(channel.clone().deliver(reader));
-        channel
+            delivery: tokio::spawn(deliver(reader, state.clone())).abort_handle(),
+            state,
+        })
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -92,39 +95,49 @@ impl Channel {
         })
     }
 
-    async fn deliver(self: Arc<Self>, mut reader: Reader<FromProxy>) {
-        let Err(error) = self.deliver_replies(&mut reader).await;
-        if !matches!(error, ChannelError::Closed) {
-            tracing::error!("dropped the channel to a database proxy: {error}");
-        }
-        reader.hang_up();
-        let mut state = self.lock();
-        state.ended = true;
-        state.waiting = HashMap::new();
-    }
-
-    async fn deliver_replies(
-        &self,
-        reader: &mut Reader<FromProxy>,
-    ) -> Result<std::convert::Infallible, ChannelError> {
-        loop {
-            // All that came in one read is delivered before any caller runs, so that their next
-            // calls leave together too.
-            let mut next = Some(reader.receive().await?);
-            let mut state = self.lock();
-            while let Some(FromProxy::Reply(reply)) = next {
-                // Nobody waits for a cancelled call.
-                if let Some(answer) = state.waiting.remove(&reply.id) {
-                    let _ = answer.send(reply.outcome);
-                }
-                next = reader.buffered()?;
-            }
-        }
-    }
-
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.delivery.abort();
+    }
+}
+
+async fn deliver(mut reader: Reader<FromProxy>, state: Arc<Mutex<State>>) {
+    let Err(error) = deliver_replies(&mut reader, &state).await;
+    if !matches!(error, ChannelError::Closed) {
+        tracing::error!("dropped the channel to a database proxy: {error}");
+    }
+    reader.hang_up();
+    let mut state = lock(&state);
+    state.ended = true;
+    state.waiting = HashMap::new();
+}
+
+async fn deliver_replies(
+    reader: &mut Reader<FromProxy>,
+    state: &Mutex<State>,
+) -> Result<std::convert::Infallible, ChannelError> {
+    loop {
+        // All that came in one read is delivered before any caller runs, so that their next calls
+        // leave together too.
+        let mut next = Some(reader.receive().await?);
+        let mut state = lock(state);
+        while let Some(FromProxy::Reply(reply)) = next {
+            // Nobody waits for a cancelled call.
+            if let Some(answer) = state.waiting.remove(&reply.id) {
+                let _ = answer.send(reply.outcome);
+            }
+            next = reader.buffered()?;
+        }
+    }
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A call that was sent. Dropping it before its reply cancels it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use casemate_wire::Context;
@@ -29,16 +29,32 @@ pub struct Proxies(Arc<Site>);
 
 struct Site {
     service: String,
-    location: String,
+    latest: Mutex<Latest>,
     databases: Vec<Database>,
     /// Where a procedure goes if `procedures!` named no database. Nowhere if that is ambiguous.
     homes: HashMap<String, Option<usize>>,
 }
 
+/// What a reload can change under a running service. Its grants are not among that, so this
+/// decides only how a refused call is explained.
+struct Latest {
+    location: String,
+    views: Vec<DatabaseView>,
+}
+
+impl Latest {
+    fn new(settings: &ServiceSettings) -> Self {
+        Self {
+            location: settings.location.clone(),
+            views: settings.databases.clone(),
+        }
+    }
+}
+
 struct Database {
     name: String,
     has_grants: bool,
-    /// The newest. An older one lasts until the proxy closes it, so its calls are still answered.
+    /// The newest. An older one closes when its last call is answered, which lets its proxy exit.
     channel: watch::Sender<Option<Arc<Channel>>>,
     calls: Semaphore,
 }
@@ -57,10 +73,15 @@ impl Proxies {
         let homes = declared.map(|name| (name.clone(), home(views, name)));
         Self(Arc::new(Site {
             service: settings.name.clone(),
-            location: settings.location.clone(),
+            latest: Mutex::new(Latest::new(settings)),
             databases: databases.collect(),
             homes: homes.collect(),
         }))
+    }
+
+    /// Takes settings that have changed while the service runs.
+    pub fn update(&self, settings: &ServiceSettings) {
+        *self.0.latest() = Latest::new(settings);
     }
 
     /// Takes a new or replacement channel. Call it inside the runtime.
@@ -100,15 +121,37 @@ impl Site {
         }
     }
 
-    fn error(&self, database: &Database, procedure: &Procedure, cause: Cause) -> DbError {
+    /// Explains a failure of [`Site::find`]. The procedure may have been declared since the start.
+    fn not_found(&self, procedure: &Procedure, cause: Cause) -> DbError {
+        let declares = |view: &&DatabaseView| {
+            procedure.database.is_none_or(|name| name == view.name)
+                && view.declared.iter().any(|name| name == procedure.name)
+        };
+        let home = self
+            .latest()
+            .views
+            .iter()
+            .find(declares)
+            .map(|view| view.name.clone());
+        match (cause, home) {
+            (Cause::Undeclared, Some(home)) => self.error(&home, procedure, Failure::Denied.into()),
+            (cause, _) => DbError::new(procedure.database, procedure.name, cause),
+        }
+    }
+
+    fn error(&self, database: &str, procedure: &Procedure, cause: Cause) -> DbError {
         let cause = match cause {
             Cause::Failure(Failure::Denied) => Cause::Denied {
                 service: self.service.clone(),
-                location: self.location.clone(),
+                location: self.latest().location.clone(),
             },
             other => other,
         };
-        DbError::new(Some(&database.name), procedure.name, cause)
+        DbError::new(Some(database), procedure.name, cause)
+    }
+
+    fn latest(&self) -> MutexGuard<'_, Latest> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -142,7 +185,7 @@ impl Db {
     ) -> Result<T, DbError> {
         let site = &self.proxies.0;
         let database = site.find(procedure);
-        let database = database.map_err(|c| DbError::new(procedure.database, procedure.name, c))?;
+        let database = database.map_err(|cause| site.not_found(procedure, cause))?;
         let exchange = async {
             let permit = database.calls.try_acquire();
             let _permit = permit.map_err(|_| Failure::Overloaded)?;
@@ -155,6 +198,6 @@ impl Db {
         let deadline = self.expires.map_or(latest, |expires| expires.min(latest));
         let result = timeout_at(deadline, exchange).await;
         let result = result.unwrap_or(Err(Cause::Silence));
-        result.map_err(|cause| site.error(database, procedure, cause))
+        result.map_err(|cause| site.error(&database.name, procedure, cause))
     }
 }

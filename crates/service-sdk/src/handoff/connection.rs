@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use axum::extract::ConnectInfo;
-use axum::http::header::HOST;
+use axum::http::header::{CONNECTION, HOST};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
 use casemate_wire::Context;
 use casemate_wire::handoff::Loan;
@@ -35,14 +35,14 @@ pub(super) async fn serve(
     builder.half_close(true).keep_alive(!loan.close);
 
     let exchange = Arc::new(Exchange::default());
-    let gate = Gate::new(loan, socket, lender, exchange.clone());
+    let gate = Gate::new(loan, socket, lender.clone(), exchange.clone());
     if gate.max_fields() > USUAL_FIELDS {
         builder.max_headers(gate.max_fields());
     }
     let service = service_fn(|request| {
         let mut context = context.clone();
         context.request.sequence = exchange.sequence();
-        answer(request, context, &application, &exchange)
+        answer(request, context, &application, &lender, &exchange)
     });
     // The loan ends when the gate is dropped, which after an upgrade is long after this returns.
     if let Err(error) = builder
@@ -61,6 +61,7 @@ async fn answer(
     mut request: Request<Incoming>,
     context: Context,
     application: &Application,
+    lender: &Lender,
     exchange: &Arc<Exchange>,
 ) -> Result<Response<ResponseBody>, Infallible> {
     // The request was routed by the host in an absolute target, so handlers must see that one.
@@ -83,5 +84,11 @@ async fn answer(
         let polled = catch_unwind(AssertUnwindSafe(|| handler.as_mut().poll(cx)));
         polled.unwrap_or_else(|_| Poll::Ready(Ok(bare(StatusCode::INTERNAL_SERVER_ERROR))))
     });
-    Ok(exchange.respond(response.await?))
+    let mut response = response.await?;
+    // Otherwise a busy client would stay for ever, under routes that no longer change.
+    if lender.is_gone() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        let close = HeaderValue::from_static("close");
+        response.headers_mut().insert(CONNECTION, close);
+    }
+    Ok(exchange.respond(response))
 }

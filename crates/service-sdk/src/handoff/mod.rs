@@ -10,6 +10,7 @@ mod gate;
 
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use axum::Router;
@@ -26,7 +27,7 @@ const UNSENT_ENDS: usize = usize::MAX;
 
 pub(crate) struct Server {
     application: Rc<Application>,
-    stopping: watch::Sender<bool>,
+    lenders: watch::Sender<()>,
 }
 
 struct Application {
@@ -39,8 +40,10 @@ struct Lender {
     ends: Sender<FromService>,
     /// Whether each route of its listener leads here.
     routes: RwLock<Table<bool>>,
-    /// Every loan holds its lender, so the server has drained when these are all dropped.
-    stopping: watch::Receiver<bool>,
+    /// Its channel has closed, so no connection can be handed back.
+    is_gone: AtomicBool,
+    /// Its channel and every loan hold a lender, so the server has drained when all are dropped.
+    _counted: watch::Receiver<()>,
 }
 
 impl Server {
@@ -49,7 +52,7 @@ impl Server {
         let router = router.with_state(());
         Self {
             application: Rc::new(Application { router, proxies }),
-            stopping: watch::Sender::new(false),
+            lenders: watch::Sender::new(()),
         }
     }
 
@@ -59,24 +62,22 @@ impl Server {
         let lender = Arc::new(Lender {
             ends: writer.share(UNSENT_ENDS),
             routes: RwLock::default(),
-            stopping: self.stopping.subscribe(),
+            is_gone: AtomicBool::new(false),
+            _counted: self.lenders.subscribe(),
         });
         let application = self.application.clone();
         spawn_local(async move {
-            let error = tokio::select! {
-                Err(error) = borrow(reader, &lender, &application) => error,
-                never = lender.leave_on_stop() => match never {},
-            };
+            let Err(error) = borrow(reader, &lender, &application).await;
+            lender.is_gone.store(true, Ordering::Relaxed);
             if !matches!(error, ChannelError::Closed) {
                 tracing::error!("lost the channel to a dispatcher: {error}");
             }
         });
     }
 
-    /// Asks for no more loans, and returns when the last has ended.
-    pub(crate) async fn drain(self) {
-        self.stopping.send_replace(true);
-        self.stopping.closed().await;
+    /// Waits until every dispatcher has closed its channel, and the last loan has ended.
+    pub(crate) async fn drained(&self) {
+        self.lenders.closed().await;
     }
 }
 
@@ -131,9 +132,7 @@ impl Lender {
         });
     }
 
-    async fn leave_on_stop(&self) -> std::convert::Infallible {
-        let _ = self.stopping.clone().wait_for(|stopping| *stopping).await;
-        let _ = self.ends.send(&FromService::Leaving);
-        std::future::pending().await
+    fn is_gone(&self) -> bool {
+        self.is_gone.load(Ordering::Relaxed)
     }
 }

@@ -2,6 +2,8 @@
 
 #![deny(dead_code)]
 
+mod reloads;
+
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
 use std::task::{self, Waker};
@@ -19,21 +21,26 @@ use tokio::{join, spawn};
 casemate::procedures!(mod db = "tests/database/procedures");
 casemate::procedures!(pub(crate) mod archive = "tests/database/procedures", database = "archive");
 
-/// Each database declares every procedure.
 fn site(databases: &[(&str, &[&str])]) -> (Proxies, Db) {
+    let proxies = Proxies::new(&settings(databases));
+    (proxies.clone(), proxies.db(Context::default()))
+}
+
+/// Each database declares every procedure.
+fn settings(databases: &[(&str, &[&str])]) -> ServiceSettings {
     let names = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
     let views = databases.iter().map(|&(name, granted)| DatabaseView {
         name: name.to_owned(),
         declared: names(&["find", "list", "add", "match"]),
         granted: names(granted),
     });
-    let proxies = Proxies::new(&ServiceSettings {
+    ServiceSettings {
         name: "shop".to_owned(),
         location: "casemate.toml:21".to_owned(),
         has_routes: true,
         databases: views.collect(),
-    });
-    (proxies.clone(), proxies.db(Context::default()))
+        secrets: Default::default(),
+    }
 }
 
 fn connected() -> (Proxies, Db, Proxy) {

@@ -1,0 +1,62 @@
+//! What the launcher's orders do to a running dispatcher. Each takes effect before it returns.
+
+use std::rc::Rc;
+
+use casemate_wire::control::{Instance, Outlook};
+
+use crate::Settings;
+use crate::borrower::Process;
+use crate::reception::Reception;
+use crate::service::Service;
+
+impl Reception {
+    pub(crate) fn apply(self: &Rc<Self>, settings: Settings) {
+        for removed in self.replace_routing(settings) {
+            self.retire_all(|process| Rc::ptr_eq(&process.service, &removed));
+            self.reconsider(&removed);
+        }
+        let services: Vec<_> = self.routing().services.values().cloned().collect();
+        for service in services {
+            service.announce_routes();
+            self.reconsider(&service);
+        }
+    }
+
+    pub(crate) fn set_outlook(self: &Rc<Self>, name: &str, outlook: Outlook) {
+        if let Some(service) = self.service(name) {
+            service.set_outlook(outlook);
+            self.refuse_hopeless(&service);
+        }
+    }
+
+    pub(crate) fn retire_instance(self: &Rc<Self>, instance: Instance) {
+        self.retire_all(|process| process.instance == instance);
+    }
+
+    pub(crate) fn retire(self: &Rc<Self>, process: &Process) {
+        for client in process.borrower.retire() {
+            self.attend(client);
+        }
+        self.refuse_hopeless(&process.service);
+    }
+
+    fn retire_all(self: &Rc<Self>, is_wanted: impl Fn(&Process) -> bool) {
+        for process in self.processes.matching(is_wanted) {
+            self.retire(&process);
+        }
+    }
+
+    /// Answers the connections that wait for a service, if it has no process and expects none.
+    fn refuse_hopeless(self: &Rc<Self>, service: &Service) {
+        if service.refusal().is_some() {
+            self.reconsider(service);
+        }
+    }
+
+    /// Decides anew what becomes of the connections that wait for a service.
+    fn reconsider(self: &Rc<Self>, service: &Service) {
+        for client in service.take_waiting() {
+            self.attend(client);
+        }
+    }
+}
