@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use casemate_procedures::{Error, Procedure};
+use casemate_procedures::Procedure;
 use casemate_wire::database::Field;
 
-use crate::shape;
-use crate::sqlite::{Connection, Texts};
+use crate::proxy::StartError;
+use crate::sqlite::{Connection, Texts, said, start_error};
 use crate::turns::Lane;
+use crate::{Grant, shape};
 
 pub(crate) struct Catalog {
     pub(crate) database: String,
@@ -32,7 +33,7 @@ impl Catalog {
         database: &str,
         procedures: &[Procedure],
         connection: &mut Connection,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, StartError> {
         let mut entries = HashMap::new();
         for (number, procedure) in procedures.iter().enumerate() {
             let name = format!("{database}.{}", procedure.signature.name);
@@ -47,8 +48,13 @@ impl Catalog {
         self.entries.get(name)
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.entries.len()
+    /// For each entry, by its number, whether `grant` has it.
+    pub(crate) fn granted(&self, grant: &Grant) -> Vec<bool> {
+        let mut granted = vec![false; self.entries.len()];
+        for entry in grant.procedures.iter().filter_map(|name| self.get(name)) {
+            granted[entry.number] = true;
+        }
+        granted
     }
 }
 
@@ -58,12 +64,15 @@ impl Entry {
         name: String,
         procedure: &Procedure,
         connection: &mut Connection,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, StartError> {
         let at = &procedure.location;
         let texts = Texts::new(procedure);
-        let found = connection.columns(&texts).await.map_err(|said| {
+        let found = connection.columns(&texts).await.map_err(|error| {
             let help = "correct the statement, or add the migration that it needs";
-            at.error(format!("cannot prepare `{name}`: {said}"), help)
+            start_error(
+                &error,
+                at.error(format!("cannot prepare `{name}`: {}", said(&error)), help),
+            )
         })?;
         let place = |column: &Field| {
             place_of(&column.name, &found).map_err(|how_many| {
@@ -76,7 +85,11 @@ impl Entry {
             })
         };
         let columns = procedure.signature.columns.iter().map(place);
-        let columns = columns.collect::<Result<_, _>>()?;
+        let columns: Vec<_> = columns.collect::<Result<_, _>>()?;
+        let (texts, columns) = match texts.pinned(procedure) {
+            Some(pinned) => (pinned, (0..columns.len()).collect()),
+            None => (texts, columns),
+        };
         check_merge(procedure, connection).await.map_err(|reason| {
             let cause = format!("calls to `{name}` cannot merge: {reason}");
             at.error(cause, "change the statement, or remove `-- merge:`")

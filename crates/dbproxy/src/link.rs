@@ -1,4 +1,4 @@
-//! One channel's unanswered calls and unsent replies, and the limits on both.
+//! One channel's grants, its unanswered calls and unsent replies, and the limits on both.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
@@ -68,19 +68,21 @@ enum Progress {
 pub(crate) struct Link {
     pub(crate) service: Rc<Service>,
     pub(crate) last_turn: ByLane<Cell<u64>>,
+    /// By number in the catalog.
+    granted: Vec<bool>,
     sender: Sender<FromProxy>,
     unanswered: RefCell<HashMap<CallId, Progress>>,
     argument_bytes: Cell<usize>,
     waiting: ByLane<RefCell<VecDeque<Job>>>,
     is_stalled: Cell<bool>,
     on_stall: Notify,
-    on_idle: Notify,
 }
 
 impl Link {
-    pub(crate) fn new(service: Rc<Service>, writer: Writer<FromProxy>) -> Self {
+    pub(crate) fn new(service: Rc<Service>, granted: Vec<bool>, writer: Writer<FromProxy>) -> Self {
         Self {
             service,
+            granted,
             last_turn: ByLane::default(),
             // No reply is ever dropped: stalling is what bounds them.
             sender: writer.share(usize::MAX),
@@ -89,8 +91,15 @@ impl Link {
             waiting: ByLane::default(),
             is_stalled: Cell::new(false),
             on_stall: Notify::new(),
-            on_idle: Notify::new(),
         }
+    }
+
+    pub(crate) fn check_grant(&self, entry: &Entry) -> Result<(), Failure> {
+        if self.granted[entry.number] {
+            return Ok(());
+        }
+        self.service.log_denial(entry);
+        Err(Failure::Denied)
     }
 
     pub(crate) fn is_unanswered(&self, id: CallId) -> bool {
@@ -146,17 +155,12 @@ impl Link {
         let mut unanswered = self.unanswered.borrow_mut();
         unanswered.values_mut().for_each(Progress::cancel);
         unanswered.clear();
-        self.on_idle.notify_waiters();
     }
 
     pub(crate) fn answer(&self, job: &Job, outcome: Result<Output, Failure>) {
-        let mut unanswered = self.unanswered.borrow_mut();
-        unanswered.remove(&job.id);
+        self.unanswered.borrow_mut().remove(&job.id);
         self.argument_bytes.update(|bytes| bytes - job.size());
         self.reply(job.id, job.cost, outcome);
-        if unanswered.is_empty() {
-            self.on_idle.notify_waiters();
-        }
     }
 
     /// Answers a call that was not admitted.
@@ -191,14 +195,6 @@ impl Link {
     pub(crate) async fn caught_up(&self) {
         self.sender.flushed().await;
         self.is_stalled.set(false);
-    }
-
-    /// Waits until every call is answered, and every answer written. Cancel-safe.
-    pub(crate) async fn drained(&self) {
-        while !self.unanswered.borrow().is_empty() {
-            self.on_idle.notified().await;
-        }
-        self.sender.flushed().await;
     }
 }
 

@@ -2,31 +2,44 @@
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
-use std::rc::Rc;
-use std::time::Duration;
+use std::rc::{Rc, Weak};
 
 use casemate_procedures::Error;
 use tokio::task::JoinSet;
 
 use crate::catalog::Catalog;
 use crate::service::Service;
-use crate::session::{MAX_DEADLINE, Session};
+use crate::session::Session;
 use crate::sqlite::{self, Connection};
 use crate::turns::{Lane, Turns};
 use crate::{Grant, Settings, worker};
 
-/// By then every call in hand has ended, so only a service that reads no replies is cut off.
-const STOP_WAIT: Duration = MAX_DEADLINE.saturating_add(Duration::from_secs(1));
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StartError {
+    /// The database is locked, say, or its disk is full. The same start may work later.
+    #[error(transparent)]
+    Unavailable(Error),
+    #[error(transparent)]
+    Invalid(#[from] Error),
+}
+
+pub(crate) enum End {
+    /// A worker has lost its connection.
+    Broken,
+    /// The proxy is stopping, and its last channel has closed.
+    Deserted,
+}
 
 pub(crate) struct Proxy {
     catalog: Rc<Catalog>,
-    services: HashMap<String, Rc<Service>>,
+    /// Each lasts as long as any of its channels.
+    services: HashMap<String, Weak<Service>>,
     turns: Rc<Turns>,
     workers: JoinSet<(Lane, Connection)>,
 }
 
 impl Proxy {
-    pub(crate) async fn start(settings: Settings) -> Result<Self, Error> {
+    pub(crate) async fn start(settings: Settings) -> Result<Self, StartError> {
         sqlite::migrate(&settings.file, &settings.migrations).await?;
         let open = |lane| Connection::open(&settings.file, lane, settings.procedures.len());
         let mut writer = open(Lane::Write).await?;
@@ -39,38 +52,36 @@ impl Proxy {
             let reader = open(Lane::Read).await?;
             workers.spawn_local(worker::work(Lane::Read, reader, turns.clone()));
         }
-        let mut proxy = Self {
+        Ok(Self {
             catalog: Rc::new(catalog),
             services: HashMap::new(),
             turns,
             workers,
-        };
-        proxy.set_grants(settings.grants);
-        Ok(proxy)
+        })
     }
 
-    /// These hold for every call that has not begun to run.
-    pub(crate) fn set_grants(&mut self, grants: Vec<Grant>) {
-        self.services.values().for_each(|service| service.revoke());
-        for grant in grants {
-            self.service(&grant.service).grant(grant, &self.catalog);
+    /// `service` and `grant` are the launcher's word on who holds the other end.
+    pub(crate) fn attach(&mut self, service: &str, grant: &Grant, end: OwnedFd) -> Session {
+        let service = self.service(service);
+        Session::new(
+            service,
+            grant,
+            self.catalog.clone(),
+            self.turns.clone(),
+            end,
+        )
+    }
+
+    /// Waits until there is no more to do. Cancel-safe.
+    pub(crate) async fn end(&mut self, is_stopping: bool) -> End {
+        tokio::select! {
+            _ = self.workers.join_next() => End::Broken,
+            () = self.turns.deserted(), if is_stopping => End::Deserted,
         }
     }
 
-    /// `service` is the launcher's word on who holds the other end.
-    pub(crate) fn attach(&mut self, service: &str, end: OwnedFd) -> Session {
-        let service = self.service(service);
-        Session::new(service, self.catalog.clone(), self.turns.clone(), end)
-    }
-
-    /// Waits until a worker has lost its connection. Cancel-safe.
-    pub(crate) async fn broken(&mut self) {
-        self.workers.join_next().await;
-    }
-
-    /// Refuses new calls, answers those in hand, and closes the database.
-    pub(crate) async fn stop(mut self) {
-        let _ = tokio::time::timeout(STOP_WAIT, self.turns.drain()).await;
+    /// Interrupts what still runs, and closes the database.
+    pub(crate) async fn close(mut self) {
         self.turns.close();
         let mut connections = Vec::new();
         while let Some(ended) = self.workers.join_next().await {
@@ -84,7 +95,14 @@ impl Proxy {
     }
 
     fn service(&mut self, name: &str) -> Rc<Service> {
-        let entry = self.services.entry(name.to_owned());
-        entry.or_insert_with(|| Rc::new(Service::new(name))).clone()
+        if let Some(service) = self.services.get(name).and_then(Weak::upgrade) {
+            return service;
+        }
+        self.services
+            .retain(|_, service| service.strong_count() > 0);
+        let service = Rc::new(Service::new(name));
+        self.services
+            .insert(name.to_owned(), Rc::downgrade(&service));
+        service
     }
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use casemate_wire::database::{Call, Failure, Handle, MAX_HANDLES, Signature, ToProxy, is_name};
 use casemate_wire::{ChannelError, Reader, Violation};
 
+use crate::Grant;
 use crate::binding::Binding;
 use crate::catalog::{Catalog, Entry};
 use crate::link::{Job, Link};
@@ -16,7 +17,7 @@ use crate::service::Service;
 use crate::turns::Turns;
 
 /// The longest from a call's arrival to its end, whatever its context claims.
-pub(crate) const MAX_DEADLINE: Duration = Duration::from_secs(10);
+const MAX_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Session {
     reader: Reader<ToProxy>,
@@ -35,12 +36,13 @@ enum Target {
 impl Session {
     pub(crate) fn new(
         service: Rc<Service>,
+        grant: &Grant,
         catalog: Rc<Catalog>,
         turns: Rc<Turns>,
         end: OwnedFd,
     ) -> Self {
         let (writer, reader) = casemate_wire::open(end);
-        let link = Rc::new(Link::new(service, writer));
+        let link = Rc::new(Link::new(service, catalog.granted(grant), writer));
         turns.join(link.clone());
         Self {
             reader,
@@ -130,9 +132,6 @@ impl Session {
     }
 
     fn job(&self, target: &Target, call: Call, now: Instant) -> Result<Job, Failure> {
-        if self.turns.is_draining() {
-            return Err(Failure::Unavailable);
-        }
         let (entry, binding) = self.resolve(target)?;
         let claimed = call.context.deadline_ms;
         let claimed = claimed.map_or(MAX_DEADLINE, |ms| Duration::from_millis(ms.into()));
@@ -153,7 +152,7 @@ impl Session {
             }
             Target::Known(entry, binding) => {
                 // First, so that a mismatch tells nothing about a procedure that is not granted.
-                service.check_grant(entry)?;
+                self.link.check_grant(entry)?;
                 let binding = binding.clone().map_err(Failure::Mismatch);
                 let binding = binding.inspect_err(|failure| service.log_failure(entry, failure))?;
                 Ok((entry.clone(), binding))

@@ -53,7 +53,7 @@ pub(crate) struct Turns {
     /// How many turns there have been.
     clock: Cell<u64>,
     on_work: ByLane<Notify>,
-    is_draining: Cell<bool>,
+    on_leave: Notify,
     is_closed: Cell<bool>,
 }
 
@@ -78,6 +78,7 @@ impl Turns {
     pub(crate) fn leave(&self, link: &Rc<Link>) {
         self.links.borrow_mut().retain(|l| !Rc::ptr_eq(l, link));
         link.abandon();
+        self.on_leave.notify_waiters();
     }
 
     /// Wakes a worker in each lane that has work: the last to rest, whose caches are warm.
@@ -117,16 +118,10 @@ impl Turns {
         ready.min_by_key(last_turns).cloned()
     }
 
-    pub(crate) fn is_draining(&self) -> bool {
-        self.is_draining.get()
-    }
-
-    /// Has new calls refused, and waits until those in hand are answered. Cancel-safe.
-    pub(crate) async fn drain(&self) {
-        self.is_draining.set(true);
-        let links = self.links.borrow().clone();
-        for link in links {
-            link.drained().await;
+    /// Waits until no channel is left. Cancel-safe.
+    pub(crate) async fn deserted(&self) {
+        while !self.links.borrow().is_empty() {
+            self.on_leave.notified().await;
         }
     }
 

@@ -3,6 +3,8 @@
 use casemate_wire::database::Failure;
 use sqlx::error::{DatabaseError, ErrorKind};
 
+use crate::proxy::StartError;
+
 // SQLite's primary result codes, which are the low byte of its extended ones.
 const BUSY: u8 = 5;
 const LOCKED: u8 = 6;
@@ -57,8 +59,19 @@ fn classify(error: &dyn DatabaseError) -> Failure {
     }
 }
 
+/// `explained` is `error` in the operator's terms.
+pub(crate) fn start_error(
+    error: &sqlx::Error,
+    explained: casemate_procedures::Error,
+) -> StartError {
+    match error.as_database_error().map(classify) {
+        Some(Failure::Unavailable) => StartError::Unavailable(explained),
+        _ => StartError::Invalid(explained),
+    }
+}
+
 /// The engine's own words, where the error has them.
-pub(super) fn said(error: &sqlx::Error) -> String {
+pub(crate) fn said(error: &sqlx::Error) -> String {
     let from_engine = error.as_database_error();
     from_engine.map_or_else(|| error.to_string(), |error| error.message().to_owned())
 }

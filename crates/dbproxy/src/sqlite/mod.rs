@@ -18,7 +18,7 @@ use casemate_procedures::Procedure;
 use casemate_wire::database::{Cardinality, Failure, Output, Value};
 use sqlx::{Column, Connection as _, Executor, SqliteConnection, Statement};
 
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Fault, said, start_error};
 pub(crate) use interrupt::Interrupt;
 pub(crate) use open::migrate;
 pub(crate) use query::{MAX_KEYS, Texts};
@@ -26,7 +26,6 @@ pub(crate) use result::MAX_RESULT_BYTES;
 
 use crate::catalog::Entry;
 use crate::turns::Lane;
-use fault::said;
 use query::Query;
 
 pub(crate) struct Connection {
@@ -36,10 +35,9 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Prepares a procedure, and gives the names of its columns, or what the engine said.
-    pub(crate) async fn columns(&mut self, texts: &Texts) -> Result<Vec<String>, String> {
-        let statement = self.sqlite.prepare(texts.for_one_call()).await;
-        let statement = statement.map_err(|error| said(&error))?;
+    /// Prepares a procedure, and gives the names of its columns.
+    pub(crate) async fn columns(&mut self, texts: &Texts) -> sqlx::Result<Vec<String>> {
+        let statement = self.sqlite.prepare(texts.for_one_call()).await?;
         let columns = statement.columns().iter();
         Ok(columns.map(|column| column.name().to_owned()).collect())
     }

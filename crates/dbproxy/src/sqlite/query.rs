@@ -29,6 +29,30 @@ impl Texts {
         Self((0..sizes).map(|size| text(procedure, 1 << size)).collect())
     }
 
+    /// The same statements with exactly the declared columns, if a `*` might choose them.
+    ///
+    /// A migration by the next proxy can widen `*` while this one still serves, and sqlx panics on
+    /// a row that is wider than its statement was when it was prepared.
+    pub(crate) fn pinned(&self, procedure: &Procedure) -> Option<Self> {
+        let columns = procedure.signature.columns.iter();
+        let names: Vec<_> = columns.map(|column| format!("[{}]", column.name)).collect();
+        let names = (!names.is_empty()).then(|| names.join(", "))?;
+        let pin = |text: &SqlStr| {
+            let sql = text.as_str().trim_end_matches([';', ' ', '\t', '\n']);
+            let pinned = if procedure.statement.writes {
+                let start = sql.strip_suffix('*')?.trim_end();
+                let is_all = start.to_ascii_lowercase().ends_with("returning");
+                is_all.then(|| format!("{start} {names}"))
+            } else {
+                // SQLite keeps a subquery's order when the outer query only picks columns.
+                let has_star = sql.replace("(*)", "").contains('*');
+                has_star.then(|| format!("SELECT {names} FROM ({sql})"))
+            };
+            Some(AssertSqlSafe(Arc::<str>::from(pinned?)).into_sql_str())
+        };
+        self.0.iter().map(pin).collect::<Option<_>>().map(Self)
+    }
+
     pub(super) fn for_one_call(&self) -> SqlStr {
         self.0[0].clone()
     }

@@ -102,22 +102,3 @@ async fn any_other_difference_is_a_mismatch_that_names_it() {
     client.bind(Signature { name, ..echo });
     assert_eq!(client.call("gone", &[]).await, Err(Failure::Unknown));
 }
-
-#[tokio::test(flavor = "local")]
-async fn stopping_finishes_the_calls_in_hand_and_leaves_one_whole_file() {
-    let (site, proxy, mut client) = running().await;
-    let blocker = client.send("note_endlessly", &[]);
-    let in_hand = client.send("note", &[text("in hand")]);
-    client.notes().await;
-    tokio::join!(biased; proxy.stop(), async {
-        let late = client.call("note", &[text("late")]).await;
-        assert_eq!(late, Err(Failure::Unavailable));
-        client.cancel(blocker);
-    });
-    assert_eq!(client.outcome(in_hand).await, Ok(Output::Count(1)));
-    assert!(!site.dir.path().join("main.db-wal").exists());
-
-    let mut proxy = site.start().await.unwrap();
-    let notes = site.client(&mut proxy, "a").notes().await;
-    assert_eq!(notes, [text("in hand")]);
-}

@@ -13,44 +13,44 @@ const SOONER: Option<u32> = Some(8000);
 
 #[tokio::test(flavor = "local")]
 async fn an_ungranted_call_is_refused_and_the_log_names_the_line_to_add() {
-    let (site, mut proxy, mut client) = running().await;
-    proxy.set_grants(vec![grant("a", &["notes"])]);
+    let (site, mut proxy, _) = running().await;
+    let mut client = site.client_granted(&mut proxy, "a", &["notes"]);
     assert_eq!(
         client.call("note", &[text("x")]).await,
         Err(Failure::Denied)
     );
     assert_eq!(client.notes().await, []);
     assert!(site.log().contains(
-        "service `a` may not call `main.note`\n  --> casemate.toml:21\n\
+        "service `a` may not call `main.note`\n\
          help: add \"main.note\" to `grants` under [service.a]"
     ));
 
     let (parameters, echo) = (Vec::new(), client.signature("echo"));
     client.bind(Signature { parameters, ..echo });
     assert_eq!(client.call("echo", &[]).await, Err(Failure::Denied));
-    let mut stranger = site.client(&mut proxy, "stranger");
+    let mut stranger = site.client_granted(&mut proxy, "stranger", &[]);
     assert_eq!(stranger.call("notes", &[]).await, Err(Failure::Denied));
 }
 
 #[tokio::test(flavor = "local")]
-async fn new_grants_hold_for_bound_handles_and_waiting_calls() {
-    let (_site, mut proxy, mut client) = running().await;
-    let blocker = client.send("note_endlessly", &[]);
-    let waiting = client.send("note", &[text("waiting")]);
-    client.notes().await;
-    proxy.set_grants(Vec::new());
-    client.cancel(blocker);
-    assert_eq!(client.outcome(waiting).await, Err(Failure::Denied));
-    proxy.set_grants(vec![grant("a", &["notes"])]);
-    assert_eq!(client.notes().await, []);
+async fn each_channel_of_a_service_keeps_its_own_grants() {
+    let (site, mut proxy, _) = running().await;
+    let mut old = site.client_granted(&mut proxy, "a", &["note"]);
+    let mut new = site.client_granted(&mut proxy, "a", &["notes"]);
+    assert_eq!(old.call("note", &[text("old")]).await, Ok(Output::Count(1)));
+    assert_eq!(old.call("notes", &[]).await, Err(Failure::Denied));
+    assert_eq!(new.call("note", &[text("new")]).await, Err(Failure::Denied));
+    assert_eq!(new.notes().await, [text("old")]);
 }
 
 #[tokio::test(flavor = "local")]
 async fn a_service_cannot_flood_the_log() {
-    let (site, mut proxy, mut client) = running().await;
-    proxy.set_grants(Vec::new());
-    let calls: Vec<_> = (0..10 * LINES).map(|_| client.send("notes", &[])).collect();
-    client.reply(*calls.last().unwrap()).await;
+    let (site, mut proxy, _first) = running().await;
+    for _ in 0..2 {
+        let mut client = site.client_granted(&mut proxy, "a", &[]);
+        let calls: Vec<_> = (0..10 * LINES).map(|_| client.send("notes", &[])).collect();
+        client.reply(*calls.last().unwrap()).await;
+    }
     assert_eq!(site.log().matches("may not call").count(), LINES as usize);
 }
 

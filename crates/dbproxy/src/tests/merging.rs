@@ -120,7 +120,8 @@ async fn one_slow_key_fails_no_other_caller() {
 async fn refusal(sql: &str) -> Option<String> {
     let header = "-- name: p :many\n-- params: id i64\n-- returns: x i64\n-- merge: id = x\n";
     let site = Site::new(&format!("{header}{sql}"));
-    site.start().await.err().map(|error| error.cause)
+    let (StartError::Invalid(error) | StartError::Unavailable(error)) = site.start().await.err()?;
+    Some(error.cause)
 }
 
 #[tokio::test(flavor = "local")]

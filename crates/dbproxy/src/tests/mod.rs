@@ -3,13 +3,14 @@
 mod calls;
 mod guards;
 mod merging;
+mod replacement;
 mod start;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
 
-use casemate_procedures::{Error, read_migrations, read_procedures};
+use casemate_procedures::{read_migrations, read_procedures};
 use casemate_wire::database::{
     Call, CallId, Failure, FromProxy, Handle, Output, Reply, Signature, ToProxy, Value,
 };
@@ -18,7 +19,7 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tracing::subscriber::DefaultGuard;
 
-use crate::proxy::Proxy;
+use crate::proxy::{Proxy, StartError};
 use crate::{Grant, Settings};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -48,31 +49,40 @@ impl Site {
         fs::write(path, text).unwrap();
     }
 
-    /// Services `a` and `b` are granted everything.
     fn settings(&self) -> Settings {
         let procedures = read_procedures(&self.dir.path().join("procedures")).unwrap();
-        let names: Vec<_> = procedures.iter().map(|p| &*p.signature.name).collect();
         Settings {
             name: "main".to_owned(),
             file: self.dir.path().join("main.db").display().to_string(),
             migrations: read_migrations(&self.dir.path().join("migrations")).unwrap(),
-            grants: vec![grant("a", &names), grant("b", &names)],
             procedures,
         }
     }
 
-    async fn start(&self) -> Result<Proxy, Error> {
+    async fn start(&self) -> Result<Proxy, StartError> {
         Proxy::start(self.settings()).await
     }
 
-    /// A client that has bound every procedure.
+    /// A client that is granted every procedure.
     fn client(&self, proxy: &mut Proxy, service: &str) -> Client {
+        let procedures = self.settings().procedures;
+        let names: Vec<_> = procedures.iter().map(|p| &*p.signature.name).collect();
+        self.client_granted(proxy, service, &names)
+    }
+
+    /// It has bound every procedure, granted or not.
+    fn client_granted(&self, proxy: &mut Proxy, service: &str, granted: &[&str]) -> Client {
+        let procedures = granted.iter().map(|&name| name.to_owned()).collect();
         let (ours, theirs) = UnixStream::pair().unwrap();
         let (writer, reader) = casemate_wire::open(ours.into());
         let mut client = Client {
             sender: writer.share(usize::MAX),
             reader,
-            session: tokio::task::spawn_local(proxy.attach(service, theirs.into()).run()),
+            session: tokio::task::spawn_local(
+                proxy
+                    .attach(service, &Grant { procedures }, theirs.into())
+                    .run(),
+            ),
             signatures: Vec::new(),
             last_id: 0,
             early: HashMap::new(),
@@ -93,14 +103,6 @@ async fn running() -> (Site, Proxy, Client) {
     let mut proxy = site.start().await.unwrap();
     let client = site.client(&mut proxy, "a");
     (site, proxy, client)
-}
-
-fn grant(service: &str, procedures: &[&str]) -> Grant {
-    Grant {
-        service: service.to_owned(),
-        procedures: procedures.iter().map(|&name| name.to_owned()).collect(),
-        location: "casemate.toml:21".to_owned(),
-    }
 }
 
 struct Client {

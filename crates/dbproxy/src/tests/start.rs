@@ -3,7 +3,10 @@
 use super::*;
 
 async fn refusal(site: &Site) -> String {
-    site.start().await.err().unwrap().to_string()
+    match site.start().await.err().unwrap() {
+        StartError::Invalid(error) => error.to_string(),
+        StartError::Unavailable(error) => panic!("{error}"),
+    }
 }
 
 #[tokio::test(flavor = "local")]
@@ -31,7 +34,7 @@ async fn a_failed_migration_changes_nothing_and_can_be_corrected() {
     assert!(error.contains("no such table: gone") && error.contains("2_more.sql:1"));
 
     site.write("migrations/2_more.sql", good);
-    site.start().await.unwrap().stop().await;
+    site.start().await.unwrap().close().await;
     let mut proxy = site.start().await.unwrap();
     assert_eq!(site.client(&mut proxy, "a").notes().await, [text("once")]);
 }
@@ -39,7 +42,7 @@ async fn a_failed_migration_changes_nothing_and_can_be_corrected() {
 #[tokio::test(flavor = "local")]
 async fn an_applied_migration_may_not_be_edited_or_removed() {
     let site = Site::new("");
-    site.start().await.unwrap().stop().await;
+    site.start().await.unwrap().close().await;
     site.write("migrations/1_schema.sql", "SELECT 1;");
     assert!(refusal(&site).await.contains("has been edited"));
     fs::remove_file(site.dir.path().join("migrations/1_schema.sql")).unwrap();
@@ -52,4 +55,23 @@ async fn a_file_that_is_not_a_database_is_refused() {
     site.write("main.db", &"not SQLite ".repeat(100));
     let error = refusal(&site).await;
     assert!(error.contains("not a database") && error.contains("main.db"));
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_locked_database_is_worth_another_try() {
+    use sqlx::{Connection, Executor, SqliteConnection};
+
+    let site = Site::new("");
+    site.start().await.unwrap().close().await;
+    site.write("migrations/2_more.sql", "CREATE TABLE more (x);");
+    let mut other = SqliteConnection::connect(&site.settings().file)
+        .await
+        .unwrap();
+    other.execute("BEGIN IMMEDIATE").await.unwrap();
+    assert!(matches!(
+        site.start().await,
+        Err(StartError::Unavailable(_))
+    ));
+    other.close().await.unwrap();
+    site.start().await.unwrap();
 }
