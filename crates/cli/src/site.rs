@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use casemate_config::{Config, Database, Located};
 use casemate_procedures::{Migration, Procedure, read_migrations, read_procedures};
-use casemate_wire::control::Role;
 
 use crate::Result;
 use crate::arguments::SiteArguments;
@@ -28,46 +27,33 @@ impl Site {
             .databases
             .iter()
             .map(|database| Sql::load(&config, database));
-        // Root's state belongs to many UIDs and is of no use without root, so each has its own.
-        let extension = if casemate_launcher::is_root() {
-            "root-state"
-        } else {
-            "state"
-        };
-        let usual = || arguments.config.with_extension(extension);
         Ok(Self {
             sql: sql.collect::<Result<_>>()?,
-            state_directory: arguments.state_dir.clone().unwrap_or_else(usual),
+            state_directory: (arguments.state_dir.clone())
+                .or_else(|| config.state_dir.clone())
+                .unwrap_or_else(|| usual_state_directory(arguments)),
             config,
         })
     }
+}
 
-    /// Shows a failure of the launcher's at the line of the config that led to it.
-    pub(crate) fn locate(&self, error: casemate_launcher::Error) -> Box<dyn std::error::Error> {
-        let location = error.member.as_ref().and_then(|member| match member.role {
-            Role::Dispatcher => {
-                let listener = self
-                    .config
-                    .listeners
-                    .iter()
-                    .find(|listener| *listener.name == member.name);
-                Some(&listener?.address.location)
-            }
-            Role::Service => {
-                let service = self
-                    .config
-                    .services
-                    .iter()
-                    .find(|service| *service.name == member.name);
-                Some(&service?.program.location)
-            }
-            Role::Proxy | Role::Logger => None,
-        });
-        match (location, &error.help) {
-            (Some(location), Some(help)) => location.error(&error.cause, help).into(),
-            _ => error.into(),
-        }
+/// The same as [`Site::state_directory`], even if the rest of the config is wrong.
+pub(crate) fn state_directory(arguments: &SiteArguments) -> Result<PathBuf> {
+    if let Some(directory) = &arguments.state_dir {
+        return Ok(directory.clone());
     }
+    let configured = casemate_config::state_dir(&arguments.config, arguments.env.as_deref())?;
+    Ok(configured.unwrap_or_else(|| usual_state_directory(arguments)))
+}
+
+/// Root's state belongs to many UIDs and is of no use without root, so each has its own.
+fn usual_state_directory(arguments: &SiteArguments) -> PathBuf {
+    arguments
+        .config
+        .with_extension(match casemate_launcher::is_root() {
+            true => "root-state",
+            false => "state",
+        })
 }
 
 impl Sql {

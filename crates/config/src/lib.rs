@@ -41,15 +41,27 @@ pub use service::{Program, Service};
 pub use source::{Located, Location};
 
 use error::{Result, quote};
-use walk::{Keys, Value};
+use tree::Node;
+use walk::{Keys, Table, Value};
 
-const KEYS: Keys = &["[[listener]]", "[log]", "[database.NAME]", "[service.NAME]"];
+const STATE_DIR: &str = r#"state_dir = "/var/lib/site""#;
+const KEYS: Keys = &[
+    STATE_DIR,
+    "[[listener]]",
+    "[log]",
+    "[database.NAME]",
+    "[service.NAME]",
+];
 
 /// Every path in it is absolute, and every list is in the order of the file.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The directory that holds the config file.
     pub directory: PathBuf,
+    /// The config file, and then its overlay if it has one.
+    pub files: Vec<PathBuf>,
+    /// Where the site keeps its data, unless the command line says otherwise.
+    pub state_dir: Option<PathBuf>,
     /// There is at least one.
     pub listeners: Vec<Listener>,
     pub log: Log,
@@ -60,12 +72,7 @@ pub struct Config {
 /// Reads the config at `path`. With `env`, `STEM.ENV.toml` beside it is merged over it: tables
 /// merge by key, and other values replace.
 pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
-    let mut tree = tree::read(path, "run this in the site's directory, or give `-c FILE`")?;
-    if let Some(env) = env {
-        let overlay = overlay_of(path, env)?;
-        let help = format!("create it, or leave out `--env {env}`");
-        tree.merge(tree::read(&overlay, &help)?);
-    }
+    let (tree, files) = read_files(path, env, tree::read)?;
     let directory = directory_of(path)?;
 
     let root = Value::root(&tree).table(KEYS)?;
@@ -73,6 +80,11 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     let log = root.read("log", |value| log::read(value, &directory))?;
     let databases = root.read("database", |value| database::read_all(value, &directory))?;
     let mut config = Config {
+        files: files
+            .iter()
+            .filter_map(|file| Some(directory.join(file.file_name()?)))
+            .collect(),
+        state_dir: read_state_dir(&root, &directory)?,
         directory,
         listeners,
         log: log.unwrap_or_default(),
@@ -83,6 +95,40 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     config.services = services.unwrap_or_default();
     routes::check_ties(&config)?;
     Ok(config)
+}
+
+/// Only [`Config::state_dir`], whatever is wrong with the other lines. So a command can find a
+/// running site whose config has since been spoilt.
+pub fn state_dir(path: &Path, env: Option<&str>) -> Result<Option<PathBuf>> {
+    let read = |path: &Path, if_missing: &str| tree::read_key(path, if_missing, "state_dir");
+    let (tree, _) = read_files(path, env, read)?;
+    read_state_dir(
+        &Value::root(&tree).table(&[STATE_DIR])?,
+        &directory_of(path)?,
+    )
+}
+
+fn read_state_dir(root: &Table<'_>, directory: &Path) -> Result<Option<PathBuf>> {
+    root.read("state_dir", |value| {
+        Ok(scalar::path(value, directory)?.value)
+    })
+}
+
+/// The merged tree, and the files that it came from.
+fn read_files(
+    path: &Path,
+    env: Option<&str>,
+    read: impl Fn(&Path, &str) -> Result<Node>,
+) -> Result<(Node, Vec<PathBuf>)> {
+    let mut tree = read(path, "run this in the site's directory, or give `-c FILE`")?;
+    let mut files = vec![path.to_owned()];
+    if let Some(env) = env {
+        let overlay = overlay_of(path, env)?;
+        let help = format!("create it, or leave out `--env {env}`");
+        tree.merge(read(&overlay, &help)?);
+        files.push(overlay);
+    }
+    Ok((tree, files))
 }
 
 fn overlay_of(path: &Path, env: &str) -> Result<PathBuf> {

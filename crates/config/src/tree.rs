@@ -33,6 +33,28 @@ pub(crate) fn read(path: &Path, if_missing: &str) -> Result<Node> {
     Ok(Node::new(&source, 0, &DeValue::Table(table.into_inner())))
 }
 
+/// A table with at most this top-level key. Bad syntax is an error only if it may affect the key.
+pub(crate) fn read_key(path: &Path, if_missing: &str, key: &str) -> Result<Node> {
+    let source = Source::read(path, if_missing)?;
+    let (table, errors) = DeTable::parse_recoverable(&source.text);
+    let mut table = table.into_inner();
+    let mut only = DeTable::new();
+    only.extend(table.remove_entry(key));
+    let has_key = |line: &str| {
+        line.trim_start()
+            .trim_start_matches(['"', '\''])
+            .starts_with(key)
+    };
+    let may_be_lost = only.is_empty() && source.text.lines().any(has_key);
+    for error in &errors {
+        let location = source.at(error.span().unwrap_or_default().start);
+        if may_be_lost || has_key(location.line()) {
+            return Err(syntax::explain(&source, error));
+        }
+    }
+    Ok(Node::new(&source, 0, &DeValue::Table(only)))
+}
+
 impl Node {
     /// The parser bounds the depth of `value`.
     fn new(source: &Arc<Source>, offset: usize, value: &DeValue<'_>) -> Self {
