@@ -3,14 +3,12 @@
 use std::fmt::{self, Display};
 use std::io;
 
-use casemate_wire::control::Member;
-
 #[derive(Debug)]
 pub struct Error {
     pub cause: String,
     pub help: Option<String>,
-    /// The member whose program or address is at fault, so that its line can be shown.
-    pub member: Option<Member>,
+    /// In the config, as `file:line`.
+    pub location: Option<String>,
 }
 
 impl Error {
@@ -18,7 +16,7 @@ impl Error {
         Self {
             cause: cause.to_string(),
             help: None,
-            member: None,
+            location: None,
         }
     }
 
@@ -27,8 +25,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn of(mut self, member: &Member) -> Self {
-        self.member = Some(member.clone());
+    pub(crate) fn at(mut self, location: &Option<String>) -> Self {
+        self.location.clone_from(location);
         self
     }
 }
@@ -36,6 +34,9 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause)?;
+        self.location
+            .iter()
+            .try_for_each(|location| write!(f, "\n  --> {location}"))?;
         self.help
             .iter()
             .try_for_each(|help| write!(f, "\nhelp: {help}"))

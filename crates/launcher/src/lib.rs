@@ -1,44 +1,57 @@
 //! The launcher: the one process that keeps root. It starts each member of a site in a jail of its
-//! own, makes the channels between them, restarts what dies, and stops them in order.
+//! own, makes the channels between them, replaces what dies, hangs or changes, and stops them in
+//! order.
 //!
 //! It trusts the [`Plan`] that it is given, and no child. It holds the state directory, the
 //! listening sockets and the UID map. It reads nothing from the network, and from a child only a
 //! `Report`. It has one thread and no async runtime.
 //!
-//! - `plan`: what is to run.
-//! - `site`: what is set up once, before anything runs.
-//! - `state`: the state directory.
-//! - `users`: the UID map.
-//! - `program`: a private copy of a binary, and the libraries that it needs.
+//! - What is to run: `plan`; and `site`, which is a plan made ready to run.
+//! - On disk: `state` (the state directory), `storage` (where members keep files), `program`
+//!   (copies of binaries), `users` and `claims` (UIDs), `cores`, and `trust` (who can change root's
+//!   input).
 //! - `listener`: listening sockets.
 //! - `jail`: from `clone` to `exec`.
-//! - `process`: a running child and its control channel.
-//! - `supervisor`: the loop that decides what to start and stop.
-//! - `restart`: how long to wait before a restart.
+//! - `process`: a running child and its control channel. `output` is what it prints to.
+//! - `supervisor`: the loop that decides what to start and stop. `restart` says when.
 //! - `system`: every `unsafe` call.
 
+mod claims;
+mod cores;
 mod error;
 mod jail;
 mod listener;
+mod output;
 mod plan;
 mod process;
 mod program;
 mod restart;
 mod site;
 mod state;
+mod storage;
 mod supervisor;
 mod system;
+mod trust;
 mod users;
 
-pub use error::Error;
-pub use plan::{MemberPlan, Plan};
+use std::collections::BTreeSet;
 
-/// Runs a site until SIGTERM or SIGINT. Call it from a process that has only one thread.
-pub fn run(plan: Plan) -> Result<(), Error> {
-    supervisor::Supervisor::new(site::Site::prepare(plan)?)?.run()
+pub use error::Error;
+pub use jail::check_syscall;
+pub use plan::{Directory, Grants, Launch, Layer, MemberPlan, Plan, Timeouts};
+
+/// Runs a site until SIGTERM or SIGINT. `load` is called now, and for every reload. Call this from
+/// a process that has only one thread.
+pub fn run(mut load: impl FnMut() -> Result<Plan, String>) -> Result<(), Error> {
+    supervisor::Supervisor::new(&mut load)?.run()
 }
 
 /// Whether the launcher can give each process a UID of its own.
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
+}
+
+/// Tries each layer of the jail on this host, and tells which would be off, and why.
+pub fn protections_off(waived: &BTreeSet<Layer>) -> Result<Vec<String>, Error> {
+    Ok(jail::Walls::probe(waived)?.off)
 }

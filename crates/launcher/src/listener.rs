@@ -1,13 +1,19 @@
 //! Listening sockets. The launcher keeps each one open, so that connections wait for a dispatcher
 //! that is being restarted.
 
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 use std::sync::Arc;
 
+use casemate_wire::admin;
 use rustix::net::sockopt::set_tcp_nodelay;
 
+use crate::error::Step;
 use crate::{Error, system};
 
 /// How long the kernel keeps a silent connection from the dispatcher.
@@ -22,21 +28,37 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub(crate) fn bind(address: SocketAddr) -> Result<Self, Error> {
-        Self::open(address).map_err(|error| {
-            Error::new(format_args!("cannot listen on {address}: {error}")).help(
-                match error.kind() {
-                    ErrorKind::AddrInUse => {
-                        "stop the program that has this port, or pass `--listen` with another"
-                    }
-                    ErrorKind::PermissionDenied => "run as root, or use a port above 1023",
-                    _ => "use one of this host's addresses, or 0.0.0.0 for all of them",
-                },
-            )
-        })
+        TcpListener::bind(address)
+            .and_then(Self::bound)
+            .map_err(|error| {
+                Error::new(format_args!("cannot listen on {address}: {error}")).help(
+                    match error.kind() {
+                        ErrorKind::AddrInUse => {
+                            "stop the program that has this port, or pass `--listen` with another"
+                        }
+                        ErrorKind::PermissionDenied => "run as root, or use a port above 1023",
+                        _ => "use one of this host's addresses, or 0.0.0.0 for all of them",
+                    },
+                )
+            })
     }
 
-    fn open(address: SocketAddr) -> io::Result<Self> {
-        let socket = TcpListener::bind(address)?;
+    /// The sockets that systemd has bound for the launcher, if any.
+    pub(crate) fn activated() -> Result<Vec<Self>, Error> {
+        let mut passed = listenfd::ListenFd::from_env();
+        let sockets =
+            (0..passed.len()).filter_map(|place| passed.take_tcp_listener(place).transpose());
+        let listeners: io::Result<_> = sockets.map(|socket| Self::bound(socket?)).collect();
+        listeners.step("use the sockets from systemd")
+    }
+
+    /// systemd's `ListenStream=80` is `[::]:80`, which takes IPv4 too.
+    pub(crate) fn serves(&self, address: SocketAddr) -> bool {
+        let is_any = self.address.ip().is_unspecified() && address.ip().is_unspecified();
+        self.address == address || (is_any && self.address.port() == address.port())
+    }
+
+    fn bound(socket: TcpListener) -> io::Result<Self> {
         // The kernel lowers this to `net.core.somaxconn`.
         rustix::net::listen(&socket, i32::MAX)?;
         socket.set_nonblocking(true)?;
@@ -48,4 +70,19 @@ impl Listener {
             socket: Arc::new(socket.into()),
         })
     }
+}
+
+/// The socket that the monitor serves. Only the launcher's own user can open it.
+pub(crate) fn bind_admin(state: &Path) -> Result<Arc<OwnedFd>, Error> {
+    let bind = || -> io::Result<UnixListener> {
+        // A socket's address is short, and the state directory's path need not be.
+        let directory = File::open(state)?;
+        let path = format!("/proc/self/fd/{}/{}", directory.as_raw_fd(), admin::SOCKET);
+        let _ = fs::remove_file(&path);
+        let socket = UnixListener::bind(&path)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        socket.set_nonblocking(true)?;
+        Ok(socket)
+    };
+    Ok(Arc::new(bind().step("make the admin socket")?.into()))
 }

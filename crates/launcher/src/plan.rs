@@ -99,7 +99,14 @@ pub enum Layer {
 }
 
 impl Layer {
-    pub const ALL: [Self; 6] = [Self::Mount, Self::Network, Self::Ipc, Self::Pid, Self::Landlock, Self::Seccomp];
+    pub const ALL: [Self; 6] = [
+        Self::Mount,
+        Self::Network,
+        Self::Ipc,
+        Self::Pid,
+        Self::Landlock,
+        Self::Seccomp,
+    ];
 
     /// As the config has it.
     pub fn name(self) -> &'static str {

@@ -1,53 +1,73 @@
 //! A running child, and the launcher's end of its control channel.
 
-use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use casemate_wire::control::{Instance, Order, Peer, Purpose, Report, Role};
-use casemate_wire::log::Level;
-use casemate_wire::{ChannelError, Inbox, Outbox};
-use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, Signal, kill_process};
+use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
+use casemate_wire::{ChannelError, Encoded, Inbox, Outbox};
+use rustix::event::PollFlags;
+use rustix::process::{Signal, kill_process};
 
-use crate::Error;
 use crate::error::Step;
-use crate::jail::Descriptors;
-use crate::site::Prepared;
-
-/// How much a child can print before the logger has to read it.
-const OUTPUT_BUFFER: usize = 256 * 1024;
+use crate::jail::{Descriptors, Started};
+use crate::output::{OutputPipe, terminal};
+use crate::site::{Edition, Logs, Slot};
+use crate::{Error, Timeouts};
 
 /// The most orders that may wait for a child that is not reading them.
-const MAX_BACKLOG: usize = 10_000;
+const MAX_BACKLOG: usize = 100_000;
 
 pub(crate) struct Process {
     pub peer: Peer,
-    pub pid: Pid,
+    pub edition: Rc<Edition>,
+    pub jailed: Started,
+    pub timeouts: Timeouts,
     pub started: Instant,
     pub is_ready: bool,
-    is_killed: bool,
+    /// Once it has been told to stop: when it will be killed.
+    pub drains_until: Option<Instant>,
+    /// Why the launcher killed it, if it did.
+    pub killed_because: Option<String>,
+    pub pings: Pings,
+    pub told: Told,
     /// The reading end of its output, for each logger in turn. The launcher never reads it.
     pub output: Option<Arc<OwnedFd>>,
     /// Gone once it has closed or failed.
-    control: Option<UnixStream>,
+    pub control: Option<UnixStream>,
     orders: Outbox<Order>,
     backlog: usize,
     reports: Inbox<Report>,
 }
 
+#[derive(Default)]
+pub(crate) struct Pings {
+    pub sent: u64,
+    pub answered: u64,
+    /// How many of the launcher's ticks have passed with one unanswered.
+    pub silent_ticks: u32,
+}
+
+/// What it has been sent, so that it is sent only what is new.
+#[derive(Default)]
+pub(crate) struct Told {
+    pub settings: Option<Encoded>,
+    pub logs: Option<Rc<Logs>>,
+    pub outlooks: BTreeMap<Member, Outlook>,
+    /// The processes that it uses and has been given a channel to.
+    pub links: BTreeSet<Instance>,
+    pub has_listener: bool,
+}
+
 impl Process {
-    pub(crate) fn start(
-        member: &Prepared,
-        instance: Instance,
-        log_level: Level,
-    ) -> Result<Self, Error> {
+    pub(crate) fn start(slot: &Slot, instance: Instance) -> Result<Self, Error> {
+        let member = slot.plan.member.clone();
         let (control, theirs) = UnixStream::pair().step("make a control channel")?;
-        let (output, printing) = match member.plan.member.role {
+        let (output, printing) = match member.role {
             Role::Logger => (None, terminal().step("share the terminal with the logger")?),
             _ => OutputPipe::new()
                 .map(|(pipe, writer)| (Some(pipe), writer))
@@ -58,25 +78,23 @@ impl Process {
             output: printing.as_fd(),
         };
         let mut process = Self {
-            pid: member.jail.start(&descriptors)?,
-            peer: Peer {
-                member: member.plan.member.clone(),
-                instance,
-            },
+            jailed: slot.edition.jail.start(&descriptors)?,
+            peer: Peer { member, instance },
+            edition: slot.edition.clone(),
+            timeouts: slot.plan.timeouts,
             started: Instant::now(),
             is_ready: false,
-            is_killed: false,
+            drains_until: None,
+            killed_because: None,
+            pings: Pings::default(),
+            told: Told::default(),
             output: None,
             control: Some(control),
             orders: Outbox::default(),
             backlog: 0,
             reports: Inbox::default(),
         };
-        let settings = member.plan.settings.clone();
-        process.order(Order::Settings {
-            log_level,
-            settings,
-        });
+        process.tell_settings(slot);
         if let Some(OutputPipe {
             for_logger,
             for_child,
@@ -86,6 +104,33 @@ impl Process {
             process.output = Some(Arc::new(for_logger));
         }
         Ok(process)
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.peer.member.role
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.drains_until.is_some()
+    }
+
+    pub(crate) fn tell_settings(&mut self, slot: &Slot) {
+        self.timeouts = slot.plan.timeouts;
+        if self.told.settings.as_ref() != Some(&slot.plan.settings) {
+            let (log_level, settings) = (slot.edition.log_level, slot.plan.settings.clone());
+            self.told.settings = Some(settings.clone());
+            self.order(Order::Settings {
+                log_level,
+                settings,
+            });
+        }
+    }
+
+    /// Gives the number that [`Pings::answered`] reaches when it has carried out all orders so far.
+    pub(crate) fn ping(&mut self) -> u64 {
+        self.order(Order::Ping);
+        self.pings.sent += 1;
+        self.pings.sent
     }
 
     pub(crate) fn order(&mut self, order: Order) {
@@ -101,22 +146,27 @@ impl Process {
             return;
         }
         self.backlog += 1;
-        if self.backlog > MAX_BACKLOG || self.orders.push(&order, descriptor).is_err() {
-            self.kill();
+        if self.backlog > MAX_BACKLOG {
+            self.kill("it did not read its orders");
+        } else if let Err(error) = self.orders.push(&order, descriptor) {
+            self.kill(format_args!("its settings cannot be sent: {error}"));
         }
     }
 
-    /// Writes what it can of the orders, and tells what to wait for.
-    pub(crate) fn flush(&mut self) -> Option<PollFd<'_>> {
-        let control = self.control.as_ref()?;
-        let mut interest = PollFlags::IN;
-        match self.orders.flush(control.as_fd()) {
-            Ok(()) => self.backlog = 0,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => interest |= PollFlags::OUT,
-            // The next read finds the channel closed.
-            Err(_) => {}
+    /// Writes what it can of the orders, and tells what to wait for on the control channel.
+    pub(crate) fn flush(&mut self) -> PollFlags {
+        match self
+            .control
+            .as_ref()
+            .map(|control| self.orders.flush(control.as_fd()))
+        {
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+                return PollFlags::IN | PollFlags::OUT;
+            }
+            // After another failure, the next read finds the channel closed.
+            _ => self.backlog = 0,
         }
-        Some(PollFd::new(control, interest))
+        PollFlags::IN
     }
 
     /// Reads once, so that a child that floods its channel takes turns with the rest.
@@ -138,72 +188,11 @@ impl Process {
         self.orders = Outbox::default();
     }
 
-    /// False if it had been killed already.
-    pub(crate) fn kill(&mut self) -> bool {
+    pub(crate) fn kill(&mut self, because: impl std::fmt::Display) {
         // Until it is reaped, the number is this child's, and the call cannot fail.
-        let _ = kill_process(self.pid, Signal::KILL);
+        let _ = kill_process(self.jailed.pid, Signal::KILL);
+        self.killed_because
+            .get_or_insert_with(|| because.to_string());
         self.hang_up();
-        !std::mem::replace(&mut self.is_killed, true)
-    }
-}
-
-/// Two openings of the reading end. Were they one, the child could make the logger's reads block.
-struct OutputPipe {
-    for_logger: OwnedFd,
-    for_child: OwnedFd,
-}
-
-impl OutputPipe {
-    fn new() -> io::Result<(Self, OwnedFd)> {
-        let (reader, writer) = io::pipe()?;
-        // Without root this can be refused, and the usual size will do.
-        let _ = rustix::pipe::fcntl_setpipe_size(&reader, OUTPUT_BUFFER);
-        let path = format!("/proc/self/fd/{}", reader.as_raw_fd());
-        let open = || {
-            File::options()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK)
-                .open(&path)
-        };
-        let pipe = Self {
-            for_logger: open()?.into(),
-            for_child: open()?.into(),
-        };
-        Ok((pipe, writer.into()))
-    }
-}
-
-/// The launcher's standard error. A terminal is opened anew, so that the logger cannot read keys.
-fn terminal() -> io::Result<OwnedFd> {
-    if !io::stderr().is_terminal() {
-        return io::stderr().as_fd().try_clone_to_owned();
-    }
-    let open = |path| {
-        File::options()
-            .write(true)
-            .custom_flags(libc::O_NOCTTY)
-            .open(path)
-    };
-    // After `su` the terminal is another user's, and only the second name opens it.
-    Ok(open("/proc/self/fd/2")
-        .or_else(|_| open("/dev/tty"))?
-        .into())
-}
-
-#[cfg(test)]
-mod tests {
-    use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
-
-    use super::*;
-
-    #[test]
-    fn a_child_cannot_make_the_loggers_end_of_its_pipe_block() {
-        let (pipe, _writer) = OutputPipe::new().unwrap();
-        fcntl_setfl(&pipe.for_child, OFlags::empty()).unwrap();
-        assert!(
-            fcntl_getfl(&pipe.for_logger)
-                .unwrap()
-                .contains(OFlags::NONBLOCK)
-        );
     }
 }

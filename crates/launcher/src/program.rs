@@ -4,7 +4,7 @@
 //! restarted after a crash, and the original's owner and mode do not matter.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
@@ -14,28 +14,40 @@ use lddtree::DependencyAnalyzer;
 use crate::Error;
 use crate::error::Step;
 
-/// Where a jail's shared libraries are, by name, wherever the host keeps them.
-pub(crate) const LIBRARIES: &str = "/lib";
+/// Only files that end so are ever removed, in case the directory was there before the site.
+const EXTENSION: &str = "copy";
 
 #[derive(Debug)]
 pub(crate) struct Program {
     /// The original's file name.
     pub name: PathBuf,
     pub copy: PathBuf,
-    /// From a path in the jail to a path on the host. It includes the ELF interpreter.
+    /// From the name that the binary asks for to the host's file.
     pub libraries: BTreeMap<PathBuf, PathBuf>,
+    pub interpreter: Option<PathBuf>,
 }
 
 impl Program {
     pub(crate) fn stage(original: &Path, programs: &Path) -> Result<Self, Error> {
-        let libraries = find_libraries(original)?;
+        let (libraries, interpreter) = find_libraries(original)?;
         let copy = copy(original, programs).step(format_args!("copy {}", original.display()))?;
         let name = original.file_name().unwrap_or_default().into();
         Ok(Self {
             name,
             copy,
             libraries,
+            interpreter,
         })
+    }
+
+    /// Whether `file` is this program still, even if it has been written again.
+    pub(crate) fn is_copy_of(&self, file: &Path) -> bool {
+        let compare = || -> io::Result<bool> {
+            let (theirs, ours) = (file.metadata()?, self.copy.metadata()?);
+            Ok(self.copy.ends_with(identity(&theirs))
+                || (theirs.len() == ours.len() && fs::read(file)? == fs::read(&self.copy)?))
+        };
+        compare().unwrap_or(false)
     }
 }
 
@@ -43,24 +55,28 @@ impl Program {
 pub(crate) fn prune(programs: &Path, in_use: impl Fn(&Path) -> bool) -> io::Result<()> {
     for entry in fs::read_dir(programs)? {
         let path = entry?.path();
-        if !in_use(&path) {
+        if path.extension() == Some(EXTENSION.as_ref()) && !in_use(&path) {
             fs::remove_file(path)?;
         }
     }
     Ok(())
 }
 
-/// The copy is named for the original's identity, so an unchanged binary is copied once.
+/// A copy is named for this, so an unchanged binary is copied once.
+fn identity(status: &Metadata) -> String {
+    let (device, inode, size) = (status.dev(), status.ino(), status.size());
+    format!(
+        "{device:x}-{inode:x}-{size:x}-{:x}-{:x}.{EXTENSION}",
+        status.mtime(),
+        status.mtime_nsec()
+    )
+}
+
 fn copy(original: &Path, programs: &Path) -> io::Result<PathBuf> {
     let mut source = File::open(original)?;
-    let status = source.metadata()?;
-    let (device, inode, size) = (status.dev(), status.ino(), status.size());
-    let (seconds, nanoseconds) = (status.mtime(), status.mtime_nsec());
-    let copy = programs.join(format!(
-        "{device:x}-{inode:x}-{size:x}-{seconds:x}-{nanoseconds:x}"
-    ));
+    let copy = programs.join(identity(&source.metadata()?));
     if !copy.exists() {
-        let draft = programs.join("new");
+        let draft = programs.join("new").with_extension(EXTENSION);
         let mut target = File::create(&draft)?;
         io::copy(&mut source, &mut target)?;
         target.set_permissions(Permissions::from_mode(0o755))?;
@@ -71,7 +87,7 @@ fn copy(original: &Path, programs: &Path) -> io::Result<PathBuf> {
 }
 
 /// Reads the ELF file. `ldd` would run it.
-fn find_libraries(binary: &Path) -> Result<BTreeMap<PathBuf, PathBuf>, Error> {
+fn find_libraries(binary: &Path) -> Result<(BTreeMap<PathBuf, PathBuf>, Option<PathBuf>), Error> {
     let shown = binary.display();
     let tree = DependencyAnalyzer::default()
         .analyze(binary)
@@ -90,22 +106,17 @@ fn find_libraries(binary: &Path) -> Result<BTreeMap<PathBuf, PathBuf>, Error> {
                 Error::new(cause).help("install it, or add its directory to LD_LIBRARY_PATH")
             );
         }
-        libraries.insert(Path::new(LIBRARIES).join(name), library.path);
+        libraries.insert(PathBuf::from(name), library.path);
     }
-    libraries.extend(
-        tree.interpreter
-            .map(|path| (path.clone().into(), path.into())),
-    );
+    let interpreter = tree.interpreter.map(PathBuf::from);
 
     // Root makes these paths inside the jail, and a binary is not trusted to keep them there.
-    let escapes = |path: &&PathBuf| {
-        path.is_relative() || path.components().any(|part| part == Component::ParentDir)
-    };
-    match libraries.keys().find(escapes) {
+    let escapes = |path: &&PathBuf| path.components().any(|part| part == Component::ParentDir);
+    match libraries.keys().chain(&interpreter).find(escapes) {
         Some(path) => Err(Error::new(format_args!(
             "{shown} names a library by the relative path {path:?}"
         ))
         .help("link it by name")),
-        None => Ok(libraries),
+        None => Ok((libraries, interpreter)),
     }
 }

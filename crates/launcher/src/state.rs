@@ -1,24 +1,24 @@
-//! The state directory. Only its owner can enter it; a child sees its own part through a mount.
+//! The state directory. A child sees only its own part, through a mount.
 //!
 //! ```text
-//! lock            held while the site runs
-//! uids.toml       the UID map
-//! programs/       private copies of the binaries
-//! jail/           empty; each jail is put together here, in a mount namespace of its own
-//! MEMBER/files/   the member's working directory, and the only place where it keeps anything
-//! MEMBER/tmp/     its temporary directory
+//! lock              held while the site runs
+//! uids.toml         the UID map
+//! admin.sock        the admin socket
+//! programs/         private copies of the binaries
+//! cores/            core files
+//! jail/             empty; each jail is put together here, in a mount namespace of its own
+//! MEMBER/           a member's own storage
+//! directory.NAME/   storage that members share
 //! ```
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use casemate_wire::control::Member;
 use rustix::process::geteuid;
 
 use crate::Error;
 use crate::error::Step;
-use crate::users::User;
 
 pub(crate) struct StateDirectory {
     path: PathBuf,
@@ -30,12 +30,8 @@ impl StateDirectory {
         let elsewhere = "pass `--state-dir` with a directory for this site alone";
         create_private(path).map_err(|error| error.help(elsewhere))?;
         let shown = path.display();
-        let owner = fs::metadata(path).step(format_args!("read {shown}"))?.uid();
-        if owner != geteuid().as_raw() {
-            let cause =
-                format!("the state directory {shown} belongs to another user (UID {owner})");
-            return Err(Error::new(cause).help(format_args!("run as that user, or {elsewhere}")));
-        }
+        require_own(path)
+            .map_err(|error| error.help(format_args!("run as its owner, or {elsewhere}")))?;
 
         let lock = open_for_append(&path.join("lock"))?;
         match lock.try_lock() {
@@ -49,8 +45,10 @@ impl StateDirectory {
             path: fs::canonicalize(path).step(format_args!("resolve {shown}"))?,
             _lock: lock,
         };
-        create_private(&state.programs())?;
-        create_private(&state.jail())?;
+        for own in [state.programs(), state.jail()] {
+            create_private(&own)?;
+            require_own(&own).map_err(|error| error.help(elsewhere))?;
+        }
         Ok(state)
     }
 
@@ -66,19 +64,54 @@ impl StateDirectory {
         self.path.join("jail")
     }
 
-    /// Makes the member's directory if it is new. The member owns `files` and `tmp` but not their
-    /// parent, so it cannot put a link in their place, and nothing here looks inside them.
-    pub(crate) fn home(&self, member: &Member, user: Option<User>) -> Result<PathBuf, Error> {
-        let home = self.path.join(member.to_string());
-        for part in [home.join("files"), home.join("tmp")] {
-            create_private(&part)?;
-            let id = user.map(User::id);
-            lchown(&part, id, id).step(format_args!("give {} to {member}", part.display()))?;
+    pub(crate) fn cores(&self) -> PathBuf {
+        self.path.join("cores")
+    }
+
+    /// For children that have no mounts, and so must walk to their files from the host's root.
+    pub(crate) fn let_members_pass(&self) -> Result<(), Error> {
+        let_pass(&self.path)?;
+        let_pass(&self.programs())?;
+        let is_closed = |directory: &&Path| {
+            directory
+                .metadata()
+                .is_ok_and(|status| status.mode() & 0o001 == 0)
+        };
+        match self.path.ancestors().find(is_closed) {
+            Some(closed) => Err(Error::new(format_args!(
+                "with `mount` waived, no service can pass through {}",
+                closed.display()
+            ))
+            .help("put the state directory elsewhere, such as under /var/lib")),
+            None => Ok(()),
         }
-        let passable = Permissions::from_mode(0o711);
-        fs::set_permissions(&home, passable)
-            .step(format_args!("open {} to {member}", home.display()))?;
-        Ok(home)
+    }
+}
+
+/// Lets anyone who knows a name in `directory` go on to it.
+pub(crate) fn let_pass(directory: &Path) -> Result<(), Error> {
+    let change = || {
+        fs::set_permissions(
+            directory,
+            Permissions::from_mode(directory.metadata()?.mode() | 0o011),
+        )
+    };
+    change().step(format_args!("change the mode of {}", directory.display()))
+}
+
+/// Whoever else could write to such a directory could put links where the launcher writes.
+pub(crate) fn require_own(directory: &Path) -> Result<(), Error> {
+    let shown = directory.display();
+    let status = fs::metadata(directory).step(format_args!("read {shown}"))?;
+    if status.uid() != geteuid().as_raw() {
+        return Err(Error::new(format_args!(
+            "{shown} belongs to another user (UID {})",
+            status.uid()
+        )));
+    }
+    match status.mode() & 0o002 {
+        0 => Ok(()),
+        _ => Err(Error::new(format_args!("every user can write to {shown}"))),
     }
 }
 
@@ -95,7 +128,7 @@ pub(crate) fn open_for_append(file: &Path) -> Result<File, Error> {
     options
         .append(true)
         .create(true)
-        .mode(0o640)
+        .mode(0o600)
         .custom_flags(libc::O_NOFOLLOW);
     options
         .open(file)

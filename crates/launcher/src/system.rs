@@ -1,12 +1,11 @@
 //! The system calls that have no safe wrapper. All of the launcher's `unsafe` is here.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_int, c_long, c_uint};
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use rustix::mount::MountAttrFlags;
 use rustix::process::Pid;
@@ -32,8 +31,9 @@ pub(crate) fn fork_into(namespaces: UnshareFlags, child: impl FnOnce() -> u8) ->
 /// Leaves `descriptor` open across `exec` as `number`, and nothing above that. For a child only:
 /// whatever owned `number` must never be used or dropped again.
 pub(crate) fn pass_only(descriptor: BorrowedFd<'_>, number: RawFd) -> io::Result<()> {
-    // SAFETY: the caller gives up `number`. `dup3` refuses to replace `descriptor` with itself.
-    check(unsafe { libc::dup3(descriptor.as_raw_fd(), number, 0) })?;
+    let above = rustix::io::fcntl_dupfd_cloexec(descriptor, number + 1)?;
+    // SAFETY: the caller gives up `number`.
+    check(unsafe { libc::dup3(above.as_raw_fd(), number, 0) })?;
     // SAFETY: with this flag nothing is closed until `exec`.
     check(unsafe {
         libc::syscall(
@@ -46,32 +46,128 @@ pub(crate) fn pass_only(descriptor: BorrowedFd<'_>, number: RawFd) -> io::Result
     Ok(())
 }
 
-/// Changes the flags of the mount at `path`. Unlike a remount, it leaves the other flags alone.
+/// `execve`, with `ticket` in two registers that the call ignores and the filter reads.
+pub(crate) fn exec(
+    program: &CStr,
+    arguments: &[CString],
+    environment: &[CString],
+    ticket: [u64; 2],
+) -> io::Error {
+    let list = |strings: &[CString]| -> Vec<*const c_char> {
+        strings
+            .iter()
+            .map(|string| string.as_ptr())
+            .chain([std::ptr::null()])
+            .collect()
+    };
+    let (arguments, environment) = (list(arguments), list(environment));
+    // SAFETY: each list is of strings and ends with a null, and all of them outlive the call.
+    unsafe {
+        libc::syscall(
+            libc::SYS_execve,
+            program.as_ptr(),
+            arguments.as_ptr(),
+            environment.as_ptr(),
+            ticket[0],
+            ticket[1],
+        )
+    };
+    io::Error::last_os_error()
+}
+
+/// Changes the flags of a mount and of all below it. Unlike a remount, it leaves other flags alone.
+/// With `ids`, a user namespace, files' owners are translated by that namespace's map.
 pub(crate) fn set_mount_flags(
-    path: &Path,
+    mount: BorrowedFd<'_>,
     set: MountAttrFlags,
     clear: MountAttrFlags,
+    ids: Option<BorrowedFd<'_>>,
 ) -> io::Result<()> {
-    let path = CString::new(path.as_os_str().as_bytes())?;
     let change = libc::mount_attr {
-        attr_set: set.bits().into(),
+        attr_set: u64::from(set.bits()) | ids.map_or(0, |_| libc::MOUNT_ATTR_IDMAP),
         attr_clr: clear.bits().into(),
         propagation: 0,
-        userns_fd: 0,
+        userns_fd: ids.map_or(0, |ids| ids.as_raw_fd() as u64),
     };
-    let size = size_of_val(&change);
+    let (flags, size) = (
+        libc::AT_EMPTY_PATH | libc::AT_RECURSIVE,
+        size_of_val(&change),
+    );
     // SAFETY: the kernel reads a string and `size` bytes of `change`, and both outlive the call.
     check(unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
-            path.as_ptr(),
-            0,
+            mount.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
             &raw const change,
             size,
         )
     })?;
     Ok(())
+}
+
+/// The newest version of Landlock that the kernel has.
+pub(crate) fn landlock_version() -> io::Result<c_long> {
+    const ASK_VERSION: c_uint = 1;
+    // SAFETY: with this flag the kernel takes no pointer, and makes no descriptor.
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            std::ptr::null::<u8>(),
+            0usize,
+            ASK_VERSION,
+        )
+    })
+}
+
+/// Installs a system-call filter, and gives the descriptor on which its refusals are announced.
+pub(crate) fn install_announcing_filter(
+    program: &[seccompiler::sock_filter],
+) -> io::Result<OwnedFd> {
+    let program = libc::sock_fprog {
+        len: program.len().try_into().map_err(io::Error::other)?,
+        filter: program.as_ptr().cast_mut().cast(),
+    };
+    let (mode, flags) = (
+        libc::SECCOMP_SET_MODE_FILTER,
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
+    );
+    // SAFETY: the kernel only copies `len` instructions, which have the layout that it expects.
+    let listener =
+        check(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })?;
+    // SAFETY: the call has just opened it, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
+}
+
+/// Fails an announced system call with `EPERM`, and gives its number. Call it only when `listener`
+/// is readable, or it blocks.
+pub(crate) fn refuse_syscall(listener: BorrowedFd<'_>) -> io::Result<c_int> {
+    // SAFETY: it is all integers, and the kernel wants them zero.
+    let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+    // SAFETY: the request's number encodes the size of the structure that the kernel writes.
+    check(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_RECV,
+            &raw mut call,
+        )
+    })?;
+    let refusal = libc::seccomp_notif_resp {
+        id: call.id,
+        val: 0,
+        error: -libc::EPERM,
+        flags: 0,
+    };
+    // SAFETY: likewise for the one that it reads.
+    check(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_SEND,
+            &raw const refusal,
+        )
+    })?;
+    Ok(call.data.nr)
 }
 
 /// Keeps each new connection in the kernel until it has sent something, or `seconds` have passed.
@@ -98,4 +194,12 @@ fn check<T: Default + PartialOrd>(result: T) -> io::Result<T> {
         true => Err(io::Error::last_os_error()),
         false => Ok(result),
     }
+}
+
+/// 128 random bits.
+pub(crate) fn random() -> io::Result<[u64; 2]> {
+    let mut bytes = [0; 16];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    let bits = u128::from_ne_bytes(bytes);
+    Ok([(bits >> 64) as u64, bits as u64])
 }

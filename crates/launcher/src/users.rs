@@ -7,13 +7,14 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use casemate_wire::control::Member;
 use nix::unistd::{Gid, Group, Uid};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::claims::Claims;
 use crate::error::Step;
 
+const FILE: &str = "uids.toml";
 const FORMAT: u32 = 1;
 
 /// Above the numbers that systemd reserves, and below the subordinate ranges.
@@ -39,62 +40,116 @@ struct Stored {
 }
 
 pub(crate) struct UserMap {
-    file: PathBuf,
+    state: PathBuf,
     stored: Stored,
+    claims: Claims,
 }
 
 impl UserMap {
-    pub(crate) fn open(state: &Path) -> Result<Self, Error> {
-        let file = state.join("uids.toml");
-        let shown = file.display();
-        let stored = match fs::read_to_string(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Stored {
-                format: FORMAT,
-                uids: BTreeMap::new(),
-            },
-            text => toml::from_str(&text.step(format_args!("read {shown}"))?).map_err(|error| {
-                Error::new(format_args!("{shown} is damaged: {error}"))
-                    .help("restore it from a backup")
-            })?,
-        };
-        if stored.format != FORMAT {
-            return Err(Error::new(format_args!("{shown} is from a later Casemate"))
-                .help("upgrade Casemate"));
-        }
-        Ok(Self { file, stored })
+    pub(crate) fn open(state: &Path, claims: Claims) -> Result<Self, Error> {
+        let stored = read(state)?;
+        let state = state.to_owned();
+        Ok(Self {
+            state,
+            stored,
+            claims,
+        })
     }
 
-    /// The member's user. A new one is on disk before it is returned.
-    pub(crate) fn user(&mut self, member: &Member) -> Result<User, Error> {
-        let name = member.to_string();
-        if let Some(&user) = self.stored.uids.get(&name) {
-            if is_the_hosts(user)? {
-                let cause = format!(
-                    "{member} has UID {}, which is now a user or group of this host",
-                    user.0
-                );
-                return Err(Error::new(cause).help("give that user or group another number"));
-            }
-            return Ok(user);
+    /// The user of a member or a shared directory. A new one is on disk before it is returned.
+    pub(crate) fn user(&mut self, name: &str) -> Result<User, Error> {
+        let _lock = self.claims.lock()?;
+        let user = match self.stored.uids.get(name) {
+            Some(&user) => self.confirm(name, user)?,
+            None => self.allot(name)?,
+        };
+        self.claims.claim(user.0, &self.state)?;
+        Ok(user)
+    }
+
+    /// Whether a process of this or another site can have this UID or GID.
+    pub(crate) fn is_jailed(&self, id: u32) -> bool {
+        self.claims.holder(id).is_some()
+    }
+
+    fn confirm(&self, name: &str, user: User) -> Result<User, Error> {
+        if is_the_hosts(user)? {
+            let cause = format!(
+                "{name} has UID {}, which is now a user or group of this host",
+                user.0
+            );
+            return Err(Error::new(cause).help("give that user or group another number"));
         }
-        for user in range()?.map(User) {
-            if !self.stored.uids.values().any(|&taken| taken == user) && !is_the_hosts(user)? {
-                self.stored.uids.insert(name, user);
-                self.save()
-                    .step(format_args!("write {}", self.file.display()))?;
-                return Ok(user);
+        match self.other_holder(user) {
+            None => Ok(user),
+            Some(other) => Err(Error::new(format_args!("{name} has UID {}, and so does the site in {}", user.0, other.display()))
+                .help(format_args!(
+                    "if this site is a copy, remove {}; once it has new UIDs, give each member's files to its own with `chown -R`",
+                    self.state.join(FILE).display()
+                ))),
+        }
+    }
+
+    /// The number of a site that seems to be gone comes last: its disk may only be unmounted.
+    fn allot(&mut self, name: &str) -> Result<User, Error> {
+        let claimed = self.claims.all()?;
+        let fresh = range()?.filter(|id| !claimed.contains(id));
+        for user in fresh.chain(range()?).map(User) {
+            if !self.stored.has(user) && self.other_holder(user).is_none() && !is_the_hosts(user)? {
+                self.stored.uids.insert(name.to_owned(), user);
+                let saved = self
+                    .save()
+                    .inspect_err(|_| _ = self.stored.uids.remove(name));
+                return saved.map(|()| user).step("write the UID map");
             }
         }
-        Err(Error::new(format_args!("no UID is left for {member}")))
+        Err(Error::new(format_args!("no UID is left for {name}")))
+    }
+
+    fn other_holder(&self, user: User) -> Option<PathBuf> {
+        let other = self
+            .claims
+            .holder(user.0)
+            .filter(|holder| *holder != self.state)?;
+        read(&other)
+            .map_or(true, |theirs| theirs.has(user))
+            .then_some(other)
     }
 
     fn save(&self) -> io::Result<()> {
         let text = toml::to_string(&self.stored).map_err(io::Error::other)?;
-        let draft = self.file.with_extension("new");
+        let draft = self.state.join("uids.new");
         let mut file = File::create(&draft)?;
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
-        fs::rename(draft, &self.file)
+        fs::rename(draft, self.state.join(FILE))
+    }
+}
+
+impl Stored {
+    fn has(&self, user: User) -> bool {
+        self.uids.values().any(|&taken| taken == user)
+    }
+}
+
+fn read(state: &Path) -> Result<Stored, Error> {
+    let file = state.join(FILE);
+    let shown = file.display();
+    let stored = match fs::read_to_string(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Stored {
+            format: FORMAT,
+            uids: BTreeMap::new(),
+        },
+        text => toml::from_str(&text.step(format_args!("read {shown}"))?).map_err(|error| {
+            Error::new(format_args!("{shown} is damaged: {error}")).help("restore it from a backup")
+        })?,
+    };
+    match stored.format {
+        FORMAT => Ok(stored),
+        _ => {
+            Err(Error::new(format_args!("{shown} is from a later Casemate"))
+                .help("upgrade Casemate"))
+        }
     }
 }
 
@@ -123,36 +178,42 @@ fn choose_range(uid_map: &str) -> Option<Range<u32>> {
 
 #[cfg(test)]
 mod tests {
-    use casemate_wire::control::Role;
-
     use super::*;
 
+    fn user(host: &Path, site: &str, name: &str) -> Result<User, Error> {
+        fs::create_dir_all(host.join(site)).unwrap();
+        UserMap::open(&host.join(site), Claims::open(&host.join("claims"))?)?.user(name)
+    }
+
     #[test]
-    fn a_member_keeps_its_user_and_a_new_one_never_gets_it() {
-        let state = tempfile::tempdir().unwrap();
-        let user = |name| {
-            UserMap::open(state.path())
-                .unwrap()
-                .user(&Member::new(Role::Service, name))
-                .unwrap()
-        };
-        let old = user("old");
-        assert_ne!(user("new"), old);
-        assert_eq!(user("old"), old);
+    fn a_member_keeps_its_user_and_no_other_member_or_site_gets_it() {
+        let host = tempfile::tempdir().unwrap();
+        let user = |site, name| user(host.path(), site, name).unwrap();
+        let old = user("a", "service.old");
+        assert_ne!(user("a", "service.new"), old);
+        assert_ne!(user("b", "service.old"), old);
+        assert_eq!(user("a", "service.old"), old);
+    }
+
+    #[test]
+    fn a_site_that_is_moved_keeps_its_users_and_a_copy_is_refused() {
+        let host = tempfile::tempdir().unwrap();
+        let host = host.path();
+        let first = user(host, "a", "logger").unwrap();
+        fs::rename(host.join("a"), host.join("b")).unwrap();
+        assert_eq!(user(host, "b", "logger").unwrap(), first);
+
+        fs::create_dir(host.join("c")).unwrap();
+        fs::copy(host.join("b").join(FILE), host.join("c").join(FILE)).unwrap();
+        let error = user(host, "c", "logger").unwrap_err();
+        assert!(error.cause.contains("so does the site in"), "{error}");
     }
 
     #[test]
     fn a_map_that_names_a_user_of_the_host_is_refused() {
-        let state = tempfile::tempdir().unwrap();
-        fs::write(
-            state.path().join("uids.toml"),
-            "format = 1\nuids.logger = 0\n",
-        )
-        .unwrap();
-        let error = UserMap::open(state.path())
-            .unwrap()
-            .user(&Member::new(Role::Logger, ""))
-            .unwrap_err();
+        let host = tempfile::tempdir().unwrap();
+        fs::write(host.path().join(FILE), "format = 1\nuids.logger = 0\n").unwrap();
+        let error = user(host.path(), "", "logger").unwrap_err();
         assert!(
             error.cause.contains("user or group of this host"),
             "{error}"

@@ -4,12 +4,19 @@
 use std::fs;
 
 use rustix::io::Errno;
-use rustix::process::{Gid, Uid, getegid, geteuid};
+use rustix::process::{Gid, Resource, Rlimit, Uid, getegid, geteuid, getrlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
+use super::Walls;
 use crate::Error;
 use crate::error::Step;
 use crate::users::User;
+
+const MAX_CORE: u64 = 2 * 1024 * 1024 * 1024;
+/// In all of a member's processes together.
+const MAX_THREADS: u64 = 4096;
+/// Enough to keep a few keys out of swap.
+const MAX_LOCKED: u64 = 64 * 1024;
 
 pub(super) fn own_ids() -> (Uid, Gid) {
     (geteuid(), getegid())
@@ -23,6 +30,37 @@ pub(super) fn map_ids((uid, gid): (Uid, Gid)) -> Result<(), Error> {
         .and_then(|()| fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")))
         .and_then(|()| fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")))
         .step("map IDs into a user namespace")
+}
+
+pub(super) fn set_limits(walls: &Walls, may_dump_core: bool) -> Result<(), Error> {
+    let limits = [
+        (Resource::Core, if may_dump_core { MAX_CORE } else { 0 }),
+        // With neither a UID nor a user namespace of its own, all of the user's threads would count.
+        (
+            Resource::Nproc,
+            if walls.has_capabilities() {
+                MAX_THREADS
+            } else {
+                u64::MAX
+            },
+        ),
+        (Resource::Memlock, MAX_LOCKED),
+        (Resource::Sigpending, MAX_THREADS),
+        (Resource::Msgqueue, 0),
+        (Resource::Nice, 0),
+        (Resource::Rtprio, 0),
+    ];
+    limits.into_iter().try_for_each(|(resource, limit)| {
+        let limit = Some(limit.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+        setrlimit(
+            resource,
+            Rlimit {
+                current: limit,
+                maximum: limit,
+            },
+        )
+        .step(format_args!("limit {resource:?}"))
+    })
 }
 
 pub(super) fn drop_bounding_set() -> Result<(), Error> {

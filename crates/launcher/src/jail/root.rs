@@ -1,43 +1,33 @@
-//! The file system that a child sees: an empty, read-only directory in memory, with a few of the
-//! host's files mounted in it. It exists only in the child's mount namespace, and goes with it.
+//! A child's root: an empty, read-only directory in memory, with its view mounted in it. It exists
+//! only in the child's mount namespace, and goes with it.
 
 use std::env::set_current_dir;
 use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use rustix::fs::Mode;
-use rustix::mount::{self, MountAttrFlags, MountFlags, MountPropagationFlags, UnmountFlags};
+use rustix::fs::{CWD, Mode};
+use rustix::mount::{
+    self, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
+    UnmountFlags,
+};
 use rustix::process::{chroot, pivot_root, umask};
 
 use super::Jail;
+use super::view::{Access, Mount, View};
 use crate::error::Step;
 use crate::{Error, system};
 
-/// Where a child finds its program, and its part of the state directory.
-pub(super) const PROGRAMS: &str = "/bin";
-pub(super) const HOME: &str = "/home";
+const UNMAPPABLE: &str = "keep shared directories on a file system that has ID-mapped mounts, such as ext4, XFS or Btrfs";
 
-const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
-/// Given to every child, if the host has them.
-const TIME_ZONES: [&str; 2] = ["/etc/localtime", "/usr/share/zoneinfo"];
-
-#[derive(Clone, Copy)]
-enum Access {
-    Read,
-    Execute,
-    Write,
-    Device,
-}
-
-pub(super) fn enter(jail: &Jail) -> Result<(), Error> {
-    umask(Mode::from_raw_mode(0o022));
-    mount_empty(&jail.site)?;
+pub(super) fn enter(jail: &Jail, view: &View) -> Result<(), Error> {
     let name = jail.member.to_string();
-    furnish(&jail.site.join(&name), jail)?;
-    let read_only = MountAttrFlags::MOUNT_ATTR_RDONLY;
-    system::set_mount_flags(&jail.site, read_only, MountAttrFlags::empty())
-        .step("make the root read-only")?;
+    mount_empty(&jail.site)?;
+    furnish(&jail.site.join(&name), view)?;
+    let sealed = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    mount::mount_remount(&jail.site, sealed, "").step("make the root read-only")?;
 
     // This takes the host's files out of the namespace altogether.
     set_current_dir(&jail.site).step("enter the new root")?;
@@ -51,69 +41,76 @@ pub(super) fn enter(jail: &Jail) -> Result<(), Error> {
 pub(super) fn mount_empty(site: &Path) -> Result<(), Error> {
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     mount::mount_change("/", private).step("keep mounts from reaching the host")?;
-    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-    mount::mount("jail", site, "tmpfs", flags, c"mode=755").step("mount a tmpfs")
+    mount::mount("jail", site, "tmpfs", MountFlags::empty(), c"mode=755").step("mount a tmpfs")
 }
 
-fn furnish(root: &Path, jail: &Jail) -> Result<(), Error> {
-    let program = &jail.program;
-    bind(
-        &program.copy,
-        root,
-        &Path::new(PROGRAMS).join(&program.name),
-        Access::Execute,
-    )?;
-    for (inside, library) in &program.libraries {
-        bind(library, root, inside, Access::Execute)?;
+/// Every mount point is made before anything is mounted, so none is reached through a link that a
+/// service or the host has in a mounted directory.
+fn furnish(root: &Path, view: &View) -> Result<(), Error> {
+    let target = |mount: &Mount| root.join(mount.inside.strip_prefix("/").unwrap_or(&mount.inside));
+    let usual = umask(Mode::from_raw_mode(0o022));
+    for mount in &view.mounts {
+        make_point(&target(mount), mount.host.is_dir())
+            .step(format_args!("make {:?} in the jail", mount.inside))?;
     }
-    for device in DEVICES.map(Path::new) {
-        bind(device, root, device, Access::Device)?;
-    }
-    for zones in TIME_ZONES
-        .map(Path::new)
-        .into_iter()
-        .filter(|zones| zones.exists())
+    // If a granted path is under /tmp, that stays a plain directory, and TMPDIR still works.
+    if let Some(temporary) = view
+        .temporary_directory
+        .as_ref()
+        .filter(|_| !root.join("tmp").exists())
     {
-        bind(zones, root, zones, Access::Read)?;
+        symlink(temporary, root.join("tmp")).step("make /tmp")?;
     }
-    // Last, so that no path above can lead through a link that the member left there.
-    if let Some(home) = &jail.home {
-        symlink(Path::new(HOME).join("tmp"), root.join("tmp")).step("make /tmp")?;
-        bind(home, root, Path::new(HOME), Access::Write)?;
-    }
-    Ok(())
+    umask(usual);
+    view.mounts.iter().try_for_each(|mount| {
+        let attached =
+            attach(mount, &target(mount)).step(format_args!("mount {:?} in the jail", mount.host));
+        attached.map_err(|error| {
+            if mount.ids.is_some() {
+                error.help(UNMAPPABLE)
+            } else {
+                error
+            }
+        })
+    })
 }
 
-fn bind(source: &Path, root: &Path, inside: &Path, access: Access) -> Result<(), Error> {
-    let target = root.join(inside.strip_prefix("/").unwrap_or(inside));
-    let mounted = || {
-        if source.is_dir() {
-            fs::create_dir_all(&target)?;
-        } else {
-            fs::create_dir_all(target.parent().unwrap_or(root))?;
-            File::create_new(&target)?;
-        }
-        mount::mount_bind(source, &target)?;
-        let (set, clear) = access.flags();
-        system::set_mount_flags(&target, set, clear)
+fn make_point(target: &Path, is_directory: bool) -> io::Result<()> {
+    fs::create_dir_all(target.parent().unwrap_or(target))?;
+    match is_directory {
+        true => fs::create_dir(target),
+        false => File::create_new(target).map(drop),
+    }
+}
+
+fn attach(mount: &Mount, target: &Path) -> io::Result<()> {
+    use MountAttrFlags as Flags;
+    let (no_write, no_execute, no_device) = (
+        Flags::MOUNT_ATTR_RDONLY,
+        Flags::MOUNT_ATTR_NOEXEC,
+        Flags::MOUNT_ATTR_NODEV,
+    );
+    let (set, clear) = match mount.access {
+        Access::Read => (no_write | no_execute | no_device, Flags::empty()),
+        Access::Load | Access::Execute => (no_write | no_device, no_execute),
+        Access::Write => (no_execute | no_device, Flags::empty()),
+        Access::Device => (no_write | no_execute, Flags::empty()),
     };
-    mounted().step(format_args!("mount {source:?} in the jail"))
-}
-
-impl Access {
-    /// The flags to set, and those to clear.
-    fn flags(self) -> (MountAttrFlags, MountAttrFlags) {
-        use MountAttrFlags as Flags;
-        let (no_write, no_execute) = (Flags::MOUNT_ATTR_RDONLY, Flags::MOUNT_ATTR_NOEXEC);
-        let plain = Flags::MOUNT_ATTR_NOSUID | Flags::MOUNT_ATTR_NODEV;
-        match self {
-            Self::Read => (plain | no_write | no_execute, Flags::empty()),
-            Self::Execute => (plain | no_write, no_execute),
-            Self::Write => (plain | no_execute, Flags::empty()),
-            Self::Device => (
-                Flags::MOUNT_ATTR_NOSUID | no_write | no_execute,
-                Flags::empty(),
-            ),
-        }
-    }
+    let whole = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE;
+    let tree = mount::open_tree(CWD, &mount.host, whole)?;
+    system::set_mount_flags(
+        tree.as_fd(),
+        set | Flags::MOUNT_ATTR_NOSUID,
+        clear,
+        mount.ids.as_ref().map(AsFd::as_fd),
+    )?;
+    Ok(mount::move_mount(
+        tree,
+        "",
+        CWD,
+        target,
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+    )?)
 }

@@ -1,0 +1,172 @@
+//! The seccomp filter, and the launcher's side of it.
+//!
+//! A call that is not allowed is announced to the launcher, which fails it and logs its name. The
+//! other way to learn of one, `SIGSYS`, kills a process that has signals blocked, as libc does
+//! whenever it starts a thread or a program.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::error::Error as AnyError;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use casemate_wire::control::{Member, Role};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+use syscalls::Sysno;
+
+use super::allowed::{self, Condition};
+use crate::error::Step;
+use crate::{Error, system};
+
+/// After this many, a process's denied calls fail with `ENOSYS`, unseen, and cost the launcher nothing.
+const MAX_ANSWERED: usize = 10_000;
+/// The most different calls that are logged for one process.
+const MAX_LOGGED: usize = 32;
+
+/// Gives the descriptor that announces denied calls, unless a supervisor of the launcher has the
+/// only one that the kernel allows. They then fail all the same, unseen.
+pub(super) fn install(
+    role: Role,
+    granted: &[String],
+    ticket: [u64; 2],
+) -> Result<Option<OwnedFd>, Error> {
+    let install = || -> Result<_, Box<dyn AnyError + Send + Sync>> {
+        // libc then falls back to `clone`, whose flags the main filter can read.
+        let clone3 = BTreeMap::from([(libc::SYS_clone3, Vec::new())]);
+        seccompiler::apply_filter(&compile(
+            clone3,
+            SeccompAction::Errno(libc::ENOSYS as u32),
+            SeccompAction::Allow,
+        )?)?;
+
+        let denial = SeccompAction::Errno(libc::EPERM as u32);
+        let silent = compile(
+            rules(role, granted, ticket)?,
+            SeccompAction::Allow,
+            denial.clone(),
+        )?;
+        // seccompiler has no name for this action.
+        let mut announcing = silent.clone();
+        let denial = (libc::BPF_RET | libc::BPF_K, u32::from(denial));
+        for instruction in announcing
+            .iter_mut()
+            .filter(|it| (it.code.into(), it.k) == denial)
+        {
+            instruction.k = libc::SECCOMP_RET_USER_NOTIF;
+        }
+        match system::install_announcing_filter(&announcing) {
+            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
+                Ok(seccompiler::apply_filter(&silent).map(|()| None)?)
+            }
+            listener => Ok(Some(listener?)),
+        }
+    };
+    install()
+        .map_err(io::Error::other)
+        .step("install the system-call filter")
+}
+
+type Rules = BTreeMap<i64, Vec<SeccompRule>>;
+
+fn rules(
+    role: Role,
+    granted: &[String],
+    ticket: [u64; 2],
+) -> Result<Rules, seccompiler::BackendError> {
+    let own_pid = rustix::process::getpid().as_raw_nonzero().get();
+    let usual = allowed::rules(role, own_pid, ticket)
+        .into_iter()
+        .filter(|(name, _)| !granted.iter().any(|own| own == name));
+    let granted = granted
+        .iter()
+        .map(|name| (name.as_str(), allowed::conditions_when_granted(name)));
+
+    let mut rules = Rules::new();
+    for (name, conditions) in
+        granted.chain(usual.map(|(name, conditions)| (name as &str, conditions)))
+    {
+        let Some(number) = allowed::number(name) else {
+            continue;
+        };
+        let alternatives = rules.entry(number).or_default();
+        if !conditions.is_empty() {
+            alternatives.push(SeccompRule::new(
+                conditions
+                    .into_iter()
+                    .map(condition)
+                    .collect::<Result<_, _>>()?,
+            )?);
+        }
+    }
+    Ok(rules)
+}
+
+fn condition(
+    Condition { place, mask, value }: Condition,
+) -> Result<SeccompCondition, seccompiler::BackendError> {
+    SeccompCondition::new(
+        place,
+        SeccompCmpArgLen::Qword,
+        SeccompCmpOp::MaskedEq(mask),
+        value,
+    )
+}
+
+/// The program also kills a process that makes a call for another processor.
+fn compile(
+    rules: Rules,
+    listed: SeccompAction,
+    others: SeccompAction,
+) -> Result<BpfProgram, seccompiler::BackendError> {
+    SeccompFilter::new(rules, others, listed, std::env::consts::ARCH.try_into()?)?.try_into()
+}
+
+/// One process's denied calls. The kernel says which; nothing is read from the process.
+pub(crate) struct Denials {
+    listener: OwnedFd,
+    answered: usize,
+    logged: BTreeSet<i32>,
+}
+
+impl Denials {
+    pub(super) fn new(listener: OwnedFd) -> Self {
+        Self {
+            listener,
+            answered: 0,
+            logged: BTreeSet::new(),
+        }
+    }
+
+    /// Fails the call that is waiting. The first time for each call, it gives a line for the log.
+    pub(crate) fn refuse(&mut self, member: &Member, has_routes: bool) -> Option<String> {
+        self.answered += 1;
+        let number = system::refuse_syscall(self.listener.as_fd()).ok()?;
+        if self.logged.len() == MAX_LOGGED || !self.logged.insert(number) {
+            return None;
+        }
+        let name = Sysno::new(number as usize)
+            .map_or_else(|| number.to_string(), |call| call.name().to_owned());
+        let help = match allowed::check_syscall(&name, has_routes) {
+            _ if member.role != Role::Service => {
+                "this is a bug in Casemate; please report it".to_owned()
+            }
+            Ok(()) => format!("if it needs that, add \"{name}\" to `syscalls` under [{member}]"),
+            Err(error) => error.cause,
+        };
+        Some(format!(
+            "{member} was denied the system call `{name}`\nhelp: {help}"
+        ))
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.answered >= MAX_ANSWERED
+    }
+}
+
+impl AsFd for Denials {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
+    }
+}

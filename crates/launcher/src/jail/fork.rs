@@ -1,0 +1,156 @@
+//! Runs steps in a child, and hears how they went. The channel closes at `exec`, so only the
+//! launcher's own code ever writes to it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use casemate_wire::control::DESCRIPTOR;
+use casemate_wire::{Inbox, Message, Outbox};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process, set_parent_process_death_signal, waitpid,
+};
+use rustix::thread::UnshareFlags;
+use serde::{Deserialize, Serialize};
+
+use super::privileges;
+use crate::error::Step;
+use crate::users::User;
+use crate::{Error, system};
+
+#[derive(Serialize, Deserialize)]
+enum Word {
+    Descriptor,
+    Failed { cause: String, help: Option<String> },
+}
+
+impl Message for Word {
+    const LIMIT: usize = 64 * 1024;
+    const DESCRIPTORS: bool = true;
+}
+
+/// The launcher, as its child sees it before `exec`.
+pub(super) struct Launcher {
+    channel: OwnedFd,
+    outbox: Outbox<Word>,
+}
+
+impl Launcher {
+    pub(super) fn die_with(&self) -> Result<(), Error> {
+        set_parent_process_death_signal(Some(Signal::KILL)).step("ask to die with the launcher")?;
+        // If it died before that, no signal will come, but its end of the channel has closed.
+        match poll(
+            &mut [PollFd::new(&self.channel, PollFlags::empty())],
+            Some(&Timespec::default()),
+        ) {
+            Ok(0) => Ok(()),
+            _ => Err(Error::new("the launcher has gone")),
+        }
+    }
+
+    pub(super) fn give(&mut self, descriptor: OwnedFd) -> Result<(), Error> {
+        self.say(&Word::Descriptor, Some(descriptor))
+            .step("pass a descriptor to the launcher")
+    }
+
+    fn say(&mut self, word: &Word, descriptor: Option<OwnedFd>) -> io::Result<()> {
+        self.outbox
+            .push(word, descriptor.map(Into::into))
+            .map_err(io::Error::other)?;
+        self.outbox.flush(self.channel.as_fd())
+    }
+}
+
+/// Returns when `steps` have failed, finished or called `exec`, with the descriptor that they gave.
+pub(super) fn run(
+    namespaces: UnshareFlags,
+    steps: impl FnOnce(&mut Launcher) -> Result<(), Error>,
+) -> Result<(Pid, Option<OwnedFd>), Error> {
+    let (ours, theirs) = UnixStream::pair().step("make a channel")?;
+    let mut launcher = Launcher {
+        // The child needs the low numbers for other things.
+        channel: fcntl_dupfd_cloexec(theirs, DESCRIPTOR + 1).step("make a channel")?,
+        outbox: Outbox::default(),
+    };
+    let mut ours = Some(ours);
+    let own_ids = privileges::own_ids();
+    let child = || {
+        ours = None;
+        let mapped = namespaces
+            .contains(UnshareFlags::NEWUSER)
+            .then(|| privileges::map_ids(own_ids));
+        let Err(Error { cause, help, .. }) = mapped.transpose().and_then(|_| steps(&mut launcher))
+        else {
+            return 0;
+        };
+        let _ = launcher.say(&Word::Failed { cause, help }, None);
+        1
+    };
+    let pid =
+        system::fork_into(namespaces, child).step("make a process with its own namespaces")?;
+    drop(launcher);
+    let heard = hear(&ours.expect("only the child drops it")).inspect_err(|_| end(pid))?;
+    Ok((pid, heard))
+}
+
+/// Runs `steps` in a child, only to see whether they work.
+pub(super) fn attempt(
+    namespaces: UnshareFlags,
+    steps: impl FnOnce() -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (pid, _) = run(namespaces, |_| steps())?;
+    match waitpid(Some(pid), WaitOptions::empty()).step("wait for a child")? {
+        Some((_, status)) if status.exit_status() == Some(0) => Ok(()),
+        _ => Err(Error::new("the process that tried it was killed")),
+    }
+}
+
+/// A user namespace that maps `stored` to `seen`, for a mount that shows files as `seen`'s own.
+pub(super) fn id_map(stored: User, seen: User) -> io::Result<OwnedFd> {
+    let (mut reader, writer) = io::pipe()?;
+    let mut writer = Some(writer);
+    // A namespace is made with a process in it, which here only waits.
+    let pid = system::fork_into(UnshareFlags::NEWUSER, || {
+        writer = None;
+        reader.read(&mut [0]).is_err().into()
+    })?;
+    let file = |name| format!("/proc/{}/{name}", pid.as_raw_nonzero());
+    let map = format!("{} {} 1", stored.id(), seen.id());
+    let mapped = fs::write(file("uid_map"), &map).and_then(|()| fs::write(file("gid_map"), &map));
+    let namespace = mapped.and_then(|()| File::open(file("ns/user")));
+    end(pid);
+    Ok(namespace?.into())
+}
+
+fn hear(channel: &UnixStream) -> Result<Option<OwnedFd>, Error> {
+    let mut inbox = Inbox::<Word>::default();
+    let mut given = None;
+    loop {
+        match inbox.pop().map_err(Error::new)? {
+            Some((Word::Descriptor, descriptor)) => given = descriptor,
+            Some((Word::Failed { cause, help }, _)) => {
+                return Err(Error {
+                    cause,
+                    help,
+                    location: None,
+                });
+            }
+            None => {
+                let mut readable = [PollFd::new(channel, PollFlags::IN)];
+                rustix::io::retry_on_intr(|| poll(&mut readable, None)).step("wait for a child")?;
+                match inbox.fill(channel.as_fd()) {
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(given),
+                    read => read.step("hear from a child")?,
+                };
+            }
+        }
+    }
+}
+
+fn end(pid: Pid) {
+    let _ = kill_process(pid, Signal::KILL);
+    let _ = waitpid(Some(pid), WaitOptions::empty());
+}

@@ -1,0 +1,72 @@
+//! Landlock: a second wall around a child's view, and the only one where there are no namespaces.
+//! On kernels that can, it also refuses TCP, and signals and sockets that lead out of the jail.
+
+use std::io;
+
+use landlock::{
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
+};
+
+use super::view::{Access, View};
+use crate::error::Step;
+use crate::{Error, system};
+
+/// The newest version whose rights are asked for. An older kernel enforces those that it has.
+const NEWEST: ABI = ABI::V6;
+
+pub(super) fn version() -> u8 {
+    system::landlock_version().unwrap_or(0).min(NEWEST as _) as u8
+}
+
+/// A rule set that allows nothing.
+pub(super) fn no_rules() -> Result<RulesetCreated, Error> {
+    let create = || {
+        let rules = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?;
+        rules
+            .handle_access(AccessNet::from_all(NEWEST))?
+            .scope(Scope::from_all(NEWEST))?
+            .create()
+    };
+    create()
+        .map_err(io::Error::other)
+        .step("make a Landlock rule set")
+}
+
+pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
+    view.reachable
+        .iter()
+        .try_fold(no_rules()?, |rules, (path, access)| {
+            let opened = PathFd::new(path).map_err(io::Error::other);
+            let added = opened.and_then(|opened| {
+                rules
+                    .add_rule(PathBeneath::new(opened, rights(*access)))
+                    .map_err(io::Error::other)
+            });
+            added.step(format_args!("make a Landlock rule for {path:?}"))
+        })
+}
+
+pub(super) fn enforce(rules: RulesetCreated) -> Result<(), Error> {
+    match rules
+        .restrict_self()
+        .map_err(io::Error::other)
+        .step("enforce Landlock")?
+        .ruleset
+    {
+        RulesetStatus::NotEnforced => Err(Error::new("the kernel does not enforce Landlock")),
+        RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
+    }
+}
+
+fn rights(access: Access) -> BitFlags<AccessFs> {
+    match access {
+        Access::Read => make_bitflags!(AccessFs::{ReadFile | ReadDir}),
+        Access::Load => make_bitflags!(AccessFs::{ReadFile}),
+        Access::Execute => make_bitflags!(AccessFs::{ReadFile | Execute}),
+        Access::Device => make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate}),
+        Access::Write => make_bitflags!(AccessFs::{
+            ReadFile | ReadDir | WriteFile | Truncate | MakeReg | MakeDir | MakeSym | RemoveFile | RemoveDir | Refer
+        }),
+    }
+}

@@ -1,0 +1,243 @@
+//! The files that a child can reach, where it finds them, and the environment that tells it so.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsString};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use casemate_wire::control::{DIRECTORY_PREFIX, MARKER};
+
+use super::{Jail, fork};
+use crate::error::Step;
+use crate::program::Program;
+use crate::storage::{FILES, Storage, Temporary};
+use crate::{Error, Layer};
+
+/// All that is the jail's own is under this, out of the way of granted paths of the host.
+const OWN: &str = "/jail";
+
+const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
+/// Given to every child, if the host has them.
+const TIME_ZONES: [&str; 2] = ["/etc/localtime", "/usr/share/zoneinfo"];
+/// The only values that a child gets from the launcher's environment.
+const INHERITED: [&str; 2] = ["TZ", "RUST_BACKTRACE"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    /// A library: mapped as code, and never started.
+    Load,
+    Execute,
+    Write,
+    Device,
+}
+
+pub(super) struct Mount {
+    pub host: PathBuf,
+    pub inside: PathBuf,
+    pub access: Access,
+    /// Shows the files' owner as the child's own user.
+    pub ids: Option<OwnedFd>,
+}
+
+#[derive(Default)]
+pub(super) struct View {
+    /// Without a mount namespace there are none, and all is where the host has it.
+    pub mounts: Vec<Mount>,
+    /// By the host's names. It is narrower than the mounts: storage is mounted whole.
+    pub reachable: Vec<(PathBuf, Access)>,
+    pub temporary_directory: Option<PathBuf>,
+    pub working_directory: PathBuf,
+    pub program: CString,
+    pub arguments: Vec<CString>,
+    pub environment: Vec<CString>,
+    has_root: bool,
+    variables: BTreeMap<OsString, OsString>,
+}
+
+impl View {
+    pub(super) fn new(jail: &Jail, temporary: Option<&Temporary>) -> Result<Self, Error> {
+        let mut view = Self {
+            has_root: jail.walls.has(Layer::Mount),
+            working_directory: "/".into(),
+            ..Self::default()
+        };
+        let grants = &jail.launch.grants;
+        view.variables.extend(
+            INHERITED
+                .iter()
+                .filter_map(|name| Some((name.into(), std::env::var_os(name)?))),
+        );
+        view.variables.extend(
+            grants
+                .environment
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        view.set(MARKER, jail.member.to_string());
+
+        let program = view.add_program(&jail.program);
+        view.add_host_paths(&grants.paths);
+        if let Some(home) = &jail.home {
+            view.working_directory =
+                view.add_storage(jail, home, "home".into(), Access::Write, temporary)?;
+        }
+        for (directory, storage) in &jail.directories {
+            let access = if directory.is_writable {
+                Access::Write
+            } else {
+                Access::Read
+            };
+            let inside = Path::new("directories").join(&directory.name);
+            let files = view.add_storage(jail, storage, inside, access, temporary)?;
+            view.set(&format!("{DIRECTORY_PREFIX}{}", directory.name), files);
+        }
+
+        let arguments = jail.launch.arguments.iter().map(Into::into);
+        let variables = view
+            .variables
+            .iter()
+            .map(|(name, value)| [&**name, &**value].join("=".as_ref()));
+        view.environment = variables.map(c_string).collect::<Result<_, _>>()?;
+        view.arguments = [jail.program.name.clone().into()]
+            .into_iter()
+            .chain(arguments)
+            .map(c_string)
+            .collect::<Result<_, _>>()?;
+        view.program = c_string(program.into())?;
+        Ok(view)
+    }
+
+    fn add_program(&mut self, program: &Program) -> PathBuf {
+        let mut search = Vec::new();
+        for (name, host) in &program.libraries {
+            let library = self.add(host, Path::new(OWN).join("lib").join(name), Access::Load);
+            search.extend(library.parent().map(Path::to_owned));
+        }
+        search.dedup();
+        self.set(
+            "LD_LIBRARY_PATH",
+            std::env::join_paths(search).unwrap_or_default(),
+        );
+        if let Some(interpreter) = &program.interpreter {
+            self.add(interpreter, interpreter.clone(), Access::Execute);
+        }
+        self.add(
+            &program.copy,
+            Path::new(OWN).join("bin").join(&program.name),
+            Access::Execute,
+        )
+    }
+
+    fn add_host_paths(&mut self, granted: &[PathBuf]) {
+        for device in DEVICES {
+            self.add(device.as_ref(), device.into(), Access::Device);
+        }
+        let zones = TIME_ZONES
+            .map(Path::new)
+            .into_iter()
+            .filter(|zones| zones.exists());
+        let paths: Vec<&Path> = granted.iter().map(PathBuf::as_path).chain(zones).collect();
+        for path in &paths {
+            // One that is inside another is there already, and must not be made through its links.
+            match paths
+                .iter()
+                .any(|other| other != path && path.starts_with(other))
+            {
+                true => self.reachable.push((path.into(), Access::Read)),
+                false => drop(self.add(path, path.into(), Access::Read)),
+            }
+        }
+    }
+
+    /// Gives the path of its `files`.
+    fn add_storage(
+        &mut self,
+        jail: &Jail,
+        storage: &Storage,
+        inside: PathBuf,
+        access: Access,
+        temporary: Option<&Temporary>,
+    ) -> Result<PathBuf, Error> {
+        let inside = Path::new(OWN).join(inside);
+        let ids = match (storage.owner, jail.user) {
+            (Some(stored), Some(seen)) if stored != seen => {
+                Some(fork::id_map(stored, seen).step("map the owner of a shared directory")?)
+            }
+            _ => None,
+        };
+        let top = self.place(&storage.path, inside, access, ids);
+        self.reachable.push((storage.path.join(FILES), access));
+        if let Some(temporary) =
+            temporary.filter(|temporary| temporary.path.starts_with(&storage.path))
+        {
+            self.reachable.push((temporary.path.clone(), Access::Write));
+            self.temporary_directory = Some(top.join(&temporary.within));
+            self.set("TMPDIR", top.join(&temporary.within));
+        }
+        Ok(top.join(FILES))
+    }
+
+    fn add(&mut self, host: &Path, inside: PathBuf, access: Access) -> PathBuf {
+        self.reachable.push((host.to_owned(), access));
+        self.place(host, inside, access, None)
+    }
+
+    /// Gives the path at which the child finds it.
+    fn place(
+        &mut self,
+        host: &Path,
+        inside: PathBuf,
+        access: Access,
+        ids: Option<OwnedFd>,
+    ) -> PathBuf {
+        let host = host.to_owned();
+        if !self.has_root {
+            return host;
+        }
+        if !self.mounts.iter().any(|mount| mount.inside == inside) {
+            let inside = inside.clone();
+            self.mounts.push(Mount {
+                host,
+                inside,
+                access,
+                ids,
+            });
+        }
+        inside
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.insert(name.into(), value.into());
+    }
+}
+
+fn c_string(text: OsString) -> Result<CString, Error> {
+    CString::new(text.into_vec()).step("pass a value to the program")
+}
+
+/// A granted path may show nothing in `private`, and may hide nothing that the jail needs.
+pub(crate) fn check_host_path(
+    path: &Path,
+    program: &Program,
+    private: &[PathBuf],
+) -> Result<(), Error> {
+    let resolved = path
+        .canonicalize()
+        .step(format_args!("find {}", path.display()))?;
+    let needed = [OWN, "/dev", "/proc"]
+        .map(Path::new)
+        .into_iter()
+        .chain(program.interpreter.as_deref());
+    let overlaps = |other: &&Path| {
+        [path, &resolved]
+            .iter()
+            .any(|own| own.starts_with(other) || other.starts_with(own))
+    };
+    match needed.chain(private.iter().map(PathBuf::as_path)).find(overlaps) {
+        Some(other) => Err(Error::new(format_args!("`paths` cannot have {}, which overlaps {}", path.display(), other.display()))
+            .help("grant only the files that the service reads; to share files between services, use a [directory]")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,94 @@
+//! Where members keep files.
+//!
+//! ```text
+//! files/        kept for good
+//! tmp/RANDOM/   one process's temporary directory, removed after it
+//! ```
+//!
+//! A member owns these, but not the directories that hold them, so it cannot put a link in their
+//! place. Both are under one mount, so a file can be renamed from the one to the other.
+
+use std::fs;
+use std::os::unix::fs::lchown;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::thread::UnshareFlags;
+
+use crate::error::Step;
+use crate::state::{create_private, let_pass, require_own};
+use crate::users::User;
+use crate::{Error, system};
+
+pub(crate) const FILES: &str = "files";
+const TEMPORARY: &str = "tmp";
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Storage {
+    pub path: PathBuf,
+    /// Absent without root.
+    pub owner: Option<User>,
+}
+
+impl Storage {
+    pub(crate) fn open(path: &Path, owner: Option<User>) -> Result<Self, Error> {
+        create_private(&path.join(TEMPORARY))?;
+        require_own(path)
+            .map_err(|error| error.help("name a new directory, and the launcher will make it"))?;
+        let path = path
+            .canonicalize()
+            .step(format_args!("resolve {}", path.display()))?;
+        let_pass(&path)?;
+        let_pass(&path.join(TEMPORARY))?;
+        let storage = Self { path, owner };
+        storage.make(Path::new(FILES))?;
+        Ok(storage)
+    }
+
+    /// Removes what an earlier launcher's processes left.
+    pub(crate) fn sweep(&self) {
+        let left = fs::read_dir(self.path.join(TEMPORARY))
+            .into_iter()
+            .flatten()
+            .flatten();
+        left.for_each(|entry| remove_tree(&entry.path()));
+    }
+
+    /// Services that share this storage cannot list `tmp`, or guess the name.
+    pub(crate) fn temporary(&self) -> Result<Temporary, Error> {
+        let [high, low] = system::random().step("get random bytes")?;
+        let within = Path::new(TEMPORARY).join(format!("{high:016x}{low:016x}"));
+        self.make(&within)?;
+        let path = self.path.join(&within);
+        Ok(Temporary { path, within })
+    }
+
+    fn make(&self, within: &Path) -> Result<(), Error> {
+        let (path, id) = (self.path.join(within), self.owner.map(User::id));
+        create_private(&path)?;
+        lchown(&path, id, id).step(format_args!("give {} to its user", path.display()))
+    }
+}
+
+pub(crate) struct Temporary {
+    pub path: PathBuf,
+    /// The same, from the top of its storage.
+    pub within: PathBuf,
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        remove_tree(&self.path);
+    }
+}
+
+/// A tree can be of any size and depth, so one that is not empty is left to a child. Whatever that
+/// does not finish is swept at the next start. `remove_dir_all` follows no link.
+fn remove_tree(path: &Path) {
+    if fs::remove_dir(path).is_err() {
+        let _ = system::fork_into(UnshareFlags::empty(), || {
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            fs::remove_dir_all(path).is_err().into()
+        });
+    }
+}

@@ -1,0 +1,143 @@
+//! Gives each process what its plan says and it does not have yet: settings, files, channels and a
+//! listening socket. A draining process keeps what it has, and gets nothing more.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::rc::Rc;
+
+use casemate_wire::Encoded;
+use casemate_wire::control::{Instance, Order, Outlook, Purpose, Role};
+
+use super::Supervisor;
+use crate::site::{Edition, Site, Slot};
+
+/// The processes of each edition that can be given new channels.
+type Providers = BTreeMap<*const Edition, Vec<Instance>>;
+
+impl Supervisor<'_> {
+    pub(super) fn connect_all(&mut self) {
+        let mut providers = Providers::new();
+        for process in self
+            .processes
+            .values()
+            .filter(|process| process.is_ready && !process.is_draining())
+        {
+            providers
+                .entry(Rc::as_ptr(&process.edition))
+                .or_default()
+                .push(process.peer.instance);
+        }
+        let sites = [Some(self.current.clone()), self.next_site().cloned()];
+        for instance in self.instances(|process| !process.is_draining()) {
+            let edition = &self.processes[&instance].edition;
+            if let Some((site, slot)) = sites
+                .iter()
+                .flatten()
+                .find_map(|site| Some((site, site.slot_of(edition)?)))
+            {
+                self.connect(instance, site, slot, &providers);
+            }
+        }
+    }
+
+    fn connect(&mut self, instance: Instance, site: &Site, slot: &Slot, providers: &Providers) {
+        self.process(instance).tell_settings(slot);
+        match slot.plan.member.role {
+            Role::Logger => self.give_logs(instance),
+            Role::Dispatcher => self.tell_outlooks(instance, site, slot),
+            Role::Proxy | Role::Service | Role::Monitor => {}
+        }
+        for (used, terms) in &slot.plan.uses {
+            for &provider in providers
+                .get(&Rc::as_ptr(&site.slots[used].edition))
+                .into_iter()
+                .flatten()
+            {
+                if self.process(instance).told.links.insert(provider) {
+                    self.link(instance, provider, terms);
+                }
+            }
+        }
+
+        // Last, and never before a change is final, because clients come with it.
+        let listener = match slot.plan.member.role {
+            Role::Monitor => Some(self.admin.clone()),
+            _ => slot
+                .listener
+                .as_ref()
+                .map(|listener| listener.socket.clone()),
+        };
+        let is_current = self.current.slot_of(&slot.edition).is_some();
+        let process = self.process(instance);
+        if let Some(listener) =
+            listener.filter(|_| is_current && process.is_ready && !process.told.has_listener)
+        {
+            process.told.has_listener = true;
+            process.give(Purpose::Listener, listener);
+        }
+    }
+
+    fn give_logs(&mut self, logger: Instance) {
+        let logs = self.current.logs.clone();
+        let logger = self.process(logger);
+        if !logger
+            .told
+            .logs
+            .replace(logs.clone())
+            .is_some_and(|given| Rc::ptr_eq(&given, &logs))
+        {
+            logger.give(Purpose::AccessLog, logs.access.clone());
+            logger.give(Purpose::ServiceLog, logs.service.clone());
+        }
+    }
+
+    fn tell_outlooks(&mut self, dispatcher: Instance, site: &Site, slot: &Slot) {
+        let mut told = std::mem::take(&mut self.process(dispatcher).told.outlooks);
+        told.retain(|member, _| slot.plan.uses.contains_key(member));
+        for service in slot
+            .plan
+            .uses
+            .keys()
+            .filter(|used| used.role == Role::Service)
+        {
+            let outlook = match site.slots[service].edition.record.borrow().is_broken {
+                _ if self.stopped.contains(service) => Outlook::Stopped,
+                true => Outlook::Broken,
+                false => Outlook::Expected,
+            };
+            if told.insert(service.clone(), outlook).unwrap_or_default() != outlook {
+                self.process(dispatcher)
+                    .order(Order::Outlook(service.clone(), outlook));
+            }
+        }
+        self.process(dispatcher).told.outlooks = told;
+    }
+
+    fn link(&mut self, user: Instance, provider: Instance, terms: &Encoded) {
+        let [user_peer, provider_peer] =
+            [user, provider].map(|instance| self.processes[&instance].peer.clone());
+        let (one, other) = match UnixStream::pair() {
+            Ok(pair) => pair,
+            Err(error) => {
+                return self
+                    .process(user)
+                    .kill(format_args!("its channels could not be made: {error}"));
+            }
+        };
+        if provider_peer.member.role == Role::Logger
+            && let Some(output) = self.process(user).output.clone()
+        {
+            self.process(provider)
+                .give(Purpose::OutputOf(user_peer.member.clone()), output);
+        }
+        self.process(user).give(
+            Purpose::Link(provider_peer, Encoded::default()),
+            OwnedFd::from(one),
+        );
+        self.process(provider).give(
+            Purpose::Link(user_peer, terms.clone()),
+            OwnedFd::from(other),
+        );
+    }
+}

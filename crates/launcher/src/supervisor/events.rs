@@ -1,0 +1,191 @@
+//! Waits for something to happen, and deals with it: reports, denied system calls, signals, exits
+//! and the passing of time.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use casemate_wire::ChannelError;
+use casemate_wire::admin::Command;
+use casemate_wire::control::{Instance, Report, Role};
+use casemate_wire::log::Level;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{WaitOptions, wait};
+use sd_notify::NotifyState;
+
+use super::{Supervisor, tell_systemd};
+use crate::error::Step;
+use crate::process::Process;
+use crate::{Error, Timeouts};
+
+/// How often each process is pinged and its deadlines are looked at, and systemd's watchdog is fed.
+const TICK: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+enum Source {
+    Control,
+    Denials,
+}
+
+pub(super) fn watch_signals() -> Result<SignalFd, Error> {
+    let signals = SigSet::from_iter([
+        Signal::SIGCHLD,
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGTERM,
+    ]);
+    signals.thread_block().step("block signals")?;
+    SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
+        .step("watch signals")
+}
+
+impl Supervisor<'_> {
+    /// Sends orders, waits until something happens or `deadline` passes, and deals with what came.
+    pub(super) fn wait(&mut self, deadline: Option<Instant>) -> Result<(), Error> {
+        let deadline = deadline.map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
+        for (instance, source, events) in self.poll(deadline)? {
+            match source {
+                Source::Control => self.hear(instance),
+                Source::Denials => self.refuse_syscall(instance, events),
+            }
+        }
+        while let Some(signal) = self.signals.read_signal().step("read a signal")? {
+            match Signal::try_from(signal.ssi_signo as i32) {
+                Ok(Signal::SIGHUP) => self.request(None, Command::Reload),
+                Ok(Signal::SIGINT | Signal::SIGTERM) => self.interrupts += 1,
+                _ => {}
+            }
+        }
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            for instance in self.instances(|process| process.jailed.pid == pid) {
+                self.on_exit(instance, ExitStatus::from_raw(status.as_raw()))?;
+            }
+        }
+        if Instant::now() >= self.next_tick {
+            self.next_tick = Instant::now() + TICK;
+            tell_systemd(NotifyState::Watchdog);
+            let is_stopping = self.is_stopping;
+            self.processes
+                .values_mut()
+                .filter(|_| !is_stopping)
+                .for_each(check_health);
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, deadline: Instant) -> Result<Vec<(Instance, Source, PollFlags)>, Error> {
+        let interests: Vec<_> = self.processes.values_mut().map(Process::flush).collect();
+        let (mut sources, mut polled) = (Vec::new(), Vec::new());
+        for ((&instance, process), interest) in self.processes.iter().zip(interests) {
+            if let Some(control) = &process.control {
+                sources.push((instance, Source::Control));
+                polled.push(PollFd::new(control, interest));
+            }
+            if let Some(denials) = &process.jailed.denials {
+                sources.push((instance, Source::Denials));
+                polled.push(PollFd::new(denials, PollFlags::IN));
+            }
+        }
+        polled.push(PollFd::new(&self.signals, PollFlags::IN));
+        let timeout = deadline
+            .saturating_duration_since(Instant::now())
+            .try_into()
+            .ok();
+        rustix::io::retry_on_intr(|| poll(&mut polled, timeout.as_ref()))
+            .step("wait for children")?;
+        let events = sources
+            .into_iter()
+            .zip(polled)
+            .map(|((instance, source), polled)| (instance, source, polled.revents()));
+        Ok(events.filter(|(.., events)| !events.is_empty()).collect())
+    }
+
+    fn hear(&mut self, instance: Instance) {
+        match self.process(instance).read_reports() {
+            Ok(reports) => reports
+                .into_iter()
+                .for_each(|report| self.on_report(instance, report)),
+            // It is exiting, and its own status says more than a kill would. If not, it has hung.
+            Err(ChannelError::Closed) => self.process(instance).hang_up(),
+            Err(error) => self
+                .process(instance)
+                .kill(format_args!("its control channel failed: {error}")),
+        }
+    }
+
+    fn on_report(&mut self, from: Instance, report: Report) {
+        let process = self.process(from);
+        match report {
+            Report::Ready if !process.is_ready => {
+                process.is_ready = true;
+                let edition = process.edition.clone();
+                let mut record = edition.record.borrow_mut();
+                (record.was_ready, record.is_broken) = (true, false);
+                self.is_unsettled = true;
+            }
+            Report::Heartbeat if process.pings.answered < process.pings.sent => {
+                process.pings.answered += 1;
+                process.pings.silent_ticks = 0;
+            }
+            Report::Faulty(accused) if process.role() != Role::Service => {
+                let (accuser, uses_it) = (
+                    process.peer.member.clone(),
+                    process.told.links.contains(&accused),
+                );
+                let accused = self.processes.get_mut(&accused);
+                if let Some(peer) =
+                    accused.filter(|peer| uses_it || peer.told.links.contains(&from))
+                {
+                    peer.kill(format_args!("it broke the protocol with {accuser}"));
+                }
+            }
+            Report::Command(id, command) if process.role() == Role::Monitor => {
+                self.request(Some((from, id)), command)
+            }
+            _ => process.kill("it sent a report that it may not"),
+        }
+    }
+
+    fn refuse_syscall(&mut self, instance: Instance, events: PollFlags) {
+        let process = self.process(instance);
+        let has_routes = !process.edition.jail.launch.may_finish;
+        let denials = process
+            .jailed
+            .denials
+            .as_mut()
+            .filter(|_| events.contains(PollFlags::IN));
+        let line = denials.and_then(|denials| denials.refuse(&process.peer.member, has_routes));
+        process
+            .jailed
+            .denials
+            .take_if(|denials| denials.is_spent() || events.contains(PollFlags::HUP));
+        if let Some(line) = line {
+            self.note(Level::Warn, line);
+        }
+    }
+}
+
+/// Silence is counted in ticks, so a launcher that was itself held up blames nobody.
+fn check_health(process: &mut Process) {
+    let Timeouts { start, hang, drain } = process.timeouts;
+    if let Some(deadline) = process.drains_until {
+        if Instant::now() >= deadline {
+            process.kill(format_args!(
+                "it had not finished its work {drain:?} after it was told to stop"
+            ));
+        }
+    } else if !process.is_ready {
+        if let Some(limit) = start.filter(|&limit| process.started.elapsed() >= limit) {
+            process.kill(format_args!("it was not ready within {limit:?}"));
+        }
+    } else if process.pings.answered == process.pings.sent {
+        process.ping();
+    } else {
+        process.pings.silent_ticks += 1;
+        if TICK * process.pings.silent_ticks >= hang {
+            process.kill(format_args!("it had hung for {hang:?}"));
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Starts and retires processes, and deals with their exits.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use casemate_wire::control::{EXIT_TRY_LATER, Instance, Order, Role};
+use casemate_wire::log::Level;
+
+use super::Supervisor;
+use crate::process::Process;
+use crate::restart::{RETRY_BROKEN, Verdict};
+use crate::site::{Edition, Site, Slot};
+use crate::{Error, cores};
+
+/// The most processes that are started before the launcher looks at anything else.
+const STARTS_PER_TURN: usize = 8;
+
+impl Supervisor<'_> {
+    /// Tells when the next one is due, if any is.
+    pub(super) fn start_what_is_due(&mut self) -> Result<Option<Instant>, Error> {
+        for _ in 0..STARTS_PER_TURN {
+            let now = Instant::now();
+            match self.first_due(now) {
+                Some((time, slot)) if time <= now => self.start(&slot.clone())?,
+                later => return Ok(later.map(|(time, _)| time)),
+            }
+        }
+        Ok(Some(Instant::now()))
+    }
+
+    fn first_due(&self, now: Instant) -> Option<(Instant, &Slot)> {
+        let current = self
+            .current
+            .slots
+            .values()
+            .map(|slot| (&self.current, slot));
+        let candidates = self
+            .next_site()
+            .into_iter()
+            .flat_map(|next| self.candidates().map(move |slot| (next, slot)));
+        let due = current.chain(candidates).filter_map(|(site, slot)| {
+            let record = slot.edition.record.borrow();
+            let is_short = !record.is_finished && record.live < self.workers_wanted(slot);
+            (is_short && self.has_what_it_needs(site, slot))
+                .then(|| (record.rests_until.unwrap_or(now), slot))
+        });
+        due.min_by_key(|(time, _)| *time)
+    }
+
+    pub(super) fn workers_wanted(&self, slot: &Slot) -> usize {
+        let member = &slot.plan.member;
+        let is_being_started =
+            self.is_being_started(member) && self.current.slot_of(&slot.edition).is_none();
+        if self.stopped.contains(member) && !is_being_started {
+            0
+        } else {
+            slot.plan.workers
+        }
+    }
+
+    /// A member's first start waits for the daemons that it uses. Nothing waits for a service.
+    pub(super) fn has_what_it_needs(&self, site: &Site, slot: &Slot) -> bool {
+        let record = |member| site.slots[member].edition.record.borrow();
+        slot.plan
+            .uses
+            .keys()
+            .all(|used| used.role == Role::Service || record(used).was_ready)
+            && slot
+                .plan
+                .after
+                .iter()
+                .all(|earlier| record(earlier).is_finished)
+    }
+
+    fn start(&mut self, slot: &Slot) -> Result<(), Error> {
+        self.last_instance += 1;
+        match Process::start(slot, Instance(self.last_instance)) {
+            Ok(process) => {
+                slot.edition.record.borrow_mut().live += 1;
+                self.processes.insert(process.peer.instance, process);
+            }
+            Err(mut error) => {
+                error.cause = format!("cannot start {}: {}", slot.plan.member, error.cause);
+                if !self.is_ready && self.current.slot_of(&slot.edition).is_some() {
+                    return Err(error.at(&slot.plan.location));
+                }
+                self.on_failure(&slot.edition, Duration::ZERO, error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn retire_what_is_unwanted(&mut self) {
+        let mut retired = Vec::new();
+        for instance in self
+            .instances(|process| !process.is_draining())
+            .into_iter()
+            .rev()
+        {
+            let edition = self.processes[&instance].edition.clone();
+            let wanted = self
+                .place_of(&edition)
+                .map_or(0, |(_, slot)| self.workers_wanted(slot));
+            let mut record = edition.record.borrow_mut();
+            if record.live > wanted {
+                record.live -= 1;
+                let process = self.process(instance);
+                process.drains_until = Some(Instant::now() + process.timeouts.drain);
+                process.order(Order::Stop);
+                if !process.is_ready {
+                    // It has no work in hand, and may never read its orders.
+                    process.kill("it was not needed");
+                }
+                retired.push(instance);
+            }
+        }
+        // A dispatcher that is itself draining needs the processes that it has.
+        for dispatcher in self
+            .processes_of(Role::Dispatcher)
+            .filter(|process| !process.is_draining())
+        {
+            for &instance in &retired {
+                if dispatcher.told.links.contains(&instance) {
+                    dispatcher.order(Order::Retire(instance));
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_exit(&mut self, instance: Instance, status: ExitStatus) -> Result<(), Error> {
+        let process = self.processes.remove(&instance).expect("it was running");
+        self.processes
+            .values_mut()
+            .for_each(|other| _ = other.told.links.remove(&instance));
+        self.is_unsettled = true;
+        if status.core_dumped() {
+            self.collect_core(&process);
+        }
+
+        let (member, edition) = (&process.peer.member, &process.edition);
+        let what = match &process.killed_because {
+            Some(because) => format!("{member} was killed because {because}"),
+            None => format!("{member} exited ({status})"),
+        };
+        if self.is_stopping || process.is_draining() {
+            if !status.success() && process.is_ready {
+                self.note(Level::Warn, what);
+            }
+            self.remove_unused_programs();
+            return Ok(());
+        }
+
+        let mut record = edition.record.borrow_mut();
+        record.live -= 1;
+        if status.success() && edition.jail.launch.may_finish {
+            (record.is_finished, record.was_ready, record.is_broken) = (true, true, false);
+            self.note(Level::Info, format_args!("{member} has finished"));
+            return Ok(());
+        }
+        let refuses_to_start = !record.was_ready
+            && status
+                .code()
+                .is_some_and(|code| code != EXIT_TRY_LATER.into());
+        drop(record);
+        if member.role != Role::Service
+            && refuses_to_start
+            && self.current.slot_of(edition).is_some()
+        {
+            return Err(
+                Error::new(format_args!("{member} could not start ({status})"))
+                    .help("its own message, above, says why"),
+            );
+        }
+        self.on_failure(edition, process.started.elapsed(), what);
+        Ok(())
+    }
+
+    fn on_failure(&mut self, edition: &Rc<Edition>, lifetime: Duration, what: String) {
+        let member = &edition.jail.member;
+        let Some(slot) = self.current.slot_of(edition) else {
+            // If it is in the next site, that change has failed. If not, it had been replaced.
+            if self.place_of(edition).is_some() {
+                self.give_up_change(what, Some(member.clone()));
+            }
+            return;
+        };
+        let mut record = edition.record.borrow_mut();
+        let (delay, text) =
+            match record
+                .restarts
+                .on_exit(lifetime, slot.plan.workers, member.role == Role::Service)
+            {
+                Verdict::RestartAfter(delay) => {
+                    (delay, format!("{what}; starting it again in {delay:?}"))
+                }
+                Verdict::Broken => {
+                    record.is_broken = true;
+                    (
+                        RETRY_BROKEN,
+                        format!(
+                            "{what}; it is broken, and will be tried again in {RETRY_BROKEN:?}"
+                        ),
+                    )
+                }
+            };
+        record.rests_until = Some(Instant::now() + delay);
+        record.failures = record.failures.saturating_add(1);
+        record.last_failure = Some(what);
+        self.note(Level::Error, text);
+    }
+
+    fn collect_core(&mut self, process: &Process) {
+        let jail = &process.edition.jail;
+        let Some(home) = jail.home.as_ref().filter(|_| jail.may_dump_core) else {
+            return;
+        };
+        match cores::collect(
+            &jail.member,
+            process.jailed.pid,
+            home,
+            &self.host.state.cores(),
+            self.current.core_files,
+        ) {
+            Ok(file) => self.note(
+                Level::Info,
+                format_args!("the core file of {} is {}", jail.member, file.display()),
+            ),
+            Err(error) => self.note(Level::Warn, error),
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! The launcher's loop. Each turn makes the processes match what is wanted, then waits.
+//!
+//! What is wanted is the current site and, during a change, the next one too. A process that is in
+//! neither is told to stop. So to finish a change is to make the next site current, and to give one
+//! up is to forget it.
+//!
+//! - `members`: starts and retires processes, and deals with their exits.
+//! - `channels`: gives each process its settings, sockets and channels.
+//! - `events`: waits for reports, signals and denied system calls, and looks for what has hung.
+//! - `commands`: the operator's commands, and changes.
+//! - `status`: what the operator is shown.
+
+mod channels;
+mod commands;
+mod events;
+mod members;
+mod status;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt::Display;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use casemate_wire::admin;
+use casemate_wire::control::{Instance, Member, Order, Role};
+use casemate_wire::log::Level;
+use nix::sys::signalfd::SignalFd;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use sd_notify::NotifyState;
+
+use crate::listener::bind_admin;
+use crate::process::Process;
+use crate::site::{Edition, Host, Site, Slot};
+use crate::{Error, Plan};
+use commands::{Request, Work};
+
+/// Each role is stopped after those that use it, and is killed if it takes longer than this.
+const STOP_ORDER: [(Role, Duration); 5] = [
+    (Role::Monitor, Duration::from_secs(1)),
+    (Role::Dispatcher, Duration::from_secs(5)),
+    (Role::Service, Duration::from_secs(2)),
+    (Role::Proxy, Duration::from_secs(5)),
+    (Role::Logger, Duration::from_secs(2)),
+];
+
+pub(crate) struct Supervisor<'a> {
+    load: &'a mut dyn FnMut() -> Result<Plan, String>,
+    host: Host,
+    admin: Arc<OwnedFd>,
+    current: Site,
+    work: Option<Work>,
+    requests: VecDeque<Request>,
+    /// Those that the operator has taken out of use.
+    stopped: BTreeSet<Member>,
+    /// Every member that `status` has shown, so that a command can name one by its place.
+    known: Vec<Member>,
+    processes: BTreeMap<Instance, Process>,
+    last_instance: u32,
+    /// Something has happened that may call for a start, a stop or a channel.
+    is_unsettled: bool,
+    signals: SignalFd,
+    next_tick: Instant,
+    /// How many times the operator has asked the site to stop.
+    interrupts: u32,
+    is_stopping: bool,
+    is_ready: bool,
+}
+
+impl<'a> Supervisor<'a> {
+    pub(crate) fn new(load: &'a mut dyn FnMut() -> Result<Plan, String>) -> Result<Self, Error> {
+        let plan = load().map_err(Error::new)?;
+        let mut host = Host::open(&plan)?;
+        let current = host.prepare(plan, None)?;
+        for protection in &host.walls.off {
+            show(
+                Level::Warn,
+                format_args!("this protection is off: {protection}"),
+            );
+        }
+        show(
+            Level::Info,
+            format_args!("data is in {}", host.state.path().display()),
+        );
+        Ok(Self {
+            admin: bind_admin(host.state.path())?,
+            signals: events::watch_signals()?,
+            load,
+            host,
+            current,
+            work: None,
+            requests: VecDeque::new(),
+            stopped: BTreeSet::new(),
+            known: Vec::new(),
+            processes: BTreeMap::new(),
+            last_instance: 0,
+            is_unsettled: true,
+            next_tick: Instant::now(),
+            interrupts: 0,
+            is_stopping: false,
+            is_ready: false,
+        })
+    }
+
+    pub(crate) fn run(mut self) -> Result<(), Error> {
+        self.remove_unused_programs();
+        let served = self.serve();
+        served.and(self.stop())
+    }
+
+    fn serve(&mut self) -> Result<(), Error> {
+        let mut next_start = None;
+        while self.interrupts == 0 {
+            self.advance_work();
+            if std::mem::take(&mut self.is_unsettled)
+                || next_start.is_some_and(|time| time <= Instant::now())
+            {
+                next_start = self.start_what_is_due()?;
+                // New channels go out before old ones are retired, so that there is always one.
+                self.connect_all();
+                self.retire_what_is_unwanted();
+                self.announce_when_ready();
+            }
+            self.confirm_work();
+            self.wait(if self.is_unsettled {
+                Some(Instant::now())
+            } else {
+                next_start
+            })?;
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), Error> {
+        self.is_stopping = true;
+        self.note(Level::Info, "stopping");
+        tell_systemd(NotifyState::Stopping);
+        self.work = None;
+        self.current
+            .slots
+            .values_mut()
+            .for_each(|slot| slot.listener = None);
+        let _ = std::fs::remove_file(self.host.state.path().join(admin::SOCKET));
+
+        for (role, patience) in STOP_ORDER {
+            self.processes_of(role)
+                .for_each(|process| process.order(Order::Stop));
+            let deadline = Instant::now() + patience;
+            while self.processes_of(role).next().is_some() {
+                let is_late = Instant::now() >= deadline || self.interrupts > 1;
+                if is_late {
+                    self.processes_of(role)
+                        .for_each(|process| process.kill("it did not stop in time"));
+                }
+                self.wait((!is_late).then_some(deadline))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A service that fails delays nothing, and nor does one that waits for a broken one.
+    fn announce_when_ready(&mut self) {
+        let is_settled = |slot: &Slot| {
+            let record = slot.edition.record.borrow();
+            let is_hopeless = |earlier| {
+                self.current.slots[earlier]
+                    .edition
+                    .record
+                    .borrow()
+                    .is_broken
+            };
+            record.was_ready
+                || (slot.plan.member.role == Role::Service && record.failures > 0)
+                || self.stopped.contains(&slot.plan.member)
+                || slot.plan.after.iter().any(is_hopeless)
+        };
+        if self.is_ready || !self.current.slots.values().all(is_settled) {
+            return;
+        }
+        self.is_ready = true;
+        let listeners = self.current.slots.values().flat_map(|slot| &slot.listener);
+        let addresses: Vec<_> = listeners
+            .map(|listener| format!("http://{}", listener.address))
+            .collect();
+        let text = format!("ready on {}", addresses.join(" and "));
+        tell_systemd(NotifyState::Status(&text));
+        tell_systemd(NotifyState::Ready);
+        self.note(Level::Info, text);
+    }
+
+    fn remove_unused_programs(&mut self) {
+        let sites = [Some(&self.current), self.next_site()]
+            .into_iter()
+            .flatten();
+        let editions = sites.flat_map(|site| site.slots.values().map(|slot| &slot.edition));
+        let running = self.processes.values().map(|process| &process.edition);
+        let used: BTreeSet<_> = editions
+            .chain(running)
+            .map(|edition| edition.jail.program.copy.as_path())
+            .collect();
+        if let Err(error) =
+            crate::program::prune(&self.host.state.programs(), |copy| used.contains(copy))
+        {
+            self.note(
+                Level::Warn,
+                format_args!("cannot remove old copies of programs: {error}"),
+            );
+        }
+    }
+
+    /// The site that an edition is wanted in, and its place there.
+    fn place_of(&self, edition: &Rc<Edition>) -> Option<(&Site, &Slot)> {
+        let mut sites = [Some(&self.current), self.next_site()]
+            .into_iter()
+            .flatten();
+        sites.find_map(|site| Some((site, site.slot_of(edition)?)))
+    }
+
+    /// Tells the operator, and the service log.
+    fn note(&mut self, level: Level, text: impl Display) {
+        show(level, &text);
+        self.processes_of(Role::Logger)
+            .for_each(|logger| logger.order(Order::Note(level, text.to_string())));
+    }
+
+    fn process(&mut self, instance: Instance) -> &mut Process {
+        self.processes
+            .get_mut(&instance)
+            .expect("it has not been reaped")
+    }
+
+    fn processes_of(&mut self, role: Role) -> impl Iterator<Item = &mut Process> {
+        self.processes
+            .values_mut()
+            .filter(move |process| process.role() == role)
+    }
+
+    fn instances(&self, wanted: impl Fn(&Process) -> bool) -> Vec<Instance> {
+        self.processes
+            .values()
+            .filter(|process| wanted(process))
+            .map(|process| process.peer.instance)
+            .collect()
+    }
+}
+
+/// A terminal that is closed or blocked misses the line, and holds nothing up.
+fn show(level: Level, text: impl Display) {
+    let label = match level {
+        Level::Error => "error: ",
+        Level::Warn => "warning: ",
+        _ => "",
+    };
+    let line = format!("casemate: {label}{text}\n");
+    let mut terminal = std::io::stderr();
+    for piece in line.as_bytes().chunks(libc::PIPE_BUF) {
+        if poll(
+            &mut [PollFd::new(&terminal, PollFlags::OUT)],
+            Some(&Timespec::default()),
+        ) == Ok(1)
+        {
+            let _ = terminal.write_all(piece);
+        }
+    }
+}
+
+/// Does nothing outside systemd. If systemd does not hear, its own timeouts say so.
+fn tell_systemd(state: NotifyState<'_>) {
+    let _ = sd_notify::notify(&[state]);
+}

@@ -1,0 +1,77 @@
+//! What the operator is shown.
+
+use casemate_wire::admin::{MemberStatus, ProcessStatus, State, Status};
+
+use super::Supervisor;
+use crate::process::Process;
+use crate::site::{ACCESS_LOG, SERVICE_LOG, Slot};
+use crate::users::User;
+
+impl Supervisor<'_> {
+    pub(super) fn status(&mut self) -> Status {
+        for member in self.current.slots.keys() {
+            if !self.known.contains(member) {
+                self.known.push(member.clone());
+            }
+        }
+        let slots = (0..)
+            .zip(&self.known)
+            .filter_map(|(index, member)| Some((index, self.current.slots.get(member)?)));
+        let log = |name| self.current.logs.directory.join(name).display().to_string();
+        Status {
+            launcher_pid: std::process::id(),
+            is_ready: self.is_ready,
+            service_log: log(SERVICE_LOG),
+            access_log: log(ACCESS_LOG),
+            protections_off: self.host.walls.off.clone(),
+            members: slots
+                .map(|(index, slot)| self.member_status(index, slot))
+                .collect(),
+        }
+    }
+
+    fn member_status(&self, index: u32, slot: &Slot) -> MemberStatus {
+        let member = &slot.plan.member;
+        let record = slot.edition.record.borrow();
+        let processes: Vec<&Process> = self
+            .processes
+            .values()
+            .filter(|process| process.peer.member == *member)
+            .collect();
+        let state = if self.stopped.contains(member) {
+            State::Stopped
+        } else if record.is_finished {
+            State::Finished
+        } else if processes
+            .iter()
+            .any(|process| process.is_ready && !process.is_draining())
+        {
+            State::Running
+        } else if record.is_broken {
+            State::Broken
+        } else if record.live > 0 {
+            State::Starting
+        } else if self.has_what_it_needs(&self.current, slot) {
+            State::Restarting
+        } else {
+            State::Waiting
+        };
+        let describe = |process: &Process| ProcessStatus {
+            pid: process.jailed.pid.as_raw_nonzero().get() as u32,
+            uptime_seconds: process.started.elapsed().as_secs(),
+            is_draining: process.is_draining(),
+            landlock: self.host.walls.landlock(),
+        };
+        MemberStatus {
+            index,
+            member: member.clone(),
+            state,
+            uid: slot.edition.jail.user.map(User::id),
+            address: slot.listener.as_ref().map(|listener| listener.address),
+            failures: record.failures,
+            last_failure: record.last_failure.clone(),
+            reach: slot.plan.reach.clone(),
+            processes: processes.into_iter().map(describe).collect(),
+        }
+    }
+}
