@@ -45,7 +45,11 @@ pub(crate) fn read_all(value: Value<'_>, directory: &Path) -> Result<Vec<Databas
 fn file(url: Value<'_>) -> Result<String> {
     let example = url.like_the_example();
     match url.text()?.split_once(':') {
-        Some(("sqlite", file)) if is_plain(file) => Ok(file.to_owned()),
+        Some(("sqlite", file))
+            if file.len() <= MAX_FILE_NAME && scalar::is_plain_file_name(file) =>
+        {
+            Ok(file.to_owned())
+        }
         Some(("sqlite", file)) => {
             let cause = format!("{} is not a plain file name", quote(file));
             let help = format!(
@@ -60,10 +64,4 @@ fn file(url: Value<'_>) -> Result<String> {
         }
         None => Err(url.error("`url` does not begin with an engine", example)),
     }
-}
-
-fn is_plain(file: &str) -> bool {
-    file.len() <= MAX_FILE_NAME
-        && file.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && (file.chars()).all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
 }

@@ -8,7 +8,8 @@ pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
 /// The most characters quoted from a line or a value, so that the fix stays on the screen.
 const MAX_QUOTE: usize = 160;
 
-/// It displays as below, safe for a terminal. Only a file that cannot be read has no line.
+/// It displays as below, safe for a terminal. The line is left out if the file cannot be read, or
+/// if it may have the value of an environment variable.
 ///
 /// ```text
 /// [service.null] has no key `rotes`

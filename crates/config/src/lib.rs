@@ -5,9 +5,10 @@
 //! whatever it quotes. It holds nothing open, and reads only the config and its overlay: whoever
 //! uses a path or an address reports a failure with [`Location::error`].
 //!
-//! - Tables: `listener`, `log`, `database`, `service`. A new key is a line in its table's `KEYS`, a
-//!   field, and the line that reads it.
-//! - Rules between services: `routes` (ties), `after` (cycles), `grant`.
+//! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `secret`, `service`. A new key is a
+//!   line in its table's `KEYS`, a field, and the line that reads it.
+//! - What a service is granted: `grant` (procedures), `environment`, `reach` (the rest).
+//! - Rules between services: `routes` (ties), `after` (cycles).
 //! - Reading: `source` (files and places in them), `syntax` (TOML's own errors), `tree` (parsing
 //!   and overlays), `walk` (keys and types), `scalar` (paths and durations), `name`.
 //! - Messages: `error`, `suggest`.
@@ -15,13 +16,18 @@
 
 mod after;
 mod database;
+mod directory;
+mod environment;
 mod error;
 mod grant;
+mod jail;
 mod listener;
 mod log;
 mod name;
+mod reach;
 mod routes;
 mod scalar;
+mod secret;
 mod service;
 mod source;
 mod suggest;
@@ -32,11 +38,14 @@ mod walk;
 use std::path::{Path, PathBuf};
 
 pub use database::Database;
+pub use directory::Directory;
 pub use error::ConfigError;
 pub use grant::Grant;
+pub use jail::{Jail, Layer};
 pub use listener::Listener;
 pub use log::Log;
 pub use name::Name;
+pub use secret::{Secret, SecretSource};
 pub use service::{Program, Service};
 pub use source::{Located, Location};
 
@@ -49,7 +58,10 @@ const KEYS: Keys = &[
     STATE_DIR,
     "[[listener]]",
     "[log]",
+    "[jail]",
     "[database.NAME]",
+    "[directory.NAME]",
+    "[secret.NAME]",
     "[service.NAME]",
 ];
 
@@ -65,7 +77,10 @@ pub struct Config {
     /// There is at least one.
     pub listeners: Vec<Listener>,
     pub log: Log,
+    pub jail: Jail,
     pub databases: Vec<Database>,
+    pub directories: Vec<Directory>,
+    pub secrets: Vec<Secret>,
     pub services: Vec<Service>,
 }
 
@@ -79,6 +94,8 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     let listeners = listener::read_all(root.require("listener")?)?;
     let log = root.read("log", |value| log::read(value, &directory))?;
     let databases = root.read("database", |value| database::read_all(value, &directory))?;
+    let directories = root.read("directory", |value| directory::read_all(value, &directory))?;
+    let secrets = root.read("secret", |value| secret::read_all(value, &directory))?;
     let mut config = Config {
         files: files
             .iter()
@@ -89,6 +106,9 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
         listeners,
         log: log.unwrap_or_default(),
         databases: databases.unwrap_or_default(),
+        jail: root.read("jail", jail::read)?.unwrap_or_default(),
+        directories: directories.unwrap_or_default(),
+        secrets: secrets.unwrap_or_default(),
         services: Vec::new(),
     };
     let services = root.read("service", |value| service::read_all(value, &config))?;
@@ -125,7 +145,7 @@ fn read_files(
     if let Some(env) = env {
         let overlay = overlay_of(path, env)?;
         let help = format!("create it, or leave out `--env {env}`");
-        tree.merge(read(&overlay, &help)?);
+        tree.overlay(read(&overlay, &help)?);
         files.push(overlay);
     }
     Ok((tree, files))

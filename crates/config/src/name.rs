@@ -1,4 +1,4 @@
-//! What the config calls a listener, a database or a service.
+//! What the config calls a listener, a database, a directory, a secret or a service.
 
 use std::borrow::Borrow;
 use std::fmt;

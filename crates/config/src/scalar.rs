@@ -1,7 +1,7 @@
 //! Kinds of value that keys of several tables take.
 
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{Result, quote};
@@ -62,4 +62,21 @@ pub(crate) fn path(value: Value<'_>, directory: &Path) -> Result<Located<PathBuf
         return refuse("begins with something that only a shell expands", relative);
     }
     Ok(value.locate(directory.join(text).components().collect()))
+}
+
+/// An absolute path with each `..` applied to the name before it. Links are not followed.
+pub(crate) fn without_parents(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = tidy.pop(),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}
+
+pub(crate) fn is_plain_file_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && (name.chars()).all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
 }

@@ -1,6 +1,8 @@
 //! `[service.NAME]`: a program, the requests that it gets, and all that it may reach.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use casemate_route::Route;
 
@@ -9,7 +11,7 @@ use crate::grant::{self, Grant};
 use crate::name::Name;
 use crate::source::{Located, Location};
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, after, routes, scalar};
+use crate::{Config, after, environment, reach, routes, scalar};
 
 const KEYS: Keys = &[
     r#"package = "my-service""#,
@@ -19,6 +21,16 @@ const KEYS: Keys = &[
     r#"grants = ["main.hash_of"]"#,
     r#"after = ["seed"]"#,
     r#"queue = 4096"#,
+    r#"read = ["uploads"]"#,
+    r#"write = ["uploads"]"#,
+    r#"paths = ["/usr/share/fonts"]"#,
+    r#"env = { MODE = "live" }"#,
+    r#"secrets = ["stripe"]"#,
+    r#"syscalls = ["mincore"]"#,
+    r#"workers = 4"#,
+    r#"start_timeout = "30s""#,
+    r#"hang_timeout = "10s""#,
+    r#"drain_timeout = "30s""#,
 ];
 
 /// Each service is a process with a UID of its own, and descriptors in every daemon.
@@ -27,6 +39,14 @@ const MAX_SERVICES: usize = 2000;
 const QUEUE: usize = 4096;
 /// Each waiting connection is a descriptor, and by default Linux allows no process more than this.
 const MAX_QUEUE: usize = 1024 * 1024;
+/// More than a large host has cores. Each has descriptors in the launcher and in every daemon.
+const MAX_WORKERS: usize = 512;
+/// Time to load data before serving, and not so much that a stuck start holds up a reload for long.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// Far longer than a handler should block its thread, even on an overloaded host.
+const HANG_TIMEOUT: Duration = Duration::from_secs(10);
+/// Enough for ordinary requests to end. A stream that never does is cut off.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Service {
@@ -43,6 +63,24 @@ pub struct Service {
     pub after: Vec<Name>,
     /// How many connections may wait for it.
     pub queue: usize,
+    /// Directories that it may only read.
+    pub read: Vec<Name>,
+    /// Directories that it may read and write. None is in `read`.
+    pub write: Vec<Name>,
+    /// Paths of the host that it may read. They have no `..`, and need not exist.
+    pub paths: Vec<Located<PathBuf>>,
+    pub env: BTreeMap<String, String>,
+    pub secrets: Vec<Name>,
+    /// Names of further system calls, as written. The launcher has yet to check them.
+    pub syscalls: Vec<Located<String>>,
+    /// How many processes it runs as. Without routes, one.
+    pub workers: usize,
+    /// How long a process may take to become ready.
+    pub start_timeout: Duration,
+    /// How long its event loop may be blocked.
+    pub hang_timeout: Duration,
+    /// How long a process that has been replaced may take to finish its work.
+    pub drain_timeout: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +90,7 @@ pub enum Program {
     Binary(PathBuf),
 }
 
-/// `site` is the config so far, with its listeners and databases.
+/// `site` is the config so far, with all but its services.
 pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Service>> {
     let tables = value.named(MAX_SERVICES)?;
     let names = || tables.iter().map(|(name, _)| name);
@@ -65,20 +103,43 @@ pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Service>> 
     for (name, value) in &tables {
         let table = value.table(KEYS)?;
         let after = table.list("after", awaited)?;
+        let routes = table.list("routes", routes::read)?;
+        let (read, write) = reach::directories(&table, site)?;
+        let secrets = table.read("secrets", |value| reach::secrets(value, site))?;
+        let workers = table.read("workers", |value| workers(value, !routes.is_empty()))?;
+        let timeout = |key| table.read(key, scalar::duration);
         services.push(Service {
             name: name.clone(),
             location: table.get("grants").unwrap_or(*value).location().clone(),
             program: program(&table, &site.directory)?,
-            routes: table.list("routes", routes::read)?,
+            routes,
             listeners: listeners(table.get("listeners"), site)?,
             grants: table.list("grants", |item| grant::read(item, &site.databases))?,
             after: after.iter().map(|name| name.value.clone()).collect(),
             queue: (table.read("queue", |value| value.number(1..=MAX_QUEUE))?).unwrap_or(QUEUE),
+            read,
+            write,
+            paths: table.list("paths", |item| reach::path(item, &site.directory))?,
+            env: table.read("env", environment::read)?.unwrap_or_default(),
+            secrets: secrets.unwrap_or_default(),
+            syscalls: table.list("syscalls", reach::syscall)?,
+            workers: workers.unwrap_or(1),
+            start_timeout: timeout("start_timeout")?.unwrap_or(START_TIMEOUT),
+            hang_timeout: timeout("hang_timeout")?.unwrap_or(HANG_TIMEOUT),
+            drain_timeout: timeout("drain_timeout")?.unwrap_or(DRAIN_TIMEOUT),
         });
         waits.push(after);
     }
     after::check(&services, &waits)?;
     Ok(services)
+}
+
+fn workers(value: Value<'_>, has_routes: bool) -> Result<usize> {
+    if !has_routes {
+        let cause = "a service without routes does its job once, so it has no `workers`";
+        return Err(value.error(cause, "remove this line, or add `routes`"));
+    }
+    value.number(1..=MAX_WORKERS)
 }
 
 fn program(table: &Table<'_>, directory: &Path) -> Result<Located<Program>> {

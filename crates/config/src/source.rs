@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::environment;
 use crate::error::{ConfigError, Result, printable};
 
 /// The most bytes in a config or an overlay. A service takes a few hundred.
@@ -68,7 +69,8 @@ pub struct Location {
 impl Location {
     /// An error that points at this line. `cause` says what is wrong, and `help` what to do.
     pub fn error(&self, cause: impl Display, help: impl Display) -> ConfigError {
-        ConfigError::new(cause, self, Some(self.line()), help)
+        let may_show = !environment::may_have_value(&self.source.text, self.offset);
+        ConfigError::new(cause, self, may_show.then(|| self.line()), help)
     }
 
     pub(crate) fn line(&self) -> &str {

@@ -10,6 +10,12 @@ use crate::error::Result;
 use crate::source::{Location, Source};
 use crate::syntax;
 
+/// Pairs of keys of which a `[TABLE.NAME]` has one, so that an overlay's displaces the config's.
+const RIVALS: [(&str, [&str; 2]); 2] = [
+    ("service", ["package", "binary"]),
+    ("secret", ["file", "credential"]),
+];
+
 pub(crate) struct Node {
     pub(crate) content: Content,
     pub(crate) location: Location,
@@ -85,8 +91,46 @@ impl Node {
         Self { content, location }
     }
 
+    /// For the roots of two files.
+    pub(crate) fn overlay(&mut self, overlay: Self) {
+        for (table, rivals) in RIVALS {
+            let (Some(own), Some(changes)) = (self.get_mut(table), overlay.get(table)) else {
+                continue;
+            };
+            for (name, node) in own.entries_mut().into_iter().flatten() {
+                let sets = |key: &&str| changes.get(name).and_then(|node| node.get(key)).is_some();
+                if let Some(entries) = node.entries_mut().filter(|_| rivals.iter().any(sets)) {
+                    entries.retain(|(key, _)| !rivals.contains(&key.as_str()));
+                }
+            }
+        }
+        self.merge(overlay);
+    }
+
+    fn get(&self, key: &str) -> Option<&Self> {
+        let Content::Table(entries) = &self.content else {
+            return None;
+        };
+        entries
+            .iter()
+            .find(|(own, _)| own == key)
+            .map(|(_, node)| node)
+    }
+
+    fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let mut entries = self.entries_mut()?.iter_mut();
+        entries.find(|(own, _)| own == key).map(|(_, node)| node)
+    }
+
+    fn entries_mut(&mut self) -> Option<&mut Vec<(String, Self)>> {
+        match &mut self.content {
+            Content::Table(entries) => Some(entries),
+            _ => None,
+        }
+    }
+
     /// Tables merge by key, with new keys last. Any other value replaces this one.
-    pub(crate) fn merge(&mut self, overlay: Self) {
+    fn merge(&mut self, overlay: Self) {
         match (&mut self.content, overlay.content) {
             (Content::Table(entries), Content::Table(changes)) => {
                 let keys = entries.iter().map(|(key, _)| key.clone());

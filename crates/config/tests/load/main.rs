@@ -1,16 +1,18 @@
 //! Configs on disk, as users write them.
 
 mod accepted;
+mod confinement;
 mod mutations;
 mod overlays;
 mod refused;
+mod state_dir;
 
 use std::fs;
 
 use casemate_config::{Config, ConfigError, load};
 use tempfile::TempDir;
 
-/// Has every key.
+/// Has every key but those that `confinement` and `state_dir` try.
 const SITE: &str = include_str!("site.toml");
 
 /// Loads `site.toml`, under `site.prod.toml` if there is an overlay. An error is as a user who is

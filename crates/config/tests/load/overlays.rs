@@ -32,8 +32,8 @@ fn an_error_points_into_the_file_that_has_the_mistake() {
     let result = overlay("[service.console]\nqueue = 0");
     assert_refused(result, "site.prod.toml:2", "from 1", "queue = ");
     assert_refused(overlay("\n\n[log"), "site.prod.toml:3", "TOML", "heading");
-    let result = overlay("[service.null]\nbinary = 'null'");
-    assert_refused(result, "site.prod.toml:2", "site.toml:23", "keep");
+    let result = overlay("[service.null]\nbinary = 'null'\npackage = 'null'");
+    assert_refused(result, "site.prod.toml:2", "site.prod.toml:3", "keep");
 
     let result = load_with(
         site_with(35, "queue = 0"),
@@ -52,4 +52,36 @@ fn an_overlay_must_exist_and_be_beside_the_config() {
     let expected = "--> tests/load/site.prod.toml\nhelp: create it, or leave out `--env prod`";
     assert!(refusal("prod").ends_with(expected));
     assert!(refusal("../prod").starts_with("`../prod` cannot be the name"));
+}
+
+#[test]
+fn a_key_displaces_its_rival() {
+    use casemate_config::{Program, SecretSource};
+
+    let site = format!("{SITE}[secret.a]\nfile = 'a'\n[secret.b]\ncredential = 'b'");
+    let overlay = "service.null.binary = '/null'\nservice.seed.package = 'seed'\n\
+                   service.console.queue = 1\nsecret.a.credential = 'a'\nsecret.b.file = '/b'";
+    let config = load_with(site, Some(overlay)).unwrap();
+    let programs: Vec<_> = config
+        .services
+        .into_iter()
+        .map(|s| s.program.value)
+        .collect();
+    let package = |name: &str| Program::Package(name.to_owned());
+    assert_eq!(
+        programs,
+        [
+            package("seed"),
+            Program::Binary("/null".into()),
+            package("console")
+        ]
+    );
+    let sources: Vec<_> = config.secrets.into_iter().map(|s| s.source.value).collect();
+    assert_eq!(
+        sources,
+        [
+            SecretSource::Credential("a".into()),
+            SecretSource::File("/b".into())
+        ]
+    );
 }

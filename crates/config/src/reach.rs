@@ -1,0 +1,55 @@
+//! What a service's jail has beyond the least: its directories, host paths, secrets and system calls.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::name::Name;
+use crate::source::Located;
+use crate::walk::{Table, Value};
+use crate::{Config, scalar};
+
+/// They travel to the service in one message, which this many of the largest half fill.
+const MAX_SECRETS: usize = 128;
+
+/// Its `read` and its `write`.
+pub(crate) fn directories(table: &Table<'_>, site: &Config) -> Result<(Vec<Name>, Vec<Name>)> {
+    let known = || site.directories.iter().map(|directory| &directory.name);
+    let find = |item: Value<'_>| Name::find(item.text()?, "directory", known(), item);
+    let write = table.list("write", find)?;
+    let read = table.list("read", |item| match find(item)? {
+        name if write.contains(&name) => {
+            let cause = format!("directory `{name}` is in both `read` and `write`");
+            Err(item.error(
+                cause,
+                "remove it from `read`; `write` lets a service read too",
+            ))
+        }
+        name => Ok(name),
+    })?;
+    Ok((read, write))
+}
+
+/// A jail has a host path under the same name, and has none of the directories that `..` leaves.
+pub(crate) fn path(item: Value<'_>, directory: &Path) -> Result<Located<PathBuf>> {
+    let path = scalar::without_parents(&scalar::path(item, directory)?.value);
+    if path.parent().is_none() {
+        let help = "name only the files or directories that the service needs";
+        return Err(item.error("`paths` may not have the host's root directory", help));
+    }
+    Ok(item.locate(path))
+}
+
+pub(crate) fn secrets(value: Value<'_>, site: &Config) -> Result<Vec<Name>> {
+    let known = || site.secrets.iter().map(|secret| &secret.name);
+    let names = value.list(|item| Name::find(item.text()?, "secret", known(), item))?;
+    if names.len() > MAX_SECRETS {
+        let cause = format!("`secrets` has more entries than the limit of {MAX_SECRETS}");
+        return Err(value.error(cause, "remove some, or split the service"));
+    }
+    Ok(names)
+}
+
+/// Only the launcher knows which names there are, and which it allows.
+pub(crate) fn syscall(item: Value<'_>) -> Result<Located<String>> {
+    Ok(item.locate(item.text()?.to_owned()))
+}
