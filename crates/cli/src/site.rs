@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use casemate_config::{Config, Database, Located};
+use casemate_config::{Config, Database, Located, Service};
 use casemate_procedures::{Migration, Procedure, read_migrations, read_procedures};
 
 use crate::Result;
@@ -21,8 +21,10 @@ pub(crate) struct Sql {
 }
 
 impl Site {
+    /// It needs no secret, no host path and no privilege.
     pub(crate) fn load(arguments: &SiteArguments) -> Result<Self> {
         let config = casemate_config::load(&arguments.config, arguments.env.as_deref())?;
+        config.services.iter().try_for_each(check_syscalls)?;
         let sql = config
             .databases
             .iter()
@@ -54,6 +56,16 @@ fn usual_state_directory(arguments: &SiteArguments) -> PathBuf {
             true => "root-state",
             false => "state",
         })
+}
+
+fn check_syscalls(service: &Service) -> Result<()> {
+    for Located { value, location } in &service.syscalls {
+        casemate_launcher::check_syscall(value, !service.routes.is_empty()).map_err(|error| {
+            let help = error.help.as_deref().unwrap_or("remove it from `syscalls`");
+            location.error(&error.cause, help)
+        })?;
+    }
+    Ok(())
 }
 
 impl Sql {
