@@ -1,0 +1,223 @@
+//! `casemate install`: a release in the conventional places, as a systemd unit.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use fs_err as fs;
+
+use super::destination::{Destination, PRIVATE_DIRECTORY, PROGRAM, TEXT};
+use super::document::Document;
+use super::release::{Release, SECRETS, secret_files};
+use super::store::Store;
+use super::units::{
+    CONFIG, HostFile, LOCAL_PROGRAM, LOGS, Needs, PlainPath, SERVICE_UNIT, SOCKET_UNIT, STATE,
+};
+use super::{OWN_PROGRAM, systemd};
+use crate::arguments::SiteArguments;
+use crate::{Result, admin};
+
+const STORE: &str = "/usr/local/lib/casemate";
+const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
+const LOG_DIRECTORY: u32 = 0o750;
+
+#[derive(Args)]
+pub(crate) struct InstallArguments {
+    /// Write below DIR, as if it were /, and leave this host alone
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+}
+
+pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Result<()> {
+    let is_live = arguments.root.is_none();
+    if is_live && !casemate_launcher::is_root() {
+        return Err("only root can install a site\n\
+             help: use sudo, or `--root DIR` to write the files below DIR"
+            .into());
+    }
+    let mut release = Release::read(site)?;
+    let host = Destination::create(arguments.root.as_deref().unwrap_or(Path::new("/")))?;
+    let needs = settle(&mut release, &host)?;
+    let files = needs.files()?;
+    let secrets = secret_files(&release.document);
+
+    let mut store = Store::open(&host, STORE)?;
+    let is_running = is_live && is_running(needs.state.as_ref())?;
+    create_directories(&host, &needs)?;
+    let config = release.pack(&mut store)?;
+    if is_running {
+        // Nothing else is replaced until this has worked, so only the config has to be put back.
+        switch(&host, &mut store, &config, needs.state.as_ref())
+            .map_err(|error| suggest_restart(error, &needs, &files))?;
+    } else {
+        host.write(CONFIG, config.as_bytes(), TEXT)?;
+    }
+    store.commit()?;
+
+    let is_new_program = needs.program == LOCAL_PROGRAM
+        && host.write(LOCAL_PROGRAM, &fs::read(OWN_PROGRAM)?, PROGRAM)?;
+    let mut changed_units = Vec::new();
+    for file in &files {
+        if host.write(file.path, file.text.as_bytes(), TEXT)? {
+            changed_units.extend(file.unit);
+        }
+    }
+
+    match &arguments.root {
+        Some(root) => println!("installed the site below {}", root.display()),
+        None if is_running => println!("installed the site, and reloaded it"),
+        None => println!("installed the site; start it with `systemctl enable --now casemate`"),
+    }
+    note_missing_secrets(&host, &secrets, &needs);
+    if is_running && is_new_program {
+        println!(
+            "note: `casemate` itself has changed, and the site runs the old one until \
+             `systemctl restart casemate`"
+        );
+    }
+    if needs.program == PACKAGED_PROGRAM && host.locate(LOCAL_PROGRAM).exists() {
+        println!("note: the unit runs {PACKAGED_PROGRAM}; remove {LOCAL_PROGRAM}, which hides it");
+    }
+    if is_live && systemd::is_running() {
+        systemd::reread_units()?;
+        note_changed_units(&changed_units);
+    }
+    Ok(())
+}
+
+/// Gives the site its places on the host, where its config has chosen none.
+fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
+    let document = &mut release.document;
+    let state = PlainPath::new(document.get(&["state_dir"]).unwrap_or(STATE))?;
+    let logs = PlainPath::new(document.get(&["log", "directory"]).unwrap_or(LOGS))?;
+    document.set(&[], "state_dir", state.as_ref())?;
+    document.set(&["log"], "directory", logs.as_ref())?;
+
+    let values = |kind, key| {
+        let names = document.names(kind).into_iter();
+        let document = &*document;
+        names.filter_map(move |name| document.get(&[kind, &name, key]))
+    };
+    let config = &release.site.config;
+    let syscalls = (config.services.iter())
+        .flat_map(|service| document.list(&["service", &service.name, "syscalls"]));
+    let is_packaged = std::env::current_exe().is_ok_and(|own| own == Path::new(PACKAGED_PROGRAM))
+        && host.locate(PACKAGED_PROGRAM).exists();
+    Ok(Needs {
+        program: if is_packaged {
+            PACKAGED_PROGRAM
+        } else {
+            LOCAL_PROGRAM
+        },
+        state,
+        logs,
+        directories: values("directory", "path")
+            .map(PlainPath::new)
+            .collect::<Result<_>>()?,
+        credentials: values("secret", "credential").map(String::from).collect(),
+        syscalls: syscalls.map(String::from).collect(),
+        addresses: config
+            .listeners
+            .iter()
+            .map(|listener| listener.address.value)
+            .collect(),
+    })
+}
+
+/// Whether the installed site is running, which it can go on doing only in the same place.
+fn is_running(state: &Path) -> Result<bool> {
+    let installed = Document::read(Path::new(CONFIG), None).ok();
+    match installed
+        .as_ref()
+        .and_then(|config| config.get(&["state_dir"]))
+    {
+        Some(old) if Path::new(old) != state && admin::is_running(Path::new(old)) => Err(format!(
+            "the site is running in {old}, and this release keeps its state in {}\n\
+             help: keep `state_dir` as it was, or stop the site and move its data",
+            state.display()
+        )
+        .into()),
+        _ => Ok(admin::is_running(state)),
+    }
+}
+
+/// The unit cannot start without them, nor the launcher make them under the unit.
+fn create_directories(host: &Destination, needs: &Needs) -> Result<()> {
+    host.directory(SECRETS, PRIVATE_DIRECTORY)?;
+    host.directory(&needs.state, PRIVATE_DIRECTORY)?;
+    host.directory(&needs.logs, LOG_DIRECTORY)?;
+    for directory in &needs.directories {
+        host.directory(directory, PRIVATE_DIRECTORY)?;
+    }
+    Ok(())
+}
+
+/// Has the running site take up `config`, or else leaves it as it was.
+fn switch(host: &Destination, store: &mut Store, config: &str, state: &Path) -> Result<()> {
+    let previous = fs::read(CONFIG).map_err(|error| {
+        let state = state.display();
+        format!("a site is running in {state}, but is not installed: {error}\nhelp: stop it first")
+    })?;
+    host.write(CONFIG, config.as_bytes(), TEXT)?;
+    let Err(error) = admin::reload_at(state) else {
+        return Ok(());
+    };
+    if let Err(failure) = host.write(CONFIG, &previous, TEXT) {
+        store.keep_all();
+        return Err(format!(
+            "{error}\nerror: the earlier config could not be put back: {failure}\n\
+             help: install the earlier release before the site restarts"
+        )
+        .into());
+    }
+    Err(format!("{error}\nnote: the earlier release is still installed, and still serving").into())
+}
+
+/// A running site cannot gain a credential, a writable path or another `casemate`.
+fn suggest_restart(
+    error: Box<dyn std::error::Error>,
+    needs: &Needs,
+    files: &[HostFile],
+) -> Box<dyn std::error::Error> {
+    let differs = |path, content: &[u8]| !fs::read(path).is_ok_and(|present| present == content);
+    let mut units = files.iter().filter(|file| file.unit == Some(SERVICE_UNIT));
+    let what = if units.any(|file| differs(file.path, file.text.as_bytes())) {
+        "the systemd unit"
+    } else if fs::read(OWN_PROGRAM).is_ok_and(|own| differs(needs.program, &own)) {
+        "`casemate` itself"
+    } else {
+        return error;
+    };
+    format!(
+        "{error}\nhelp: this release changes {what}, which a reload cannot; if that is the cause, \
+         run `systemctl stop casemate`, install, and start it"
+    )
+    .into()
+}
+
+fn note_changed_units(changed: &[&str]) {
+    let is_stale = |unit| changed.contains(&unit) && systemd::is_active(unit);
+    if is_stale(SOCKET_UNIT) {
+        // systemd will not start a socket whose service is running.
+        println!(
+            "note: the socket unit has changed; run `systemctl stop {SOCKET_UNIT} casemate`, and \
+             then start both"
+        );
+    } else if is_stale(SERVICE_UNIT) {
+        println!("note: the unit has changed, which takes effect at `systemctl restart casemate`");
+    }
+}
+
+fn note_missing_secrets(host: &Destination, files: &[(String, PathBuf)], needs: &Needs) {
+    for (name, file) in files.iter().filter(|(_, file)| !host.locate(file).exists()) {
+        let file = file.display();
+        println!("note: the site cannot start until the secret `{name}` is in {file}");
+    }
+    for name in &needs.credentials {
+        let file = format!("/etc/credstore/{name}");
+        if !host.locate(&file).exists() {
+            println!(
+                "note: put the credential `{name}` in {file}, unless systemd has it elsewhere"
+            );
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Takes a built site out of its checkout: into a bundle, or onto a host.
+//!
+//! A release is a config and the parcels that it names. A parcel never changes once it is written,
+//! so renaming the config into place switches from one whole release to another.
+//!
+//! - `bundle`, `install`: the commands.
+//! - `release`: a site's binaries, SQL and config, made independent of the checkout.
+//! - `document`: the config as text that can be edited, comments and all.
+//! - `store`: the directory of parcels.
+//! - `destination`: writes files with safe modes, atomically, and only below a root.
+//! - `units`: the files for systemd and logrotate.
+//! - `systemd`: what is asked of the running systemd.
+
+mod bundle;
+mod destination;
+mod document;
+mod install;
+mod release;
+mod store;
+mod systemd;
+mod units;
+
+pub(crate) use bundle::{BundleArguments, bundle};
+pub(crate) use install::{InstallArguments, install};
+
+/// The running program, even if its file has been replaced since it started.
+const OWN_PROGRAM: &str = "/proc/self/exe";

@@ -1,0 +1,117 @@
+//! The directory of parcels. A parcel is a directory, `NAME.NUMBER`, with one binary or one set of
+//! SQL files.
+//!
+//! What has not changed between two releases stays in its parcel, with the same path and inode, so
+//! that a reload leaves its processes alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::TryLockError;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+
+use super::destination::{Destination, OPEN_DIRECTORY};
+use crate::Result;
+
+/// Each file's name and content.
+type Files = BTreeMap<OsString, Vec<u8>>;
+
+pub(super) struct Store<'a> {
+    destination: &'a Destination,
+    /// As the config gives it.
+    path: &'a Path,
+    /// Locked.
+    directory: fs::File,
+    /// The parcels of the release that is being added.
+    wanted: BTreeSet<PathBuf>,
+    /// Those of them that were not there before.
+    created: Vec<PathBuf>,
+}
+
+impl<'a> Store<'a> {
+    pub(super) fn open(destination: &'a Destination, path: &'a str) -> Result<Self> {
+        let directory = fs::File::open(destination.directory(path, OPEN_DIRECTORY)?)?;
+        match directory.file().try_lock() {
+            Ok(()) => Ok(Self {
+                destination,
+                path: Path::new(path),
+                directory,
+                wanted: BTreeSet::new(),
+                created: Vec::new(),
+            }),
+            Err(TryLockError::WouldBlock) => Err(format!(
+                "another `casemate` is writing to {}\nhelp: wait for it to finish",
+                directory.path().display()
+            )
+            .into()),
+            Err(error) => Err(format!("cannot lock {path}: {error}").into()),
+        }
+    }
+
+    /// Returns the path of a parcel that holds copies of `sources` and nothing else.
+    pub(super) fn add(&mut self, name: &str, sources: &[PathBuf], mode: u32) -> Result<PathBuf> {
+        let files = read(sources)?;
+        let mut last = 0;
+        for parcel in list(self.directory.path())? {
+            let Some(number) = number_of(&parcel, name) else {
+                continue;
+            };
+            if read(&list(&parcel)?)? == files {
+                self.wanted.insert(parcel);
+                return Ok(self.path.join(format!("{name}.{number}")));
+            }
+            last = last.max(number);
+        }
+
+        let path = self.path.join(format!("{name}.{}", u64::from(last) + 1));
+        let parcel = self.destination.directory(&path, OPEN_DIRECTORY)?;
+        self.created.push(parcel.clone());
+        self.wanted.insert(parcel);
+        for (name, content) in files {
+            self.destination.write(path.join(name), &content, mode)?;
+        }
+        Ok(path)
+    }
+
+    /// The release is in place: removes all that is not part of it.
+    pub(super) fn commit(&mut self) -> Result<()> {
+        self.created.clear();
+        for entry in list(self.directory.path())? {
+            if entry.is_dir() && !self.wanted.contains(&entry) {
+                fs::remove_dir_all(entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// It is not known which release is in place, so both stay.
+    pub(super) fn keep_all(&mut self) {
+        self.created.clear();
+    }
+}
+
+impl Drop for Store<'_> {
+    /// Takes back a release that was not committed. The next commit removes what this cannot.
+    fn drop(&mut self) {
+        for parcel in &self.created {
+            let _ = fs::remove_dir_all(parcel);
+        }
+    }
+}
+
+fn number_of(parcel: &Path, name: &str) -> Option<u32> {
+    let digits = parcel.extension()?.to_str()?;
+    (parcel.file_stem()? == name).then(|| digits.parse().ok())?
+}
+
+pub(super) fn list(directory: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(directory)?;
+    entries.map(|entry| Ok(entry?.path())).collect()
+}
+
+fn read(files: &[PathBuf]) -> Result<Files> {
+    let name = |file: &Path| file.file_name().unwrap_or_default().to_owned();
+    let named = files.iter().map(|file| Ok((name(file), fs::read(file)?)));
+    named.collect()
+}
