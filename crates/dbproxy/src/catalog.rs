@@ -87,8 +87,10 @@ impl Entry {
         let columns = procedure.signature.columns.iter().map(place);
         let columns: Vec<_> = columns.collect::<Result<_, _>>()?;
         let (texts, columns) = match texts.pinned(procedure) {
-            Some(pinned) => (pinned, (0..columns.len()).collect()),
-            None => (texts, columns),
+            Some(pinned) if connection.columns(&pinned).await.is_ok() => {
+                (pinned, (0..columns.len()).collect())
+            }
+            _ => (texts, columns),
         };
         check_merge(procedure, connection).await.map_err(|reason| {
             let cause = format!("calls to `{name}` cannot merge: {reason}");
