@@ -1,9 +1,15 @@
 //! Commands and flags.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+use crate::deploy::{BundleArguments, InstallArguments};
+
+/// Where `install` puts the config.
+const INSTALLED_CONFIG: &str = "/etc/casemate/casemate.toml";
 
 /// Run a web site as small services, each in a jail of its own
 #[derive(Parser)]
@@ -13,6 +19,27 @@ pub(crate) struct Arguments {
     pub site: SiteArguments,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Arguments {
+    /// This process's arguments. It exits if they are wrong.
+    pub(crate) fn read() -> Self {
+        Self::of(&Self::command().get_matches(), Path::new(INSTALLED_CONFIG))
+    }
+
+    /// A command that looks after a site turns to the installed one, if there is none here.
+    fn of(matches: &ArgMatches, installed: &Path) -> Self {
+        let mut arguments = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+        if matches!(arguments.command, Command::Admin(_))
+            && matches.value_source("config") == Some(ValueSource::DefaultValue)
+            && !arguments.site.config.exists()
+            // One that this user may not look for is reported as that, and not as absent.
+            && installed.try_exists().unwrap_or(true)
+        {
+            arguments.site.config = installed.to_owned();
+        }
+        arguments
+    }
 }
 
 #[derive(Args)]
@@ -50,14 +77,73 @@ pub(crate) enum Command {
         #[command(flatten)]
         serving: Serving,
     },
-    /// Check the config and the SQL files, and start nothing
-    Check,
+    /// Check the config, SQL files, binaries, secrets and host paths, and start nothing
+    Check {
+        /// Check only the config and the SQL files
+        #[arg(long)]
+        offline: bool,
+    },
+    #[command(flatten)]
+    Admin(AdminCommand),
+    /// Pack a built site, without its secrets, for a host that has no cargo
+    Bundle(BundleArguments),
+    /// Put the site on this host as a systemd unit
+    Install(InstallArguments),
     #[command(hide = true)]
     Daemon {
         daemon: Daemon,
         /// Only for `ps`
         name: Option<String>,
     },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum AdminCommand {
+    /// Show each member of the running site
+    Status(Format),
+    /// Show what each process can reach, and what the kernel enforces on it
+    Audit(Format),
+    /// Show the end of a log
+    Logs(LogsArguments),
+    /// Apply a changed config or new binaries, without dropping a request
+    Reload,
+    /// Replace a member's processes, without dropping a request
+    Restart(Named),
+    /// Take a service out of use; its routes answer 503
+    Stop(Named),
+    /// Put a stopped service back in use
+    Start(Named),
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// A service, or any member as `status` shows it
+    pub name: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct LogsArguments {
+    /// Only the lines of this service or member
+    pub name: Option<String>,
+    /// Go on showing lines as they are written
+    #[arg(short, long)]
+    pub follow: bool,
+    /// How many of the last lines to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
+    pub lines: usize,
+    /// Show the access log, and not the service log
+    #[arg(long)]
+    pub access: bool,
+    /// Have the site open its log files again, after they have been renamed
+    #[arg(long, conflicts_with_all = ["name", "follow", "lines", "access"])]
+    pub reopen: bool,
 }
 
 #[derive(Args)]
@@ -72,4 +158,32 @@ pub(crate) enum Daemon {
     Dispatcher,
     Dbproxy,
     Logger,
+    Monitor,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_admin_command_with_no_config_turns_to_the_installed_one() {
+        let installed = tempfile::NamedTempFile::new().unwrap();
+        let config = |line: &str, installed: &Path| {
+            let matches = Arguments::command().try_get_matches_from(line.split(' '));
+            Arguments::of(&matches.unwrap(), installed).site.config
+        };
+        assert_eq!(config("casemate logs", installed.path()), installed.path());
+        for (line, installed) in [
+            ("casemate run", installed.path()),
+            ("casemate logs -c casemate.toml", installed.path()),
+            ("casemate -c casemate.toml logs", installed.path()),
+            ("casemate logs", &installed.path().with_extension("absent")),
+        ] {
+            assert_eq!(
+                config(line, installed),
+                Path::new("casemate.toml"),
+                "{line}"
+            );
+        }
+    }
 }

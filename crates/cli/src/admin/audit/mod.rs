@@ -1,0 +1,102 @@
+//! `casemate audit`: what each member can reach, and what the kernel enforces on its processes.
+//!
+//! - `kernel`: the facts, from `/proc`.
+//! - `judge`: from facts to verdicts.
+//! - `report`, `text`: the findings, as JSON and as text.
+
+mod judge;
+mod kernel;
+mod report;
+mod text;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use casemate_wire::admin::{MemberStatus, ProcessStatus};
+use casemate_wire::control::{Member, Role};
+
+use super::socket::{AdminSocket, Unreachable};
+use super::{status, terminal};
+use crate::arguments::{Format, SiteArguments};
+use crate::site::Site;
+use crate::{Result, plan};
+use kernel::Facts;
+use report::{MemberReport, Report};
+
+pub(super) fn show(site: &SiteArguments, state_directory: &Path, format: &Format) -> Result<()> {
+    let report = match AdminSocket::connect(state_directory) {
+        Ok(socket) => measure(socket)?,
+        Err(Unreachable::NotRunning(_)) if site.config.exists() => foresee(site)?,
+        Err(error) => return Err(error.into()),
+    };
+    terminal::print(&match format.json {
+        true => terminal::json(&report)?,
+        false => text::of(&report),
+    })
+}
+
+fn measure(socket: AdminSocket) -> Result<Report> {
+    let launcher_pid = socket.launcher_pid();
+    let status = socket.status()?;
+    // Seen from another PID namespace, the site's numbers are those of other processes.
+    let launcher_pid = launcher_pid.filter(|&pid| pid == status.launcher_pid);
+    let launcher = launcher_pid.map(Facts::read).unwrap_or_default();
+    let read = |process: &ProcessStatus| {
+        // A process may have ended since, and its number gone to another.
+        let facts = launcher_pid.map(|_| Facts::read(process.pid));
+        facts
+            .filter(|facts| facts.parent == launcher_pid)
+            .unwrap_or_default()
+    };
+    let facts: Vec<Vec<Facts>> = (status.members.iter())
+        .map(|member| member.processes.iter().map(read).collect())
+        .collect();
+
+    let member = |(place, member): (usize, MemberStatus)| {
+        let others = facts[..place].iter().chain(&facts[place + 1..]);
+        let strangers: Vec<_> = others.flatten().collect();
+        let processes = (member.processes.iter().zip(&facts[place]))
+            .map(|(process, facts)| judge::process(process, facts, &launcher, &strangers));
+        MemberReport {
+            name: member.member.to_string(),
+            state: Some(status::state_name(member.state)),
+            processes: processes.collect(),
+            reach: member.reach,
+        }
+    };
+    Ok(Report {
+        running: true,
+        protections_off: status.protections_off,
+        members: status.members.into_iter().enumerate().map(member).collect(),
+    })
+}
+
+/// Needs no binary and no secret: only systemd can read a credential, and only while it starts the
+/// site. So the plan is made without the secrets, and their names are added to it.
+fn foresee(arguments: &SiteArguments) -> Result<Report> {
+    let mut site = Site::load(arguments)?;
+    let mut secrets = BTreeMap::new();
+    for service in &mut site.config.services {
+        let member = Member::new(Role::Service, &service.name);
+        secrets.insert(member, std::mem::take(&mut service.secrets));
+    }
+    let binaries = vec![PathBuf::new(); site.config.services.len()];
+    let plan = plan::make(&site, &binaries)?;
+    let members = plan.members.into_iter().map(|mut member| {
+        let names = secrets.get(&member.member).into_iter().flatten();
+        member
+            .reach
+            .extend(names.map(|name| format!("secret {name}")));
+        MemberReport {
+            name: member.member.to_string(),
+            state: None,
+            reach: member.reach,
+            processes: Vec::new(),
+        }
+    });
+    Ok(Report {
+        running: false,
+        protections_off: casemate_launcher::protections_off(&plan.waived)?,
+        members: members.collect(),
+    })
+}

@@ -1,0 +1,51 @@
+//! The commands that look at a running site, or change it.
+//!
+//! They often run as root, and what they read comes from jailed processes. So none of it reaches
+//! the terminal unescaped, and `audit` asks the kernel.
+//!
+//! - `socket`: the admin socket.
+//! - `change`: `reload`, `restart`, `stop`, `start` and `logs --reopen`.
+//! - `status`, `logs`, `audit`: the commands of those names.
+//! - `terminal`: escaping and printing.
+
+mod audit;
+mod change;
+mod logs;
+mod socket;
+mod status;
+mod terminal;
+
+use std::path::Path;
+
+use casemate_monitor::Request;
+
+use crate::arguments::{AdminCommand, Named, SiteArguments};
+use crate::{Result, site};
+use socket::{AdminSocket, Unreachable};
+
+pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()> {
+    let state = &site::state_directory(arguments)?;
+    match command {
+        AdminCommand::Status(format) => status::show(state, &format),
+        AdminCommand::Audit(format) => audit::show(arguments, state, &format),
+        AdminCommand::Logs(logs) if logs.reopen => change::make(state, &Request::ReopenLogs),
+        AdminCommand::Logs(logs) => logs::show(arguments, state, &logs),
+        AdminCommand::Reload => reload_at(state),
+        AdminCommand::Restart(Named { name }) => change::make(state, &Request::Restart { name }),
+        AdminCommand::Stop(Named { name }) => change::make(state, &Request::Stop { name }),
+        AdminCommand::Start(Named { name }) => change::make(state, &Request::Start { name }),
+    }
+}
+
+/// Returns once the reload has taken effect, and prints what it did.
+pub(crate) fn reload_at(state_directory: &Path) -> Result<()> {
+    change::make(state_directory, &Request::Reload)
+}
+
+/// A site that this user may not ask counts as running, so that a reload then says why it cannot.
+pub(crate) fn is_running(state_directory: &Path) -> bool {
+    !matches!(
+        AdminSocket::connect(state_directory),
+        Err(Unreachable::NotRunning(_))
+    )
+}
