@@ -25,7 +25,7 @@ use report::{MemberReport, Report};
 
 pub(super) fn show(site: &SiteArguments, state_directory: &Path, format: &Format) -> Result<()> {
     let report = match AdminSocket::connect(state_directory) {
-        Ok(socket) => measure(socket)?,
+        Ok(socket) => measure(socket, state_directory)?,
         Err(Unreachable::NotRunning(_)) if site.config.exists() => foresee(site)?,
         Err(error) => return Err(error.into()),
     };
@@ -35,7 +35,7 @@ pub(super) fn show(site: &SiteArguments, state_directory: &Path, format: &Format
     })
 }
 
-fn measure(socket: AdminSocket) -> Result<Report> {
+fn measure(socket: AdminSocket, state_directory: &Path) -> Result<Report> {
     let launcher_pid = socket.launcher_pid();
     let status = socket.status()?;
     // Seen from another PID namespace, the site's numbers are those of other processes.
@@ -66,6 +66,7 @@ fn measure(socket: AdminSocket) -> Result<Report> {
     };
     Ok(Report {
         running: true,
+        state_directory: state_directory.display().to_string(),
         protections_off: status.protections_off,
         members: status.members.into_iter().enumerate().map(member).collect(),
     })
@@ -96,6 +97,7 @@ fn foresee(arguments: &SiteArguments) -> Result<Report> {
     });
     Ok(Report {
         running: false,
+        state_directory: site.state_directory.display().to_string(),
         protections_off: casemate_launcher::protections_off(&plan.waived)?,
         members: members.collect(),
     })

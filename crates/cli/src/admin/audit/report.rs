@@ -9,6 +9,7 @@ use serde::Serialize;
 pub(super) struct Report {
     /// If not, nothing was measured, and no member has a state or a process.
     pub running: bool,
+    pub state_directory: String,
     /// On the launcher's word.
     pub protections_off: Vec<String>,
     pub members: Vec<MemberReport>,

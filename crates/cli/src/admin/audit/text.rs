@@ -138,9 +138,11 @@ fn seccomp(process: &ProcessReport) -> Option<String> {
 
 fn summary(report: &Report) -> String {
     if !report.running {
-        return "The site is not running, so nothing was measured. This is what the config grants, \
-                and what this host allows.\n"
-            .into();
+        return format!(
+            "No site is running in {}, so nothing was measured.\n\
+             This is only what the config grants, and what this host allows.\n",
+            report.state_directory
+        );
     }
     let processes = report.members.iter().flat_map(|member| &member.processes);
     let rows: Vec<_> = processes.map(rows).collect();
@@ -149,14 +151,20 @@ fn summary(report: &Report) -> String {
         rows.iter().filter(has).count()
     };
     let total = rows.len();
-    match (with(Verdict::Off), with(Verdict::Unknown)) {
-        (0, 0) => format!("Every protection is on in all {total} processes.\n"),
-        (off, 0) => format!("Something is OFF in {off} of {total} processes.\n"),
-        (off, unknown) => format!(
-            "Something is OFF in {off} of {total} processes, and unknown in {unknown}.\n\
-             help: run this as root, in the launcher's PID namespace; a process may also have just ended\n"
-        ),
+    let mut text = String::new();
+    if let off @ 1.. = with(Verdict::Off) {
+        text += &format!("Something is OFF in {off} of {total} processes.\n");
     }
+    if let unknown @ 1.. = with(Verdict::Unknown) {
+        text += &format!(
+            "Something is unknown in {unknown} of {total} processes.\n\
+             help: run this as root, in the launcher's PID namespace; a process may also have just ended\n"
+        );
+    }
+    if text.is_empty() {
+        text = format!("Every protection above is on in all {total} processes.\n");
+    }
+    text
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -198,6 +206,7 @@ mod tests {
         };
         let text = of(&Report {
             running: true,
+            state_directory: String::new(),
             protections_off: Vec::new(),
             members: vec![MemberReport {
                 name: "service.a".into(),
@@ -212,7 +221,8 @@ mod tests {
             "OFF   no_new_privs  not set",
             "      landlock      ABI 6",
             "???   writable      unknown",
-            "Something is OFF in 1 of 1 processes, and unknown in 1.",
+            "Something is OFF in 1 of 1 processes.",
+            "Something is unknown in 1 of 1 processes.",
         ] {
             assert!(text.lines().any(|one| one == line), "{line}\n{text}");
         }
