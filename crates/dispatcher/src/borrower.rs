@@ -94,11 +94,11 @@ impl Processes {
 
     pub(crate) fn add(&self, process: &Process) {
         self.all.borrow_mut().push(process.clone());
-        let window = self.window();
+        let window = self.share();
         for other in self.all.borrow().iter() {
             other.borrower.window.update(|own| own.min(window));
         }
-        process.borrower.window.set(window);
+        process.borrower.window.set(self.window(process));
         process.service.add(process.borrower.clone());
     }
 
@@ -117,7 +117,11 @@ impl Processes {
     }
 
     /// How many sockets a process may be sent when its channel is empty.
-    pub(crate) fn window(&self) -> usize {
+    pub(crate) fn window(&self, process: &Process) -> usize {
+        self.share().min(process.service.queue_limit())
+    }
+
+    fn share(&self) -> usize {
         let processes = self.all.borrow().len().max(1);
         (self.descriptors / LIMIT_PER_WINDOWS / processes).clamp(1, MAX_WINDOW)
     }

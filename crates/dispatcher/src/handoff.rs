@@ -92,7 +92,9 @@ impl Link {
             outgoing.clear();
             if window_is_spent {
                 writer.delivered().await?;
-                borrower.window.set(self.reception.processes.window());
+                borrower
+                    .window
+                    .set(self.reception.processes.window(&self.process));
                 self.process.service.lend_waiting();
             }
             borrower.has_news.notified().await;

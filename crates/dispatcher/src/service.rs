@@ -38,6 +38,10 @@ struct Waiting {
 }
 
 impl Service {
+    pub(crate) fn queue_limit(&self) -> usize {
+        self.queue_limit.get()
+    }
+
     pub(crate) fn set_queue_limit(&self, limit: usize) {
         self.queue_limit.set(limit);
     }
