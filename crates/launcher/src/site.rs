@@ -158,6 +158,8 @@ impl Host {
             .flat_map(|member| &member.launch.grants.directories);
         let mut private = vec![self.state.path().to_owned(), site.logs.directory.clone()];
         private.extend(shared.filter_map(|directory| directory.path.clone()));
+        private.extend(plan.secret_files);
+        private.extend(private.clone().iter().flat_map(|path| path.canonicalize()));
 
         for plan in plan.members {
             let location = plan.location.clone();

@@ -40,7 +40,7 @@ pub use outbox::{MAX_BATCH, Outbox, TooLarge};
 pub use socket::Socket;
 
 /// The protocol that this build speaks. Each direction of a channel opens with it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 1;
 
 /// What each direction of a channel opens with: a magic word, then [`VERSION`].
 const GREETING: [u8; 8] = {

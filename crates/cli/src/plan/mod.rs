@@ -44,7 +44,7 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
 
     let mut trusted = config.files.clone();
     trusted.extend(sql_paths(config)?);
-    trusted.extend(secrets.files);
+    trusted.extend_from_slice(&secrets.files);
     trusted.extend_from_slice(binaries);
     Ok(Plan {
         state_directory: site.state_directory.clone(),
@@ -54,7 +54,8 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
         waived: config.jail.waive.iter().copied().map(layer).collect(),
         core_files: config.jail.core_files,
         trusted,
-        members,
+secret_files: secrets.files,
+members,
     })
 }
 

@@ -180,7 +180,8 @@ pub(super) fn rules(role: Role, own_pid: i32, ticket: [u64; 2]) -> Vec<Rule> {
             libc::TCGETS,
             libc::TCGETS2,
             libc::TIOCGWINSZ,
-            libc::TIOCOUTQ, libc::SIOCOUTQNSD as _,
+            libc::TIOCOUTQ,
+            libc::SIOCOUTQNSD as _,
         ]
         .map(|request| request as i32),
     );

@@ -192,6 +192,9 @@ impl Supervisor<'_> {
                 .restarts
                 .on_exit(lifetime, slot.plan.workers, member.role == Role::Service)
             {
+                Verdict::RestartAfter(Duration::ZERO) => {
+                    (Duration::ZERO, format!("{what}; starting it again"))
+                }
                 Verdict::RestartAfter(delay) => {
                     (delay, format!("{what}; starting it again in {delay:?}"))
                 }
