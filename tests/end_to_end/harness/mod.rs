@@ -1,0 +1,75 @@
+//! Runs real sites, and looks at them from outside.
+//!
+//! - `needs`: lists tests, with what each needs from the host.
+//! - `programs`: builds `casemate`, and keeps copies of all that sites run.
+//! - `site`: a site in a temporary directory.
+//! - `launch`: one run of a command, and what it printed.
+//! - `log`: one of a site's log files.
+//! - `process`: a process, as `/proc` shows it.
+//! - `client`: HTTP on a raw socket.
+//! - `request`: requests, as bytes.
+//! - `wait`: waits on a condition.
+
+mod client;
+mod launch;
+mod log;
+mod needs;
+mod process;
+mod programs;
+mod request;
+mod site;
+mod wait;
+
+pub(crate) use rustix::process::Signal;
+
+pub(crate) use client::{Client, Response};
+pub(crate) use needs::{Need, tests, trial};
+pub(crate) use process::Process;
+pub(crate) use programs::{Programs, program, repository, target_directory};
+pub(crate) use request::{get, post, request};
+pub(crate) use site::Site;
+pub(crate) use wait::{pause, wait_for, wait_until};
+
+/// Two services, each under its own name.
+pub(crate) const PLAIN: &str = r#"
+[service.a]
+binary = "bin/test-service"
+routes = ["/a"]
+
+[service.b]
+binary = "bin/test-service"
+routes = ["/b"]
+"#;
+
+/// A process of every role. `a` may read and add notes, and `b` may only read them.
+pub(crate) const WITH_DATABASE: &str = r#"
+[database.main]
+url = "sqlite:main.db"
+migrations = "db/migrations"
+procedures = "db/procedures"
+
+[service.a]
+binary = "bin/test-service"
+routes = ["/a"]
+grants = ["main.note", "main.add_note"]
+
+[service.b]
+binary = "bin/test-service"
+routes = ["/b"]
+grants = ["main.note"]
+"#;
+
+/// Those of [`WITH_DATABASE`], in alphabetical order.
+pub(crate) const MEMBERS: [&str; 5] = [
+    "dbproxy.main",
+    "dispatcher.default",
+    "logger",
+    "service.a",
+    "service.b",
+];
+
+/// Shows both sides of a failure, which `assert!(text.contains(..))` does not.
+#[track_caller]
+pub(crate) fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}

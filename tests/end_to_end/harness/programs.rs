@@ -1,0 +1,90 @@
+//! The programs that sites run.
+//!
+//! Tests run copies, so a build that goes on meanwhile changes nothing under them, and a user who
+//! cannot enter the checkout can still run them.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use tempfile::TempDir;
+
+static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
+
+/// Dropping it removes the copies.
+pub(crate) struct Programs {
+    _directory: TempDir,
+}
+
+impl Programs {
+    /// Call it before any test starts: a file cannot be run while a forked thread holds it open.
+    pub(crate) fn prepare() -> Self {
+        let directory = open_directory();
+        let originals = [
+            build_casemate(),
+            env!("CARGO_BIN_EXE_test-service").into(),
+            env!("CARGO_BIN_EXE_test-quitter").into(),
+        ];
+        for original in originals {
+            let copy = directory.path().join(original.file_name().unwrap());
+            fs::copy(&original, &copy).unwrap();
+            fs::set_permissions(&copy, Permissions::from_mode(0o755)).unwrap();
+        }
+        DIRECTORY.set(directory.path().to_owned()).unwrap();
+        Self {
+            _directory: directory,
+        }
+    }
+}
+
+pub(super) fn directory() -> &'static Path {
+    DIRECTORY.get().expect("the programs have been prepared")
+}
+
+pub(crate) fn program(name: &str) -> PathBuf {
+    directory().join(name)
+}
+
+pub(crate) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub(crate) fn target_directory() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
+}
+
+/// A temporary directory that any user can read.
+pub(super) fn open_directory() -> TempDir {
+    let directory = TempDir::with_prefix("casemate-test-").unwrap();
+    fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
+    directory
+}
+
+/// Cargo builds only a package's own binaries for its tests. Naming the workspace and this test
+/// gives every dependency the features that `cargo test --workspace` gave it, so none is built again.
+fn build_casemate() -> PathBuf {
+    let built = Path::new(env!("CARGO_BIN_EXE_test-service")).with_file_name("casemate");
+    let profile = match built.parent().and_then(Path::file_name).unwrap() {
+        directory if directory == "debug" => "test".as_ref(),
+        directory => directory,
+    };
+    let status = Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--workspace",
+            "--bin=casemate",
+            "--test=end_to_end",
+        ])
+        .arg("--profile")
+        .arg(profile)
+        .arg("--target-dir")
+        .arg(target_directory())
+        .current_dir(repository())
+        .stdin(Stdio::null())
+        .status()
+        .expect("cargo runs");
+    assert!(status.success(), "cargo could not build casemate");
+    built
+}

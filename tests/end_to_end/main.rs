@@ -1,0 +1,47 @@
+//! Runs real sites, and judges them from outside: through sockets, logs and `/proc`.
+//!
+//! A test that needs what this host lacks, such as root, is ignored. `--include-ignored` makes it
+//! fail instead.
+#![forbid(unsafe_code)]
+
+mod database;
+mod demo;
+mod harness;
+mod http;
+mod jail;
+mod logs;
+mod mistakes;
+mod restarts;
+mod stopping;
+mod without_root;
+
+use std::process::ExitCode;
+
+use libtest_mimic::Arguments;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_args();
+    let tests = [
+        // The longest goes first.
+        demo::tests(),
+        database::tests(),
+        http::tests(),
+        jail::tests(),
+        logs::tests(),
+        mistakes::tests(),
+        restarts::tests(),
+        stopping::tests(),
+        without_root::tests(),
+    ];
+    let tests: Vec<_> = tests.into_iter().flatten().collect();
+
+    // Several tests at once may each hold hundreds of connections.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = maximum;
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).unwrap();
+
+    let will_run = |test| !arguments.list && !arguments.is_filtered_out(test);
+    let _programs = tests.iter().any(will_run).then(harness::Programs::prepare);
+    libtest_mimic::run(&arguments, tests).exit_code()
+}

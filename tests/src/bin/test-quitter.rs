@@ -1,0 +1,5 @@
+//! A service that fails before it is ready.
+
+fn main() -> Result<(), &'static str> {
+    Err("giving up")
+}
