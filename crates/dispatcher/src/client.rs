@@ -13,6 +13,8 @@ use crate::tally::Share;
 
 /// How long a closed connection's late bytes are read and dropped.
 const LINGER: Duration = Duration::from_secs(5);
+/// How many times that, at most, while the client is still taking its last response.
+const LINGER_ROUNDS: usize = 12;
 
 pub(crate) struct Client {
     pub socket: Socket,
@@ -50,20 +52,31 @@ impl Client {
 
     /// Ends the connection, even if a service has kept its copy of the socket.
     pub(crate) fn close(self) {
-        // It fails only if the connection has already ended.
-        let _ = shutdown(&self.socket, Shutdown::Both);
+        match self.socket.has_unsent() {
+            true => drop(tokio::task::spawn_local(self.linger())),
+            false => self.revoke(),
+        }
     }
 
-    /// Ends a connection on which the client may still be sending. To close it with bytes unread
-    /// would reset it, and the client could lose the last response.
+    /// Ends a connection on which the client may still be sending. Bytes that come to a closed
+    /// socket reset the connection, and the client would lose the rest of the last response.
     pub(crate) async fn linger(mut self) {
         let _ = shutdown(&self.socket, Shutdown::Write);
-        let discard = async {
-            while self.read().await {
-                self.unread = Vec::new();
+        for _ in 0..LINGER_ROUNDS {
+            let discard = async {
+                while self.read().await {
+                    self.unread = Vec::new();
+                }
+            };
+            if tokio::time::timeout(LINGER, discard).await.is_ok() || !self.socket.has_unsent() {
+                break;
             }
-        };
-        let _ = tokio::time::timeout(LINGER, discard).await;
-        self.close();
+        }
+        self.revoke();
+    }
+
+    fn revoke(self) {
+        // It fails only if the connection has already ended.
+        let _ = shutdown(&self.socket, Shutdown::Both);
     }
 }

@@ -42,6 +42,11 @@ impl Socket {
         self.descriptor
     }
 
+    /// For TCP: whether the kernel still holds part of what was written, for a client that is slow.
+    pub fn has_unsent(&self) -> bool {
+        system::has_unsent(self.as_fd()).unwrap_or(false)
+    }
+
     /// Appends what has arrived, without waiting, and tells how much. Zero is the end of the stream.
     pub fn receive(&self, bytes: &mut Vec<u8>) -> io::Result<usize> {
         Ok(receive(self.as_fd(), bytes)?.0)

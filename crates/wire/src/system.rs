@@ -1,4 +1,4 @@
-//! The two calls that channels need and that have no safe wrapper.
+//! The calls that sockets need and that have no safe wrapper.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -19,12 +19,21 @@ pub(crate) fn register(
 
 /// Whether the peer of a Unix socket has yet to read something that was sent to it.
 pub(crate) fn has_unread(socket: BorrowedFd<'_>) -> io::Result<bool> {
-    let mut charged: libc::c_int = 0;
-    // SAFETY: `TIOCOUTQ` writes one `int`, and `charged` is one.
-    if unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut charged) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
     // The count is of kernel memory, hundreds of bytes for each write. The kernel keeps one byte
     // charged while it wakes the sender.
-    Ok(charged > 1)
+    Ok(count(socket, libc::TIOCOUTQ)? > 1)
+}
+
+/// Whether a TCP socket holds bytes that it has not sent even once. A FIN counts as one.
+pub(crate) fn has_unsent(socket: BorrowedFd<'_>) -> io::Result<bool> {
+    Ok(count(socket, libc::SIOCOUTQNSD as libc::Ioctl)? > 1)
+}
+
+fn count(socket: BorrowedFd<'_>, request: libc::Ioctl) -> io::Result<libc::c_int> {
+    let mut count = 0;
+    // SAFETY: both of the requests above write one `int`, and `count` is one.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), request, &raw mut count) } {
+        0 => Ok(count),
+        _ => Err(io::Error::last_os_error()),
+    }
 }

@@ -36,9 +36,7 @@ pub(super) struct Progress {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     #[default]
-    Handling,
-    /// The response has begun, and its body has more to come.
-    Streaming,
+    Producing,
     /// hyper has the whole response, though it may not have written it.
     Produced,
 }
@@ -81,7 +79,7 @@ impl Exchange {
         mut response: Response<Body>,
     ) -> Response<ResponseBody> {
         let mut progress = self.lock();
-        progress.stage = Stage::Streaming;
+
         progress.status = response.status().as_u16();
         if progress.abandoned {
             response

@@ -20,10 +20,10 @@ use casemate_wire::log::Access;
 use casemate_wire::{RequestId, Socket};
 use hyper::rt::{Read, ReadBufCursor, Write};
 use rustix::net::{SendFlags, Shutdown, shutdown};
-use tokio::time::{Instant, Sleep, sleep};
 
 use super::Lender;
 use super::exchange::{Exchange, Stage};
+use super::timer::Timer;
 
 /// hyper takes this many fields without allocating. A head with more starts a loan of its own.
 pub(super) const USUAL_FIELDS: usize = 100;
@@ -32,10 +32,10 @@ pub(super) const USUAL_FIELDS: usize = 100;
 const IDLE: Duration = Duration::from_millis(100);
 
 /// A client that has closed its sending side may be waiting or may have left, and only a write
-/// tells which. A response to it that has begun and then stays silent this long is dropped.
+/// tells which. If there is nothing to write to it for this long, its request is dropped.
 const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
 
-/// A streaming response stops watching for the client to leave once it has read this much ahead.
+/// A slow response stops watching for the client to leave once it has read this much ahead.
 const READ_AHEAD: usize = 16 * 1024;
 
 pub(super) struct Gate {
@@ -48,6 +48,8 @@ pub(super) struct Gate {
     phase: Phase,
     /// hyper asked for the next request too early, and must be woken for it.
     reader_waits: bool,
+    /// The response is slow enough to be worth a place in the epoll set.
+    is_watching: bool,
     timer: Timer,
     exchange: Arc<Exchange>,
     /// The current request's record, until it is logged.
@@ -94,6 +96,7 @@ impl Gate {
             is_last: loan.close,
             phase: Phase::Close,
             reader_waits: false,
+            is_watching: false,
             timer: Timer::default(),
             exchange,
             access: None,
@@ -125,6 +128,7 @@ impl Gate {
         let mut request = self.terms.first;
         request.sequence = request.sequence.wrapping_add(self.served);
         self.served += 1;
+        self.is_watching = false;
         self.is_last |= !head.keep_alive;
         self.exchange.reset(request.sequence);
         self.timer.clear();
@@ -192,8 +196,15 @@ impl Gate {
         Poll::Ready(Ok(()))
     }
 
-    /// Fails once the client of a streaming response has left, even if the stream is silent.
+    /// Fails once the client has left, even if the handler or its stream is silent.
     fn watch_client(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+        if !self.is_watching {
+            if self.timer.poll(cx, IDLE).is_pending() {
+                return Ok(());
+            }
+            self.is_watching = true;
+            self.timer.clear();
+        }
         while !self.client_has_finished
             && self.unread.len() < READ_AHEAD
             && self.poll_fill(cx)?.is_ready()
@@ -303,8 +314,7 @@ impl Write for Gate {
         };
         let progress = self.exchange.progress();
         Poll::Ready(match progress.stage {
-            Stage::Handling => Ok(()),
-            Stage::Streaming => self.watch_client(cx),
+            Stage::Producing => self.watch_client(cx),
             Stage::Produced => self.finish_exchange(cx, progress.status),
         })
     }
@@ -330,26 +340,5 @@ impl Drop for Gate {
         self.terms
             .lender
             .end_loan(self.terms.first.connection, self.served, outcome);
-    }
-}
-
-/// Runs from its first poll after being cleared.
-#[derive(Default)]
-struct Timer {
-    sleep: Option<Pin<Box<Sleep>>>,
-    is_running: bool,
-}
-
-impl Timer {
-    fn clear(&mut self) {
-        self.is_running = false;
-    }
-
-    fn poll(&mut self, cx: &mut Context<'_>, duration: Duration) -> Poll<()> {
-        let sleep = self.sleep.get_or_insert_with(|| Box::pin(sleep(duration)));
-        if !std::mem::replace(&mut self.is_running, true) {
-            sleep.as_mut().reset(Instant::now() + duration);
-        }
-        sleep.as_mut().poll(cx)
     }
 }

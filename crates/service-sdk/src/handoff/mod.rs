@@ -1,12 +1,13 @@
 //! Serves HTTP on sockets that dispatchers lend, and hands them back.
 //!
 //! - `connection`: hyper and the router, on one lent socket.
-//! - `gate`: what hyper reads and writes through. It decides when the loan ends.
+//! - `gate`: what hyper reads and writes through. It decides when the loan ends, with `timer`.
 //! - `exchange`: the bodies of a request and its response, and how far they have come.
 
 mod connection;
 mod exchange;
 mod gate;
+mod timer;
 
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
