@@ -23,6 +23,9 @@ use crate::server::Server;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Seconds of load that each server gets before it is measured.
+const WARM_UP: u32 = 1;
+
 #[derive(Parser)]
 #[command(name = "cargo bench --bench null --")]
 struct Arguments {
@@ -95,7 +98,9 @@ fn run(arguments: Arguments) -> Result<()> {
 fn best_tuning(data: &Path, mode: Mode, seconds: u32) -> Result<Tuning> {
     let mut best: Option<(Tuning, f64)> = None;
     for tuning in Tuning::candidates() {
-        let rate = load::measure(&Server::peer(data, tuning)?, mode, seconds)?.rate;
+        let peer = Server::peer(data, tuning)?;
+        load::measure(&peer, mode, WARM_UP)?;
+        let rate = load::measure(&peer, mode, seconds)?.rate;
         eprintln!("{mode}: the peer with {tuning}: {rate:.0} requests a second");
         if best.is_none_or(|(_, best)| rate > best) {
             best = Some((tuning, rate));
@@ -111,7 +116,7 @@ fn interleave(
     arguments: &Arguments,
 ) -> Result<[Vec<Sample>; 3]> {
     for server in servers {
-        load::measure(server, mode, 1)?;
+        load::measure(server, mode, WARM_UP)?;
     }
     let mut samples = [const { Vec::new() }; 3];
     for round in 0..arguments.rounds as usize {

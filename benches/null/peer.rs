@@ -1,4 +1,4 @@
-//! The null service as one would write it without Casemate: one process, axum, and an sqlx pool.
+//! The null service as one would write it without Casemate: one process, axum and sqlx.
 //! It has the same data, page, SQLite settings and access log.
 
 use std::fmt;
@@ -19,7 +19,7 @@ use axum::response::{Html, Response};
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
-use sqlx::{ConnectOptions, Connection, SqlitePool};
+use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
 use tokio::net::TcpSocket;
 use tokio::runtime::Builder;
 
@@ -34,26 +34,42 @@ const LOG_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Tuning {
     threads: usize,
-    pool: u32,
+    connections: u32,
+    /// sqlx's pool pings a connection each time that it is given back. This does without the pool.
+    is_pooled: bool,
 }
 
 impl Tuning {
     pub(crate) fn candidates() -> impl Iterator<Item = Self> {
         let mut threads = vec![1, cores()];
         threads.dedup();
-        threads
-            .into_iter()
-            .flat_map(|threads| [2, 8, 32].map(|pool| Self { threads, pool }))
+        let sizes = [
+            (2, true),
+            (8, true),
+            (32, true),
+            (1, false),
+            (2, false),
+            (8, false),
+            (32, false),
+        ];
+        threads.into_iter().flat_map(move |threads| {
+            sizes.map(|(connections, is_pooled)| Self {
+                threads,
+                connections,
+                is_pooled,
+            })
+        })
     }
 }
 
 impl fmt::Display for Tuning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.threads == 1 { "" } else { "s" };
+        let kind = if self.is_pooled { "pooled" } else { "kept" };
         write!(
             f,
-            "{} thread{plural} and a pool of {}",
-            self.threads, self.pool
+            "{} thread{plural} and {} {kind} connections",
+            self.threads, self.connections
         )
     }
 }
@@ -85,26 +101,19 @@ pub(crate) fn main(settings: &str) -> Result<()> {
             .enable_all()
             .build()?,
     };
-    runtime.block_on(serve(&database, &log, tuning.pool))
+    runtime.block_on(serve(&database, &log, tuning))
 }
 
-async fn serve(database: &Path, log: &Path, pool: u32) -> Result<()> {
+async fn serve(database: &Path, log: &Path, tuning: Tuning) -> Result<()> {
     let options = SqliteConnectOptions::new()
         .filename(database)
         .journal_mode(SqliteJournalMode::Wal)
         .pragma("mmap_size", (1 << 30).to_string())
         .disable_statement_logging();
-    let pool = SqlitePoolOptions::new()
-        .min_connections(pool)
-        .max_connections(pool);
-    let pool = pool
-        .test_before_acquire(false)
-        .connect_with(options)
-        .await?;
     let router = Router::new()
         .route("/null", get(show))
         .layer(from_fn_with_state(AccessLog::open(log)?, log_request))
-        .with_state(pool);
+        .with_state(Database::open(options, tuning).await?);
 
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;
@@ -116,6 +125,32 @@ async fn serve(database: &Path, log: &Path, pool: u32) -> Result<()> {
         router.into_make_service_with_connect_info::<SocketAddr>(),
     )
     .await?)
+}
+
+#[derive(Clone)]
+enum Database {
+    Pooled(SqlitePool),
+    Kept(Arc<[tokio::sync::Mutex<SqliteConnection>]>),
+}
+
+impl Database {
+    async fn open(options: SqliteConnectOptions, tuning: Tuning) -> Result<Self> {
+        if tuning.is_pooled {
+            let pool = SqlitePoolOptions::new()
+                .min_connections(tuning.connections)
+                .max_connections(tuning.connections);
+            return Ok(Self::Pooled(
+                pool.test_before_acquire(false)
+                    .connect_with(options)
+                    .await?,
+            ));
+        }
+        let mut all = Vec::new();
+        for _ in 0..tuning.connections {
+            all.push(options.connect().await?.into());
+        }
+        Ok(Self::Kept(all.into()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -136,13 +171,18 @@ struct Page {
 }
 
 async fn show(
-    State(pool): State<SqlitePool>,
+    State(database): State<Database>,
     Query(Lookup { id }): Query<Lookup>,
 ) -> std::result::Result<Html<String>, StatusCode> {
-    let found = sqlx::query_as("SELECT x, y FROM tab WHERE x = ?")
-        .bind(id)
-        .fetch_optional(&pool)
-        .await;
+    let query = sqlx::query_as("SELECT x, y FROM tab WHERE x = ?").bind(id);
+    let found = match &database {
+        Database::Pooled(pool) => query.fetch_optional(pool).await,
+        Database::Kept(all) => {
+            query
+                .fetch_optional(&mut *all[id as usize % all.len()].lock().await)
+                .await
+        }
+    };
     let (x, y) = found
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?
         .ok_or(StatusCode::NOT_FOUND)?;
