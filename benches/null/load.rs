@@ -4,11 +4,9 @@ use std::fmt;
 use std::process::Command;
 use std::time::Duration;
 
+use casemate_benches::{Result, Server};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
-
-use crate::Result;
-use crate::server::Server;
 
 pub(crate) const CONNECTIONS: u32 = 200;
 const ROWS: u32 = 1_000_000;
@@ -56,16 +54,6 @@ struct Totals {
 
 pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-pub(crate) fn require_wrk() -> Result<()> {
-    match Command::new("wrk").arg("--version").output() {
-        Ok(_) => Ok(()),
-        Err(error) => Err(format!(
-            "cannot run wrk: {error}\nhelp: install it, as with `apt install wrk`"
-        )
-        .into()),
-    }
 }
 
 pub(crate) fn measure(server: &Server, mode: Mode, seconds: u32) -> Result<Sample> {

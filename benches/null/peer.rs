@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -17,13 +18,13 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, Response};
 use axum::routing::get;
+use casemate_benches::{Result, Server};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
 use tokio::net::TcpSocket;
 use tokio::runtime::Builder;
 
-use crate::Result;
 use crate::load::cores;
 
 /// The variable that makes this program the peer.
@@ -90,6 +91,15 @@ pub(crate) fn copy_database(from: &Path, to: &Path) -> Result<()> {
                 .await?;
             Ok(source.close().await?)
         })
+}
+
+pub(crate) fn start(database: &Path, tuning: Tuning) -> Result<Server> {
+    let access_log = database.with_extension("log");
+    let settings = serde_json::to_string(&(database, &access_log, tuning))?;
+    Server::start(
+        Command::new(std::env::current_exe()?).env(SETTINGS, settings),
+        access_log,
+    )
 }
 
 pub(crate) fn main(settings: &str) -> Result<()> {

@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use casemate_benches::Spread;
 use serde::Serialize;
 
 use crate::load::{CONNECTIONS, Mode, Sample, cores};
 use crate::peer::Tuning;
+
+/// The jail may cost a tenth of the rate.
+const JAIL_TARGET: f64 = 0.9;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -25,11 +29,14 @@ pub(crate) struct Comparison {
     peer: Summary,
     /// A second Casemate, the same as the first. How far they differ is the noise.
     control: Summary,
+    /// Casemate with every layer of the jail waived.
+    unjailed: Summary,
     peer_tuning: Tuning,
     /// Of median rates.
     ratio: f64,
     control_ratio: f64,
     target: f64,
+    jail_ratio: f64,
 }
 
 #[derive(Serialize)]
@@ -39,13 +46,6 @@ struct Summary {
     p99_ms: Spread,
     cpu_us: Spread,
     samples: Vec<Sample>,
-}
-
-#[derive(Serialize)]
-struct Spread {
-    median: f64,
-    lowest: f64,
-    highest: f64,
 }
 
 impl Report {
@@ -66,11 +66,12 @@ impl Report {
 }
 
 impl Comparison {
-    pub(crate) fn new(mode: Mode, peer_tuning: Tuning, samples: [Vec<Sample>; 3]) -> Self {
-        let [casemate, peer, control] = samples.map(Summary::new);
+    pub(crate) fn new(mode: Mode, peer_tuning: Tuning, samples: [Vec<Sample>; 4]) -> Self {
+        let [casemate, peer, control, unjailed] = samples.map(Summary::new);
         Self {
             ratio: casemate.rate.median / peer.rate.median,
             control_ratio: casemate.rate.median / control.rate.median,
+            jail_ratio: casemate.rate.median / unjailed.rate.median,
             target: match mode {
                 Mode::KeepAlive => 1.5,
                 Mode::OnePerConnection => 1.0,
@@ -79,12 +80,13 @@ impl Comparison {
             casemate,
             peer,
             control,
+            unjailed,
             peer_tuning,
         }
     }
 
     fn meets_target(&self) -> bool {
-        self.ratio >= self.target
+        self.ratio >= self.target && self.jail_ratio >= JAIL_TARGET
     }
 }
 
@@ -98,27 +100,6 @@ impl Summary {
             cpu_us: spread(|sample| sample.cpu_us),
             samples,
         }
-    }
-}
-
-impl Spread {
-    fn new(mut values: Vec<f64>) -> Self {
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        Self {
-            median: values[last / 2].midpoint(values[last.div_ceil(2)]),
-            lowest: values[0],
-            highest: values[last],
-        }
-    }
-
-    fn text(&self, decimals: usize) -> String {
-        let Self {
-            median,
-            lowest,
-            highest,
-        } = self;
-        format!("{median:.decimals$} ({lowest:.decimals$}–{highest:.decimals$})")
     }
 }
 
@@ -161,6 +142,7 @@ impl fmt::Display for Comparison {
             ("  Casemate", &self.casemate),
             ("  axum + sqlx", &self.peer),
             ("  Casemate again", &self.control),
+            ("  Casemate, jail waived", &self.unjailed),
         ] {
             row(
                 name,
@@ -176,13 +158,19 @@ impl fmt::Display for Comparison {
             ratio,
             target,
             control_ratio,
+            jail_ratio,
             peer_tuning,
             ..
         } = self;
-        let verdict = if self.meets_target() { "met" } else { "MISSED" };
+        let [verdict, jail_verdict] = [ratio >= target, *jail_ratio >= JAIL_TARGET]
+            .map(|is_met| if is_met { "met" } else { "MISSED" });
         writeln!(
             f,
             "  {ratio:.2}× axum + sqlx, which had {peer_tuning}. Target {target:.1}×: {verdict}."
+        )?;
+        writeln!(
+            f,
+            "  {jail_ratio:.2}× its rate with the jail waived. Target {JAIL_TARGET:.1}×: {jail_verdict}."
         )?;
         writeln!(f, "  {control_ratio:.2}× itself.")
     }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Result;
-use crate::peer::{self, Tuning};
 
 const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PACKAGES: [&str; 5] = [
@@ -20,14 +19,14 @@ const PACKAGES: [&str; 5] = [
     "demo-seed",
 ];
 
-pub(crate) struct Server {
+pub struct Server {
     process: Child,
     pub url: String,
     access_log: PathBuf,
 }
 
 /// Builds the command and the demo's services, and gives the command's path.
-pub(crate) fn build_casemate() -> Result<PathBuf> {
+pub fn build_casemate() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(WORKSPACE).args(["build", "--release"]);
     if !cargo
@@ -37,43 +36,41 @@ pub(crate) fn build_casemate() -> Result<PathBuf> {
     {
         return Err("cargo could not build Casemate".into());
     }
-    Ok(target_directory().join("release/casemate"))
+    Ok(target_directory()?.join("release/casemate"))
 }
 
-fn target_directory() -> &'static Path {
-    Path::new(env!("CARGO_TARGET_TMPDIR"))
-        .parent()
-        .expect("it is within the target directory")
+/// A benchmark is `TARGET/release/deps/NAME`.
+fn target_directory() -> Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    Ok(own
+        .ancestors()
+        .nth(3)
+        .ok_or("cargo did not start this benchmark")?
+        .to_owned())
 }
 
 impl Server {
-    /// The demo site, exactly as the README runs it.
-    pub(crate) fn casemate(program: &Path, state: &Path) -> Result<Self> {
+    /// The demo site as the README runs it, with `more` at the end of its config.
+    pub fn casemate(program: &Path, state: &Path, more: &str) -> Result<Self> {
+        let demo = fs::read_to_string(format!("{WORKSPACE}/config/demo.toml"))?;
+        let config = state.with_extension("toml");
+        fs::write(
+            &config,
+            demo.replace("\"../", &format!("\"{WORKSPACE}/")) + more,
+        )?;
+
         let mut command = Command::new(program);
+        command.env("CARGO_TARGET_DIR", target_directory()?);
         command
-            .current_dir(WORKSPACE)
-            .env("CARGO_TARGET_DIR", target_directory());
-        command.args([
-            "run",
-            "-c",
-            "config/demo.toml",
-            "--listen",
-            "127.0.0.1:0",
-            "--state-dir",
-        ]);
-        Self::start(command.arg(state), state.join("logs/access.log"))
+            .args(["run", "--listen", "127.0.0.1:0", "-c"])
+            .arg(config)
+            .arg("--state-dir")
+            .arg(state);
+        Self::start(&mut command, state.join("logs/access.log"))
     }
 
-    pub(crate) fn peer(database: &Path, tuning: Tuning) -> Result<Self> {
-        let access_log = database.with_extension("log");
-        let settings = serde_json::to_string(&(database, &access_log, tuning))?;
-        Self::start(
-            Command::new(std::env::current_exe()?).env(peer::SETTINGS, settings),
-            access_log,
-        )
-    }
-
-    fn start(command: &mut Command, access_log: PathBuf) -> Result<Self> {
+    /// Returns once it has printed `ready on URL`.
+    pub fn start(command: &mut Command, access_log: PathBuf) -> Result<Self> {
         let mut server = Self {
             process: command.stderr(Stdio::piped()).spawn()?,
             url: String::new(),
@@ -98,7 +95,7 @@ impl Server {
     }
 
     /// User and system time of all of its processes and threads, as the kernel counts it.
-    pub(crate) fn cpu_time(&self) -> Result<Duration> {
+    pub fn cpu_time(&self) -> Result<Duration> {
         let own = self.process.id().to_string();
         let mut ticks = 0;
         for entry in fs::read_dir("/proc")?.flatten() {
@@ -118,7 +115,7 @@ impl Server {
     }
 
     /// Counts the access log's lines, and empties it.
-    pub(crate) fn take_logged_requests(&self) -> Result<u64> {
+    pub fn take_logged_requests(&self) -> Result<u64> {
         let lines = BufReader::new(File::open(&self.access_log)?)
             .split(b'\n')
             .count();
