@@ -6,15 +6,14 @@ use clap::Args;
 use fs_err as fs;
 
 use super::destination::{Destination, PRIVATE_DIRECTORY, PROGRAM, TEXT};
-use super::document::Document;
 use super::release::{Release, SECRETS, secret_files};
 use super::store::Store;
 use super::units::{
-    CONFIG, HostFile, LOCAL_PROGRAM, LOGS, Needs, PlainPath, SERVICE_UNIT, SOCKET_UNIT, STATE,
+    CONFIG, LOCAL_PROGRAM, LOGS, Needs, PlainPath, SERVICE_UNIT, SOCKET_UNIT, STATE,
 };
-use super::{OWN_PROGRAM, systemd};
+use super::{OWN_PROGRAM, systemd, upgrade};
+use crate::Result;
 use crate::arguments::SiteArguments;
-use crate::{Result, admin};
 
 const STORE: &str = "/usr/local/lib/casemate";
 const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
@@ -41,13 +40,13 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
     let secrets = secret_files(&release.document);
 
     let mut store = Store::open(&host, STORE)?;
-    let is_running = is_live && is_running(needs.state.as_ref())?;
+    let is_running = is_live && upgrade::is_running(needs.state.as_ref())?;
     create_directories(&host, &needs)?;
     let config = release.pack(&mut store)?;
     if is_running {
         // Nothing else is replaced until this has worked, so only the config has to be put back.
-        switch(&host, &mut store, &config, needs.state.as_ref())
-            .map_err(|error| suggest_restart(error, &needs, &files))?;
+        upgrade::switch(&host, &mut store, &config, needs.state.as_ref())
+            .map_err(|error| upgrade::suggest_restart(error, &needs, &files))?;
     } else {
         host.write(CONFIG, config.as_bytes(), TEXT)?;
     }
@@ -123,23 +122,6 @@ fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
     })
 }
 
-/// Whether the installed site is running, which it can go on doing only in the same place.
-fn is_running(state: &Path) -> Result<bool> {
-    let installed = Document::read(Path::new(CONFIG), None).ok();
-    match installed
-        .as_ref()
-        .and_then(|config| config.get(&["state_dir"]))
-    {
-        Some(old) if Path::new(old) != state && admin::is_running(Path::new(old)) => Err(format!(
-            "the site is running in {old}, and this release keeps its state in {}\n\
-             help: keep `state_dir` as it was, or stop the site and move its data",
-            state.display()
-        )
-        .into()),
-        _ => Ok(admin::is_running(state)),
-    }
-}
-
 /// The unit cannot start without them, nor the launcher make them under the unit.
 fn create_directories(host: &Destination, needs: &Needs) -> Result<()> {
     host.directory(SECRETS, PRIVATE_DIRECTORY)?;
@@ -149,49 +131,6 @@ fn create_directories(host: &Destination, needs: &Needs) -> Result<()> {
         host.directory(directory, PRIVATE_DIRECTORY)?;
     }
     Ok(())
-}
-
-/// Has the running site take up `config`, or else leaves it as it was.
-fn switch(host: &Destination, store: &mut Store, config: &str, state: &Path) -> Result<()> {
-    let previous = fs::read(CONFIG).map_err(|error| {
-        let state = state.display();
-        format!("a site is running in {state}, but is not installed: {error}\nhelp: stop it first")
-    })?;
-    host.write(CONFIG, config.as_bytes(), TEXT)?;
-    let Err(error) = admin::reload_at(state) else {
-        return Ok(());
-    };
-    if let Err(failure) = host.write(CONFIG, &previous, TEXT) {
-        store.keep_all();
-        return Err(format!(
-            "{error}\nerror: the earlier config could not be put back: {failure}\n\
-             help: install the earlier release before the site restarts"
-        )
-        .into());
-    }
-    Err(format!("{error}\nnote: the earlier release is still installed, and still serving").into())
-}
-
-/// A running site cannot gain a credential, a writable path or another `casemate`.
-fn suggest_restart(
-    error: Box<dyn std::error::Error>,
-    needs: &Needs,
-    files: &[HostFile],
-) -> Box<dyn std::error::Error> {
-    let differs = |path, content: &[u8]| !fs::read(path).is_ok_and(|present| present == content);
-    let mut units = files.iter().filter(|file| file.unit == Some(SERVICE_UNIT));
-    let what = if units.any(|file| differs(file.path, file.text.as_bytes())) {
-        "the systemd unit"
-    } else if fs::read(OWN_PROGRAM).is_ok_and(|own| differs(needs.program, &own)) {
-        "`casemate` itself"
-    } else {
-        return error;
-    };
-    format!(
-        "{error}\nhelp: this release changes {what}, which a reload cannot; if that is the cause, \
-         run `systemctl stop casemate`, install, and start it"
-    )
-    .into()
 }
 
 fn note_changed_units(changed: &[&str]) {

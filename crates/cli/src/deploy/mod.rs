@@ -4,6 +4,7 @@
 //! so renaming the config into place switches from one whole release to another.
 //!
 //! - `bundle`, `install`: the commands.
+//! - `upgrade`: the reload of a running site, and the way back.
 //! - `release`: a site's binaries, SQL and config, made independent of the checkout.
 //! - `document`: the config as text that can be edited, comments and all.
 //! - `store`: the directory of parcels.
@@ -19,6 +20,7 @@ mod release;
 mod store;
 mod systemd;
 mod units;
+mod upgrade;
 
 pub(crate) use bundle::{BundleArguments, bundle};
 pub(crate) use install::{InstallArguments, install};

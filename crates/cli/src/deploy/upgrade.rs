@@ -1,0 +1,91 @@
+//! Takes a running site from the installed release to a new one, or leaves it as it was.
+
+use std::path::Path;
+
+use fs_err as fs;
+
+use super::OWN_PROGRAM;
+use super::destination::{Destination, TEXT};
+use super::document::Document;
+use super::store::Store;
+use super::units::{CONFIG, HostFile, Needs, SERVICE_UNIT};
+use crate::{Result, admin};
+
+/// Whether the installed site is running, which it can go on doing only in the same place.
+pub(super) fn is_running(state: &Path) -> Result<bool> {
+    let installed = Document::read(Path::new(CONFIG), None).ok();
+    match installed
+        .as_ref()
+        .and_then(|config| config.get(&["state_dir"]))
+    {
+        Some(old) if Path::new(old) != state && admin::is_running(Path::new(old)) => Err(format!(
+            "the site is running in {old}, and this release keeps its state in {}\n\
+             help: keep `state_dir` as it was, or stop the site and move its data",
+            state.display()
+        )
+        .into()),
+        _ => Ok(admin::is_running(state)),
+    }
+}
+
+/// Has the running site take up `config`, or else leaves it as it was.
+pub(super) fn switch(
+    host: &Destination,
+    store: &mut Store,
+    config: &str,
+    state: &Path,
+) -> Result<()> {
+    let previous = fs::read(CONFIG).map_err(|error| {
+        let state = state.display();
+        format!("a site is running in {state}, but is not installed: {error}\nhelp: stop it first")
+    })?;
+    let previous_migrations = installed_migrations();
+    host.write(CONFIG, config.as_bytes(), TEXT)?;
+    let Err(error) = admin::reload_at(state) else {
+        return Ok(());
+    };
+    let may_have_migrated = installed_migrations() != previous_migrations;
+    if let Err(failure) = host.write(CONFIG, &previous, TEXT) {
+        store.keep_all();
+        return Err(format!(
+            "{error}\nerror: the earlier config could not be put back: {failure}\n\
+             help: install the earlier release before the site restarts"
+        )
+        .into());
+    }
+    let mut message = format!("{error}\nnote: the earlier release is still installed and serving");
+    if may_have_migrated {
+        message += "\nwarning: if this release's migrations were applied, the earlier one cannot \
+                    start again\nhelp: before any restart, install a working release that has them";
+    }
+    Err(message.into())
+}
+
+/// A parcel's path changes only if its content does.
+fn installed_migrations() -> Option<Vec<String>> {
+    let config = Document::read(Path::new(CONFIG), None).ok()?;
+    let parcel = |name: &String| Some(config.get(&["database", name, "migrations"])?.to_owned());
+    Some(config.names("database").iter().filter_map(parcel).collect())
+}
+
+/// A running site cannot gain a credential, a writable path or another `casemate`.
+pub(super) fn suggest_restart(
+    error: Box<dyn std::error::Error>,
+    needs: &Needs,
+    files: &[HostFile],
+) -> Box<dyn std::error::Error> {
+    let differs = |path, content: &[u8]| !fs::read(path).is_ok_and(|present| present == content);
+    let mut units = files.iter().filter(|file| file.unit == Some(SERVICE_UNIT));
+    let what = if units.any(|file| differs(file.path, file.text.as_bytes())) {
+        "the systemd unit"
+    } else if fs::read(OWN_PROGRAM).is_ok_and(|own| differs(needs.program, &own)) {
+        "`casemate` itself"
+    } else {
+        return error;
+    };
+    format!(
+        "{error}\nhelp: this release changes {what}, which a reload cannot; if that is the cause, \
+         run `systemctl stop casemate`, install, and start it"
+    )
+    .into()
+}
