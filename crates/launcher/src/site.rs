@@ -20,7 +20,7 @@ use crate::listener::Listener;
 use crate::program::Program;
 use crate::restart::RestartPolicy;
 use crate::state::{StateDirectory, create_private, open_for_append};
-use crate::storage::Storage;
+use crate::storage::{self, Storage};
 use crate::users::UserMap;
 use crate::{Directory, Error, Launch, Layer, MemberPlan, Plan, is_root, trust};
 
@@ -255,6 +255,7 @@ impl Host {
                     .help("remove \"mount\" from `waive`"),
             );
         }
+        (directory.path.as_deref()).map_or(Ok(()), storage::require_unused)?;
         self.storage(
             &format!("directory.{}", directory.name),
             directory.path.as_deref(),

@@ -45,13 +45,14 @@ impl Storage {
         Ok(storage)
     }
 
-    /// Removes what an earlier launcher's processes left.
+    /// Removes what an earlier launcher's processes left, and nothing that it did not name.
     pub(crate) fn sweep(&self) {
         let left = fs::read_dir(self.path.join(TEMPORARY))
             .into_iter()
             .flatten()
             .flatten();
-        left.for_each(|entry| remove_tree(&entry.path()));
+        left.filter(|entry| is_temporary_name(entry.file_name().as_encoded_bytes()))
+            .for_each(|entry| remove_tree(&entry.path()));
     }
 
     /// Services that share this storage cannot list `tmp`, or guess the name.
@@ -68,6 +69,28 @@ impl Storage {
         create_private(&path)?;
         lchown(&path, id, id).step(format_args!("give {} to its user", path.display()))
     }
+}
+
+/// A directory that is in use for something else would have its mode changed and be mounted in
+/// jails, and services would still not find its files.
+pub(crate) fn require_unused(path: &Path) -> Result<(), Error> {
+    if path.join(FILES).exists() {
+        return Ok(());
+    }
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    let mut names = entries.map(|entry| entry.file_name());
+    match names.find(|name| name != TEMPORARY && name != "lost+found") {
+        None => Ok(()),
+        Some(name) => Err(Error::new(format_args!(
+            "{} already has {name:?}, and a directory's `path` is for it alone",
+            path.display()
+        ))
+        .help("name a new or empty directory; services' files are kept in its `files`")),
+    }
+}
+
+fn is_temporary_name(name: &[u8]) -> bool {
+    name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit)
 }
 
 pub(crate) struct Temporary {
