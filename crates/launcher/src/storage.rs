@@ -9,10 +9,10 @@
 //! place. Both are under one mount, so a file can be renamed from the one to the other.
 
 use std::fs;
+use std::io::{self, Read};
 use std::os::unix::fs::lchown;
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::UnshareFlags;
 
 use crate::error::Step;
@@ -107,11 +107,19 @@ impl Drop for Temporary {
 
 /// A tree can be of any size and depth, so one that is not empty is left to a child. Whatever that
 /// does not finish is swept at the next start. `remove_dir_all` follows no link.
+///
+/// The child outlasts a launcher that is stopping, so this waits until it has let go of the site's
+/// lock, sockets and channels.
 fn remove_tree(path: &Path) {
-    if fs::remove_dir(path).is_err() {
-        let _ = system::fork_into(UnshareFlags::empty(), || {
-            let _ = set_parent_process_death_signal(Some(Signal::KILL));
-            fs::remove_dir_all(path).is_err().into()
-        });
+    if fs::remove_dir(path).is_err()
+        && let Ok((mut reader, writer)) = io::pipe()
+    {
+        let remove = || {
+            system::close_all()?;
+            fs::remove_dir_all(path)
+        };
+        let _ = system::fork_into(UnshareFlags::empty(), || remove().is_err().into());
+        drop(writer);
+        let _ = reader.read(&mut [0]);
     }
 }

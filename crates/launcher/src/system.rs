@@ -46,6 +46,13 @@ pub(crate) fn pass_only(descriptor: BorrowedFd<'_>, number: RawFd) -> io::Result
     Ok(())
 }
 
+/// For a child only: whatever owned a descriptor must never be used or dropped again.
+pub(crate) fn close_all() -> io::Result<()> {
+    // SAFETY: the caller gives them all up.
+    check(unsafe { libc::syscall(libc::SYS_close_range, 0, c_uint::MAX, 0) })?;
+    Ok(())
+}
+
 /// `execve`, with `ticket` in two registers that the call ignores and the filter reads.
 pub(crate) fn exec(
     program: &CStr,
