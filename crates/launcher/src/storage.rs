@@ -10,9 +10,11 @@
 
 use std::fs;
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::lchown;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::thread::UnshareFlags;
 
 use crate::error::Step;
@@ -117,9 +119,26 @@ fn remove_tree(path: &Path) {
         let remove = || {
             system::close_all()?;
             fs::remove_dir_all(path)
+                .or_else(|_| unseal(path).and_then(|()| fs::remove_dir_all(path)))
         };
         let _ = system::fork_into(UnshareFlags::empty(), || remove().is_err().into());
         drop(writer);
         let _ = reader.read(&mut [0]);
     }
+}
+
+/// Without root, a directory's mode can stop its own owner from emptying it. Each is changed through
+/// a descriptor, so a link that has been put in its place leads nowhere.
+fn unseal(directory: &Path) -> io::Result<()> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW;
+    let opened = rustix::fs::open(directory, flags, Mode::empty())?;
+    let directory = format!("/proc/self/fd/{}", opened.as_raw_fd());
+    rustix::fs::chmod(&directory, Mode::RWXU)?;
+    for entry in fs::read_dir(&directory)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            unseal(&entry.path())?;
+        }
+    }
+    Ok(())
 }
