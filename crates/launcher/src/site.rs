@@ -178,6 +178,9 @@ impl Host {
 
     /// A new edition of a member, from its program's file as it is now.
     pub(crate) fn renew(&mut self, plan: &MemberPlan, site: &Site) -> Result<Rc<Edition>, Error> {
+        if let Some((users, file)) = self.users.as_ref().zip(plan.launch.program.as_ref()) {
+            trust::require_out_of_reach(file, |id| users.is_jailed(id))?;
+        }
         let program = match &plan.launch.program {
             Some(file) => Program::stage(file, &self.state.programs())?.into(),
             None => self.own_program.clone(),
