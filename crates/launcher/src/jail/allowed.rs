@@ -154,9 +154,12 @@ pub(super) fn rules(role: Role, own_pid: i32, ticket: [u64; 2]) -> Vec<Rule> {
             libc::F_GETFD,
             libc::F_SETFD,
             libc::F_GETFL,
-            libc::F_SETFL,
         ],
     );
+    // The logger could clear `O_APPEND`, and write over what has been logged.
+    if role != Role::Logger {
+        one_of("fcntl", 1, &[libc::F_SETFL]);
+    }
     one_of(
         "fcntl",
         1,

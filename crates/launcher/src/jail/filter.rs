@@ -170,3 +170,25 @@ impl AsFd for Denials {
         self.listener.as_fd()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rustix::fs::{OFlags, fcntl_setfl};
+
+    use super::*;
+
+    #[test]
+    fn the_logger_cannot_leave_append_mode() {
+        let log = tempfile::tempfile().unwrap();
+        // A filter holds for the thread that installs it.
+        let can_leave = |role| {
+            let attempt = || {
+                drop(install(role, &[], [0; 2]).unwrap());
+                fcntl_setfl(&log, OFlags::empty()).is_ok()
+            };
+            std::thread::scope(|scope| scope.spawn(attempt).join().unwrap())
+        };
+        assert!(can_leave(Role::Service));
+        assert!(!can_leave(Role::Logger));
+    }
+}
