@@ -84,7 +84,8 @@ fn each_process_has_its_own_root_and_namespaces() {
     }
     for (name, process) in &members {
         let is_proxy = name == "dbproxy.main";
-        assert_eq!(sees(process, "home/files/main.db"), is_proxy, "{name}");
+        let database = "jail/home/files/main.db";
+        assert_eq!(sees(process, database), is_proxy, "{name}");
     }
 }
 
@@ -147,7 +148,7 @@ fn each_process_has_only_its_own_descriptors() {
             pipe if pipe.starts_with("pipe:") => names.len() == 2 && names.contains("logger"),
             socket if socket.starts_with("socket:") && site.launcher().holds(socket) => {
                 listeners += 1;
-                only("dispatcher.default")
+                only("dispatcher.default") || only("monitor")
             }
             // One end of a channel.
             socket if socket.starts_with("socket:") => names.len() == 1,
@@ -155,7 +156,8 @@ fn each_process_has_only_its_own_descriptors() {
         };
         assert!(is_allowed, "{descriptor} is held by {names:?}");
     }
-    assert_eq!(listeners, 1);
+    // The site's, and the admin socket.
+    assert_eq!(listeners, 2);
 }
 
 fn the_launchers_environment_reaches_no_process() {

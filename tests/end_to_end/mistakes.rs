@@ -31,8 +31,9 @@ fn check_refusal(site: &Site, place: (&str, &str), cause: &str, fix: &str) -> St
     let place = site.place_of(place.0, place.1);
     assert!(line("--> ").ends_with(&place), "not {place}:\n{message}");
     assert_has(line("help: "), fix);
-    // The logger is the first process, and the logs are opened before it starts.
-    assert!(!site.path("state/logs").exists(), "something was started");
+    // The logger is the first process, and would have logged the stop.
+    let log = std::fs::read(site.path("state/logs/service.log")).unwrap_or_default();
+    assert!(log.is_empty(), "something was started");
     message
 }
 

@@ -98,10 +98,9 @@ fn one_service_exits_at_start_and_the_others_serve() {
     log.wait_for_lines(2, "launcher service.a exited (exit status: 1)");
     assert_has(&log.wait_for("giving up"), " PRINT service.a ");
 
-    let mut waiting = site.connect();
-    waiting.send(get("/a"));
     assert_eq!(site.get("/b").ok(), "GET /b");
-    assert_eq!(waiting.response().status, 503);
+    site.wait_for_state("service.a", "broken");
+    assert_eq!(site.get("/a").status, 500);
     site.launcher().signal(Signal::TERM);
     assert!(site.wait_for_exit().success());
 }
@@ -124,9 +123,10 @@ fn garbage_on_any_channel_gets_only_its_writer_replaced() {
         use_every_channel(&site, channel);
     }
 
-    let kills = (site.service_log()).wait_for_lines(channels, "launcher killed service.a: ");
+    let kills = (site.service_log()).wait_for_lines(channels, "service.a was killed because ");
     let accusers = kills.iter().filter_map(|line| line.split_once(" with "));
-    let accusers: BTreeSet<_> = accusers.map(|(_, daemon)| daemon).collect();
+    let accusers = accusers.filter_map(|(_, rest)| rest.split(';').next());
+    let accusers: BTreeSet<_> = accusers.collect();
     assert_eq!(accusers, DAEMONS.into(), "{kills:#?}");
     for (name, process) in others {
         assert!(!process.has_exited(), "{name} went with it");

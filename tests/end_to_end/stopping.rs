@@ -57,7 +57,7 @@ fn a_stopped_process_does_not_keep_the_site_from_ending() {
     let service = site.member("service.a");
     service.freeze();
     site.launcher().signal(Signal::TERM);
-    site.wait_for_output("service.a did not stop cleanly");
+    site.wait_for_output("service.a was killed because it did not stop in time");
     assert!(site.wait_for_exit().success());
     assert!(service.has_exited());
 }
@@ -89,7 +89,8 @@ fn a_services_own_child_dies_with_the_service() {
 }
 
 fn start_with_a_child() -> (Site, Vec<Process>) {
-    let site = Site::start(PLAIN);
+    let may_spawn = "[service.a]\nsyscalls = [\"clone\", \"execve\"]";
+    let site = Site::start(&PLAIN.replace("[service.a]", may_spawn));
     site.post("/a/spawn", "").ok();
     let children = site.member("service.a").children();
     assert_eq!(children.len(), 1);

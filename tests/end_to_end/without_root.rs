@@ -7,11 +7,17 @@ tests! {
     without_user_namespaces_it_serves_and_says_what_is_off needs [Program("unshare")],
 }
 
+const OFF: &str = "warning: this protection is off: ";
+
 fn with_user_namespaces_only_separate_uids_are_off() {
     let mut site = Site::new(WITH_DATABASE);
     site.run_without_root(&mut site.command());
-    let warning = site.wait_for_output("warning: not running as root");
-    assert_has(&warning, "this protection is off: a UID and GID");
+    let warning = site.wait_for_output(OFF);
+    assert_has(
+        &warning,
+        "a UID and GID for each process (not running as root)",
+    );
+    assert_eq!(site.output().matches(OFF).count(), 1);
 
     let members = site.members();
     assert!(members.keys().eq(MEMBERS));
@@ -31,9 +37,10 @@ fn without_user_namespaces_it_serves_and_says_what_is_off() {
     };
     let mut site = Site::new(WITH_DATABASE);
     site.run_without_root(&mut site.command_through(wrapper));
-    let warning = site.wait_for_output("warning: not running as root");
+    let output = site.output();
+    let warnings: String = output.lines().filter(|line| line.contains(OFF)).collect();
     for part in ["no user namespaces", "UID and GID", "root directory"] {
-        assert_has(&warning, part);
+        assert_has(&warnings, part);
     }
     assert!(site.member("service.a").path("root/etc/passwd").exists());
     check_that_it_works(site);

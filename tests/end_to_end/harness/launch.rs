@@ -13,7 +13,7 @@ use super::{Process, Signal, wait_for};
 const SHOWN_LINES: usize = 60;
 const SHOWN_WIDTH: usize = 240;
 
-pub(super) struct Launch {
+pub(crate) struct Launch {
     pub process: Process,
     child: Child,
     /// A file, unlike a pipe, never fills and needs no thread to read it.
@@ -21,10 +21,14 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    pub(super) fn new(command: &mut Command) -> Self {
+    pub(crate) fn new(command: &mut Command) -> Self {
+        Self::with_input(command, Stdio::null())
+    }
+
+    pub(super) fn with_input(command: &mut Command, input: Stdio) -> Self {
         let output = NamedTempFile::with_prefix("casemate-test-").unwrap();
         let open = || File::options().append(true).open(&output).unwrap();
-        command.stdin(Stdio::null()).stdout(open()).stderr(open());
+        command.stdin(input).stdout(open()).stderr(open());
         let child = command.spawn().expect("the command starts");
         Self {
             process: Process::find(child.id()).expect("it has not been reaped"),
@@ -33,13 +37,13 @@ impl Launch {
         }
     }
 
-    pub(super) fn output(&self) -> String {
+    pub(crate) fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned()
     }
 
     /// The first whole line that has `text`.
     #[track_caller]
-    pub(super) fn wait_for_line(&self, text: &str, patience: Duration) -> String {
+    pub(crate) fn wait_for_line(&self, text: &str, patience: Duration) -> String {
         let line = wait_within(patience, &format!("the output {text:?}"), || {
             let has_exited = self.process.has_exited();
             let output = self.output();
@@ -54,7 +58,7 @@ impl Launch {
     }
 
     #[track_caller]
-    pub(super) fn wait_for_exit(&mut self) -> ExitStatus {
+    pub(crate) fn wait_for_exit(&mut self) -> ExitStatus {
         wait_for("the command to exit", || self.child.try_wait().unwrap())
     }
 }

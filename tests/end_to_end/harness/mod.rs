@@ -23,11 +23,12 @@ mod wait;
 pub(crate) use rustix::process::Signal;
 
 pub(crate) use client::{Client, Response};
+pub(crate) use launch::Launch;
 pub(crate) use needs::{Need, tests, trial};
 pub(crate) use process::Process;
 pub(crate) use programs::{Programs, program, repository, target_directory};
 pub(crate) use request::{get, post, request};
-pub(crate) use site::Site;
+pub(crate) use site::{Site, as_ordinary_user};
 pub(crate) use wait::{pause, wait_for, wait_until};
 
 /// Two services, each under its own name.
@@ -60,10 +61,11 @@ grants = ["main.note"]
 "#;
 
 /// Those of [`WITH_DATABASE`], in alphabetical order.
-pub(crate) const MEMBERS: [&str; 5] = [
+pub(crate) const MEMBERS: [&str; 6] = [
     "dbproxy.main",
     "dispatcher.default",
     "logger",
+    "monitor",
     "service.a",
     "service.b",
 ];

@@ -7,6 +7,7 @@
 //! state/          the state directory
 //! ```
 
+mod admin;
 mod observe;
 
 use std::fs::{self, Permissions};
@@ -14,7 +15,7 @@ use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -25,6 +26,9 @@ use super::{Need, Signal, program, programs};
 
 /// The UID and GID that root takes in order to be an ordinary user.
 const ORDINARY_USER: u32 = 64_321;
+
+/// Where a launcher that is root records its UIDs, each as a link to its state directory.
+const CLAIMS: &str = "/var/lib/casemate-uids";
 
 const READY: &str = "casemate: ready on ";
 
@@ -118,8 +122,12 @@ impl Site {
 
     /// Returns at once. Any earlier run is killed first.
     pub(crate) fn spawn(&mut self, command: &mut Command) {
+        self.spawn_with_input(command, Stdio::null());
+    }
+
+    pub(crate) fn spawn_with_input(&mut self, command: &mut Command, input: Stdio) {
         self.launch = None;
-        self.launch = Some(Launch::new(command));
+        self.launch = Some(Launch::with_input(command, input));
     }
 
     #[track_caller]
@@ -149,7 +157,9 @@ impl Site {
     #[track_caller]
     pub(crate) fn expect_clean_exit(&mut self) {
         assert_eq!(self.wait_for_exit().code(), Some(0));
-        assert!(!self.output().contains("did not stop cleanly"));
+        let output = self.output();
+        let (_, last_words) = output.split_once("casemate: stopping").unwrap();
+        assert!(!last_words.contains("casemate: warning: "));
     }
 
     #[track_caller]
@@ -164,8 +174,22 @@ impl Site {
     }
 }
 
+impl Drop for Site {
+    fn drop(&mut self) {
+        self.launch = None;
+        let Ok(directory) = self.directory.path().canonicalize() else {
+            return;
+        };
+        for claim in fs::read_dir(CLAIMS).into_iter().flatten().flatten() {
+            if fs::read_link(claim.path()).is_ok_and(|state| state.starts_with(&directory)) {
+                let _ = fs::remove_file(claim.path());
+            }
+        }
+    }
+}
+
 /// Gives the ID that it will take, if the tests run as root.
-pub(super) fn as_ordinary_user(command: &mut Command) -> Option<u32> {
+pub(crate) fn as_ordinary_user(command: &mut Command) -> Option<u32> {
     Need::Root.is_met().then(|| {
         command.uid(ORDINARY_USER).gid(ORDINARY_USER);
         ORDINARY_USER

@@ -1,4 +1,5 @@
-//! The service that the tests run, under many names. It says which in `x-service` on each response.
+//! The service that the tests run, under many names. It says which in `x-service` on each response,
+//! and gives its `VERSION` variable in `x-version`.
 //!
 //! Its handlers are at `/ANY/NAME`, so they are reached under any route of one segment. Every other
 //! request is answered with a description of itself.
@@ -26,10 +27,13 @@ fn main() -> casemate::Result<()> {
         faults::outstay();
         return Ok(());
     }
+    faults::stumble()?;
+    let version = std::env::var("VERSION").unwrap_or_default();
     let member = std::env::var(MARKER).unwrap_or_default();
     let name = member.trim_start_matches("service.").to_owned();
     let sign = move |response: Response| {
-        std::future::ready(([("x-service", name.clone())], response).into_response())
+        let fields = [("x-service", name.clone()), ("x-version", version.clone())];
+        std::future::ready((fields, response).into_response())
     };
     let router = bodies::routes()
         .merge(streams::routes())
