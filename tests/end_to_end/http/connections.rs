@@ -14,6 +14,7 @@ tests! {
     an_idle_connection_is_handed_back_and_can_be_used_again,
     a_connection_that_stays_idle_is_closed,
     a_connection_ends_when_the_client_says_so,
+    a_late_crlf_does_not_cut_a_large_last_response_short,
 }
 
 fn each_request_on_a_connection_reaches_its_own_service() {
@@ -166,4 +167,28 @@ fn a_connection_ends_when_the_client_says_so() {
             }
         }
     }
+}
+
+/// Bytes that reach a closed socket reset it, and what it had yet to send is lost.
+fn a_late_crlf_does_not_cut_a_large_last_response_short() {
+    const NUMBERS: u32 = 250_000;
+    let expected: Vec<u8> = (0..NUMBERS).flat_map(u32::to_be_bytes).collect();
+    let site = Site::start(PLAIN);
+    let mut client = site.connect();
+    let target = format!("/a/count/{NUMBERS}");
+    client.send(request("GET", &target, &["Connection: close"]));
+    assert_eq!(client.head().status, 200);
+
+    // It reads only as much as lets the service write the rest to the kernel.
+    let (service, socket) = (site.member("service.a"), client.server_socket());
+    let mut body = Vec::new();
+    wait_until("the service to finish", || {
+        body.extend(client.bytes(4096.min(expected.len() - body.len())));
+        !service.holds(&socket)
+    });
+    pause(100);
+    client.send("\r\n");
+    body.extend(client.bytes(expected.len() - body.len()));
+    assert!(body == expected);
+    client.expect_close();
 }
