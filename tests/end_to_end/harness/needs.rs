@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use libtest_mimic::Trial;
+use rustix::process::{Resource, getrlimit};
 
 use super::site::as_ordinary_user;
 
@@ -15,6 +16,12 @@ pub(crate) enum Need {
     /// Either of those: each process gets a root directory and namespaces.
     Jails,
     TimeZones,
+    /// Of this version, or a later one.
+    Landlock(u8),
+    /// The host lets clients use TCP Fast Open.
+    FastOpen,
+    /// The host writes them to the working directory, at any size.
+    CoreFiles,
     /// On the PATH.
     Program(&'static str),
 }
@@ -31,6 +38,20 @@ impl Need {
             }
             Self::Jails => Self::Root.is_met() || Self::UserNamespaces.is_met(),
             Self::TimeZones => Path::new("/usr/share/zoneinfo/Asia/Tokyo").exists(),
+            Self::Landlock(version) => {
+                let mut intruder = Command::new(env!("CARGO_BIN_EXE_test-intruder"));
+                let output = intruder.arg("--landlock-version").output().unwrap();
+                let found = String::from_utf8_lossy(&output.stdout).trim().parse::<u8>();
+                found.is_ok_and(|found| found >= version)
+            }
+            Self::FastOpen => {
+                let modes = kernel_setting("net/ipv4/tcp_fastopen").parse::<u32>();
+                modes.is_ok_and(|modes| modes & 1 != 0)
+            }
+            Self::CoreFiles => {
+                kernel_setting("kernel/core_pattern") == "core"
+                    && getrlimit(Resource::Core).maximum.is_none()
+            }
             Self::Program(name) => {
                 let path = std::env::var_os("PATH").unwrap_or_default();
                 std::env::split_paths(&path).any(|directory| directory.join(name).is_file())
@@ -44,9 +65,17 @@ impl Need {
             Self::UserNamespaces => "user namespaces",
             Self::Jails => "root or user namespaces",
             Self::TimeZones => "tzdata",
+            Self::Landlock(_) => "a later Landlock",
+            Self::FastOpen => "TCP Fast Open",
+            Self::CoreFiles => "core files named `core`",
             Self::Program(name) => name,
         }
     }
+}
+
+fn kernel_setting(name: &str) -> String {
+    let text = std::fs::read_to_string(Path::new("/proc/sys").join(name));
+    text.unwrap_or_default().trim().to_owned()
 }
 
 /// A test whose need is unmet is ignored. If `--include-ignored` forces it, it fails.

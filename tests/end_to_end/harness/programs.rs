@@ -26,6 +26,7 @@ impl Programs {
             build_casemate(),
             env!("CARGO_BIN_EXE_test-service").into(),
             env!("CARGO_BIN_EXE_test-quitter").into(),
+            env!("CARGO_BIN_EXE_test-intruder").into(),
         ];
         for original in originals {
             let copy = directory.path().join(original.file_name().unwrap());
