@@ -264,13 +264,17 @@ impl Supervisor<'_> {
         self.change().map(|change| &change.next)
     }
 
-    /// The members that the next site has and the current one does not, or has in another edition.
+    /// The members that need new processes for the next site: they are added, are in another
+    /// edition, or have more workers.
     pub(super) fn candidates(&self) -> impl Iterator<Item = &Slot> {
         let slots = self
             .next_site()
             .into_iter()
             .flat_map(|next| next.slots.values());
-        slots.filter(|slot| self.current.slot_of(&slot.edition).is_none())
+        slots.filter(|slot| {
+            let now = self.current.slot_of(&slot.edition);
+            now.is_none_or(|now| now.plan.workers < slot.plan.workers)
+        })
     }
 
     pub(super) fn is_being_started(&self, member: &Member) -> bool {

@@ -100,11 +100,10 @@ impl Supervisor<'_> {
             .rev()
         {
             let edition = self.processes[&instance].edition.clone();
-            let wanted = self
-                .place_of(&edition)
-                .map_or(0, |(_, slot)| self.workers_wanted(slot));
+            let slots = self.slots_of(&edition);
+            let wanted = slots.map(|slot| self.workers_wanted(slot)).max();
             let mut record = edition.record.borrow_mut();
-            if record.live > wanted {
+            if record.live > wanted.unwrap_or(0) {
                 record.live -= 1;
                 let process = self.process(instance);
                 process.drains_until = Some(Instant::now() + process.timeouts.drain);
@@ -179,9 +178,11 @@ impl Supervisor<'_> {
 
     fn on_failure(&mut self, edition: &Rc<Edition>, lifetime: Duration, what: String) {
         let member = &edition.jail.member;
-        let Some(slot) = self.current.slot_of(edition) else {
-            // If it is in the next site, that change has failed. If not, it had been replaced.
-            if self.place_of(edition).is_some() {
+        let live = edition.record.borrow().live;
+        let slot = self.current.slot_of(edition);
+        let Some(slot) = slot.filter(|slot| live < slot.plan.workers) else {
+            // If only the next site needs it, that change has failed. If none does, it was replaced.
+            if (self.candidates()).any(|slot| Rc::ptr_eq(&slot.edition, edition)) {
                 self.give_up_change(what, Some(member.clone()));
             }
             return;

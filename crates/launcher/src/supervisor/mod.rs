@@ -210,12 +210,10 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// The site that an edition is wanted in, and its place there.
-    fn place_of(&self, edition: &Rc<Edition>) -> Option<(&Site, &Slot)> {
-        let mut sites = [Some(&self.current), self.next_site()]
-            .into_iter()
-            .flatten();
-        sites.find_map(|site| Some((site, site.slot_of(edition)?)))
+    /// An edition's place in each site that wants it.
+    fn slots_of(&self, edition: &Rc<Edition>) -> impl Iterator<Item = &Slot> {
+        let sites = [Some(&self.current), self.next_site()];
+        (sites.into_iter().flatten()).filter_map(|site| site.slot_of(edition))
     }
 
     /// Tells the operator, and the service log.
