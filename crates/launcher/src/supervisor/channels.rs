@@ -1,5 +1,6 @@
 //! Gives each process what its plan says and it does not have yet: settings, files, channels and a
-//! listening socket. A draining process keeps what it has, and gets nothing more.
+//! listening socket. A draining process keeps what it has, and gets nothing more; but a dispatcher
+//! follows the current site to the end, because it still has requests to route.
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -10,6 +11,7 @@ use casemate_wire::Encoded;
 use casemate_wire::control::{Instance, Order, Outlook, Purpose, Role};
 
 use super::Supervisor;
+use crate::process::Process;
 use crate::site::{Edition, Site, Slot};
 
 /// The processes of each edition that can be given new channels.
@@ -28,17 +30,29 @@ impl Supervisor<'_> {
                 .or_default()
                 .push(process.peer.instance);
         }
-        let sites = [Some(self.current.clone()), self.next_site().cloned()];
+        let (current, next) = (self.current.clone(), self.next_site().cloned());
         for instance in self.instances(|process| !process.is_draining()) {
             let edition = &self.processes[&instance].edition;
-            if let Some((site, slot)) = sites
-                .iter()
+            if let Some((site, slot)) = [Some(&current), next.as_ref()]
+                .into_iter()
                 .flatten()
                 .find_map(|site| Some((site, site.slot_of(edition)?)))
             {
                 self.connect(instance, site, slot, &providers);
+                self.give_listener(instance, slot);
             }
         }
+        for instance in self.instances(|process| self.is_outgoing_dispatcher(process)) {
+            let member = &self.processes[&instance].peer.member;
+            self.connect(instance, &current, &current.slots[member], &providers);
+        }
+    }
+
+    /// Whether another has taken its place in the current site.
+    pub(super) fn is_outgoing_dispatcher(&self, process: &Process) -> bool {
+        process.role() == Role::Dispatcher
+            && self.slots_of(&process.edition).next().is_none()
+            && self.current.slots.contains_key(&process.peer.member)
     }
 
     fn connect(&mut self, instance: Instance, site: &Site, slot: &Slot, providers: &Providers) {
@@ -59,8 +73,10 @@ impl Supervisor<'_> {
                 }
             }
         }
+    }
 
-        // Last, and never before a change is final, because clients come with it.
+    /// Last, and never before a change is final, because clients come with it.
+    fn give_listener(&mut self, instance: Instance, slot: &Slot) {
         let listener = match slot.plan.member.role {
             Role::Monitor => Some(self.admin.clone()),
             _ => slot

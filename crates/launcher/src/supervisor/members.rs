@@ -115,11 +115,12 @@ impl Supervisor<'_> {
                 retired.push(instance);
             }
         }
-        // A dispatcher that is itself draining needs the processes that it has.
-        for dispatcher in self
-            .processes_of(Role::Dispatcher)
-            .filter(|process| !process.is_draining())
-        {
+        // One whose listener has gone is given no new processes, so it needs those that it has.
+        for dispatcher in self.instances(|process| {
+            (process.role() == Role::Dispatcher && !process.is_draining())
+                || self.is_outgoing_dispatcher(process)
+        }) {
+            let dispatcher = self.process(dispatcher);
             for &instance in &retired {
                 if dispatcher.told.links.contains(&instance) {
                     dispatcher.order(Order::Retire(instance));
