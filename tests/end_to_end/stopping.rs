@@ -100,7 +100,9 @@ fn start_with_a_child() -> (Site, Vec<Process>) {
 
 /// An orphan is no longer the site's descendant, so one that survives has to be ended here.
 fn expect_all_to_die(processes: &[Process]) {
-    let survivors = processes.iter().filter(|process| !process.outlast());
-    let killed = survivors.inspect(|process| process.signal(Signal::KILL));
-    assert_eq!(killed.count(), 0, "processes were left behind");
+    let all_died = processes.iter().all(Process::outlast);
+    for process in processes {
+        process.signal(Signal::KILL);
+    }
+    assert!(all_died, "a process was left behind");
 }

@@ -1,6 +1,6 @@
 //! Bodies of requests and responses, and where the next request begins.
 
-use crate::harness::{PLAIN, Site, get, pause, post, request, tests};
+use crate::harness::{PLAIN, Process, Site, get, pause, post, request, tests};
 
 tests! {
     a_held_back_body_is_asked_for_or_refused,
@@ -10,6 +10,7 @@ tests! {
     a_refused_requests_body_is_not_taken_for_a_request,
     an_answer_to_head_has_no_body,
     a_client_that_has_finished_sending_gets_the_whole_response,
+    a_late_byte_does_not_cut_the_last_response_short,
     a_slow_reader_gets_all_of_a_large_response_and_delays_nobody,
 }
 
@@ -121,6 +122,18 @@ fn a_client_that_has_finished_sending_gets_the_whole_response() {
     assert!(client.response().body == large_body());
     assert_eq!(client.response().status, 404);
     assert_eq!(client.response().ok(), "last");
+    client.expect_close();
+}
+
+/// The response is small enough for the service to be done with it, and too large to have arrived.
+fn a_late_byte_does_not_cut_the_last_response_short() {
+    let site = Site::start(PLAIN);
+    let mut client = site.connect();
+    client.send(request("GET", "/a/count/200000", &["Connection: close"]));
+    assert_eq!(client.head().status, 200);
+    site.members().values().for_each(Process::wait_until_idle);
+    client.send("\r\n");
+    assert!(large_body().starts_with(&client.bytes(4 * 200_000)));
     client.expect_close();
 }
 

@@ -1,10 +1,15 @@
 //! Responses that do not end, and upgraded connections.
 
+use std::time::Duration;
+
+use rustix::net::sockopt::set_socket_linger;
+
 use crate::harness::{Client, PLAIN, Process, Site, get, pause, request, tests, wait_until};
 
 tests! {
     a_silent_stream_is_dropped_when_its_client_leaves,
     an_endless_response_is_dropped_when_its_client_leaves,
+    a_handler_is_dropped_when_its_client_resets_the_connection,
     each_event_arrives_at_once_for_a_client_that_accepts_gzip,
     a_websocket_opens_talks_and_closes,
     a_websocket_stays_open_while_another_service_is_replaced,
@@ -36,6 +41,17 @@ fn check_leaving(target: &str) {
     });
     assert_eq!(site.get("/a/streams").ok(), "0");
     (site.access_log()).wait_for(&format!("{target} HTTP/1.1\" 200 "));
+}
+
+fn a_handler_is_dropped_when_its_client_resets_the_connection() {
+    let site = Site::start(PLAIN);
+    let mut client = site.connect();
+    client.send(get("/a/hang"));
+    wait_until("the handler", || site.get("/a/streams").ok() == "1");
+    set_socket_linger(client.socket(), Some(Duration::ZERO)).unwrap();
+    drop(client);
+    site.access_log().wait_for("/a/hang HTTP/1.1\" 499 ");
+    assert_eq!(site.get("/a/streams").ok(), "0");
 }
 
 fn each_event_arrives_at_once_for_a_client_that_accepts_gzip() {

@@ -23,6 +23,7 @@ pub(crate) fn routes() -> Router {
         .layer(CompressionLayer::new())
         .route("/{any}/publish", post(async |text| drop(NEWS.send(text))))
         .route("/{any}/endless", get(endless))
+        .route("/{any}/hang", get(hang))
         .route("/{any}/streams", get(open_streams))
         .route("/{any}/websocket", get(upgrade))
 }
@@ -41,6 +42,11 @@ async fn endless() -> Body {
         let chunk = Bytes::from_static(&[b'x'; 4096]);
         Some((Ok::<_, Infallible>(chunk), counted))
     }))
+}
+
+/// It counts as a stream, and has no answer until something is published.
+async fn hang() {
+    let _ = NEWS.subscribe().recv().await;
 }
 
 async fn open_streams() -> String {
