@@ -27,6 +27,8 @@ pub(crate) struct Process {
     pub edition: Rc<Edition>,
     pub jailed: Started,
     pub timeouts: Timeouts,
+    /// The daemons that it uses, each with its terms. It needs them after its plan has gone.
+    pub daemons: Vec<(Member, Encoded)>,
     pub started: Instant,
     pub is_ready: bool,
     /// Once it has been told to stop: when it will be killed.
@@ -82,6 +84,10 @@ impl Process {
             peer: Peer { member, instance },
             edition: slot.edition.clone(),
             timeouts: slot.plan.timeouts,
+            daemons: (slot.plan.uses.iter())
+                .filter(|(used, _)| used.role != Role::Service)
+                .map(|(used, terms)| (used.clone(), terms.clone()))
+                .collect(),
             started: Instant::now(),
             is_ready: false,
             drains_until: None,

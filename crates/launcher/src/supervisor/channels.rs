@@ -1,6 +1,6 @@
 //! Gives each process what its plan says and it does not have yet: settings, files, channels and a
-//! listening socket. A draining process keeps what it has, and gets nothing more; but a dispatcher
-//! follows the current site to the end, because it still has requests to route.
+//! listening socket. A draining process keeps what it has, and gets only the successors of daemons
+//! that die. A dispatcher follows the current site to the end: it still has requests to route.
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -46,6 +46,20 @@ impl Supervisor<'_> {
             let member = &self.processes[&instance].peer.member;
             self.connect(instance, &current, &current.slots[member], &providers);
         }
+        for instance in self.instances(Process::is_draining) {
+            self.replace_lost_daemons(instance, &current, &providers);
+        }
+    }
+
+    /// On the terms that the process began with, so that it gains no grant of its successor's.
+    fn replace_lost_daemons(&mut self, instance: Instance, site: &Site, providers: &Providers) {
+        for (daemon, terms) in self.processes[&instance].daemons.clone() {
+            let mut links = self.processes[&instance].told.links.iter();
+            let is_linked = links.any(|link| self.processes[link].peer.member == daemon);
+            if let Some(slot) = site.slots.get(&daemon).filter(|_| !is_linked) {
+                self.link_to_each(instance, slot, &terms, providers);
+            }
+        }
     }
 
     /// Whether another has taken its place in the current site.
@@ -63,14 +77,21 @@ impl Supervisor<'_> {
             Role::Proxy | Role::Service | Role::Monitor => {}
         }
         for (used, terms) in &slot.plan.uses {
-            for &provider in providers
-                .get(&Rc::as_ptr(&site.slots[used].edition))
-                .into_iter()
-                .flatten()
-            {
-                if self.process(instance).told.links.insert(provider) {
-                    self.link(instance, provider, terms);
-                }
+            self.link_to_each(instance, &site.slots[used], terms, providers);
+        }
+    }
+
+    fn link_to_each(
+        &mut self,
+        user: Instance,
+        used: &Slot,
+        terms: &Encoded,
+        providers: &Providers,
+    ) {
+        let ready = providers.get(&Rc::as_ptr(&used.edition));
+        for &provider in ready.into_iter().flatten() {
+            if self.process(user).told.links.insert(provider) {
+                self.link(user, provider, terms);
             }
         }
     }
