@@ -4,6 +4,7 @@
 //! fail instead.
 #![forbid(unsafe_code)]
 
+mod confinement;
 mod database;
 mod demo;
 mod harness;
@@ -13,6 +14,7 @@ mod logs;
 mod mistakes;
 mod restarts;
 mod stopping;
+mod supervision;
 mod without_root;
 
 use std::process::ExitCode;
@@ -25,6 +27,8 @@ fn main() -> ExitCode {
     let tests = [
         // The longest goes first.
         demo::tests(),
+        supervision::tests(),
+        confinement::tests(),
         database::tests(),
         http::tests(),
         jail::tests(),
