@@ -39,12 +39,12 @@ pub(super) fn switch(
         let state = state.display();
         format!("a site is running in {state}, but is not installed: {error}\nhelp: stop it first")
     })?;
-    let previous_migrations = installed_migrations();
+
     host.write(CONFIG, config.as_bytes(), TEXT)?;
     let Err(error) = admin::reload_at(state) else {
         return Ok(());
     };
-    let may_have_migrated = installed_migrations() != previous_migrations;
+
     if let Err(failure) = host.write(CONFIG, &previous, TEXT) {
         store.keep_all();
         return Err(format!(
@@ -53,19 +53,7 @@ pub(super) fn switch(
         )
         .into());
     }
-    let mut message = format!("{error}\nnote: the earlier release is still installed and serving");
-    if may_have_migrated {
-        message += "\nwarning: if this release's migrations were applied, the earlier one cannot \
-                    start again\nhelp: before any restart, install a working release that has them";
-    }
-    Err(message.into())
-}
-
-/// A parcel's path changes only if its content does.
-fn installed_migrations() -> Option<Vec<String>> {
-    let config = Document::read(Path::new(CONFIG), None).ok()?;
-    let parcel = |name: &String| Some(config.get(&["database", name, "migrations"])?.to_owned());
-    Some(config.names("database").iter().filter_map(parcel).collect())
+    Err(format!("{error}\nnote: the earlier release is still installed and serving").into())
 }
 
 /// A running site cannot gain a credential, a writable path or another `casemate`.

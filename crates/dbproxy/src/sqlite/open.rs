@@ -68,8 +68,16 @@ pub(crate) async fn migrate(file: &str, migrations: &[Migration]) -> Result<(), 
     let unusable = |error| unusable(file, &error);
     let options = options(file, Lane::Write);
     let mut sqlite = options.connect().await.map_err(unusable)?;
-    let migrator = Migrator::with_migrations(migrations.iter().map(for_sqlx).collect());
-    let result = migrator.run(&mut sqlite).await;
+    let mut migrator = Migrator::with_migrations(migrations.iter().map(for_sqlx).collect());
+    let mut result = migrator.run(&mut sqlite).await;
+    // A reload can migrate and then fail, and the release that goes on serving must still start.
+    // The version is the lowest that is missing.
+    if let Err(MigrateError::VersionMissing(version)) = result
+        && migrations.iter().all(|known| known.version < version)
+    {
+        tracing::warn!("the database has migration {version}, which is newer than this release's");
+        result = migrator.set_ignore_missing(true).run(&mut sqlite).await;
+    }
     let closed = sqlite.close().await;
     result.map_err(|error| explain(&error, file, migrations))?;
     closed.map_err(unusable)

@@ -46,7 +46,19 @@ async fn an_applied_migration_may_not_be_edited_or_removed() {
     site.write("migrations/1_schema.sql", "SELECT 1;");
     assert!(refusal(&site).await.contains("has been edited"));
     fs::remove_file(site.dir.path().join("migrations/1_schema.sql")).unwrap();
+    site.write("migrations/2_later.sql", "SELECT 1;");
     assert!(refusal(&site).await.contains("its file is gone"));
+}
+
+#[tokio::test(flavor = "local")]
+async fn an_older_release_starts_on_a_database_that_a_newer_one_has_migrated() {
+    let site = Site::new("");
+    site.write("migrations/2_later.sql", "CREATE TABLE later (a);");
+    site.start().await.unwrap().close().await;
+    fs::remove_file(site.dir.path().join("migrations/2_later.sql")).unwrap();
+    site.start().await.unwrap().close().await;
+    site.write("migrations/1_schema.sql", "SELECT 1;");
+    assert!(refusal(&site).await.contains("has been edited"));
 }
 
 #[tokio::test(flavor = "local")]
