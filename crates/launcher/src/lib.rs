@@ -6,7 +6,7 @@
 //! listening sockets and the UID map. It reads nothing from the network, and from a child only a
 //! `Report`. It has one thread and no async runtime.
 //!
-//! - What is to run: `plan`; and `site`, which is a plan made ready to run.
+//! - What is to run: `plan`, which `host` makes ready to run, as a `site`.
 //! - On disk: `state` (the state directory), `storage` (where members keep files), `program`
 //!   (copies of binaries), `users` and `claims` (UIDs), `cores`, and `trust` (who can change root's
 //!   input).
@@ -19,6 +19,7 @@
 mod claims;
 mod cores;
 mod error;
+mod host;
 mod jail;
 mod listener;
 mod output;

@@ -31,9 +31,10 @@ use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sd_notify::NotifyState;
 
+use crate::host::Host;
 use crate::listener::bind_admin;
 use crate::process::Process;
-use crate::site::{Edition, Host, Site, Slot};
+use crate::site::{Edition, Site, Slot};
 use crate::{Error, Plan};
 use commands::{Request, Work};
 

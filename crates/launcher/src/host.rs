@@ -1,0 +1,237 @@
+//! Makes a plan ready to run. All that can fail is done here, before any process starts or stops.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use casemate_wire::control::Role;
+use rustix::fs::Mode;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
+
+use crate::claims::{self, Claims};
+use crate::error::Step;
+use crate::jail::{Jail, Walls, check_host_path};
+use crate::listener::Listener;
+use crate::program::Program;
+use crate::site::{Edition, Logs, Site, Slot};
+use crate::state::StateDirectory;
+use crate::storage::{self, Storage};
+use crate::users::UserMap;
+use crate::{Directory, Error, Layer, MemberPlan, Plan, is_root, trust};
+
+/// What stays the same for as long as the launcher runs.
+pub(crate) struct Host {
+    pub state: StateDirectory,
+    pub walls: Rc<Walls>,
+    /// The daemons are this very program, whatever has been installed since.
+    pub own_program: Rc<Program>,
+    /// Absent without root.
+    users: Option<UserMap>,
+    activated: Vec<Listener>,
+    swept: BTreeSet<PathBuf>,
+}
+
+impl Host {
+    pub(crate) fn open(plan: &Plan) -> Result<Self, Error> {
+        let activated = Listener::activated()?;
+        let mut wanted = plan
+            .members
+            .iter()
+            .filter_map(|member| member.launch.listens_on);
+        if let Some(stray) = activated
+            .iter()
+            .find(|socket| !wanted.clone().any(|address| socket.serves(address)))
+        {
+            let cause = format!(
+                "systemd passed a socket for {}, and no listener has that address",
+                stray.address
+            );
+            let example = wanted
+                .next()
+                .map_or_else(String::new, |address| address.to_string());
+            return Err(Error::new(cause).help(format_args!(
+                "write `ListenStream={example}` in the socket unit"
+            )));
+        }
+        // Children inherit both. Each connection takes a descriptor in two of them.
+        umask(Mode::from_raw_mode(0o077));
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        )
+        .step("raise the limit on open files")?;
+
+        let walls = Walls::probe(&plan.waived)?;
+        let state = StateDirectory::open(&plan.state_directory)?;
+        if is_root() && !walls.has(Layer::Mount) {
+            state.let_members_pass()?;
+        }
+        let users = is_root()
+            .then(|| UserMap::open(state.path(), Claims::open(claims::DIRECTORY.as_ref())?));
+        let own_program = Program {
+            name: "casemate".into(),
+            ..Program::stage("/proc/self/exe".as_ref(), &state.programs())?
+        };
+        Ok(Self {
+            users: users.transpose()?,
+            own_program: own_program.into(),
+            walls: walls.into(),
+            state,
+            activated,
+            swept: BTreeSet::new(),
+        })
+    }
+
+    /// Whatever is the same as in `old` is shared with it.
+    pub(crate) fn prepare(&mut self, plan: Plan, old: Option<&Site>) -> Result<Site, Error> {
+        if plan.waived != self.walls.waived
+            || plan.state_directory.canonicalize().ok().as_deref() != Some(self.state.path())
+        {
+            return Err(
+                Error::new("a reload cannot change the state directory or `waive`")
+                    .help("undo that, or stop the site and start it again"),
+            );
+        }
+        let mut site = Site {
+            logs: Logs::open(&plan.log_directory)?,
+            log_level: plan.log_level,
+            core_files: plan.core_files,
+            trusted: plan.trusted,
+            slots: BTreeMap::new(),
+        };
+        let shared = plan
+            .members
+            .iter()
+            .flat_map(|member| &member.launch.grants.directories);
+        let mut private = vec![self.state.path().to_owned(), site.logs.directory.clone()];
+        private.extend(shared.filter_map(|directory| directory.path.clone()));
+        private.extend(plan.secret_files);
+        private.extend(private.clone().iter().flat_map(|path| path.canonicalize()));
+
+        for plan in plan.members {
+            let location = plan.location.clone();
+            let slot = self
+                .slot(plan, &site, old, &private)
+                .map_err(|error| error.at(&location))?;
+            site.slots.insert(slot.plan.member.clone(), slot);
+        }
+        if let Some(users) = &self.users {
+            site.trusted
+                .iter()
+                .try_for_each(|file| trust::require_out_of_reach(file, |id| users.is_jailed(id)))?;
+        }
+        Ok(site)
+    }
+
+    /// A new edition of a member, from its program's file as it is now.
+    pub(crate) fn renew(&mut self, plan: &MemberPlan, site: &Site) -> Result<Rc<Edition>, Error> {
+        let trusted = plan
+            .launch
+            .program
+            .as_ref()
+            .filter(|file| site.trusted.contains(file));
+        if let Some((users, file)) = self.users.as_ref().zip(trusted) {
+            trust::require_out_of_reach(file, |id| users.is_jailed(id))?;
+        }
+        let program = match &plan.launch.program {
+            Some(file) => Program::stage(file, &self.state.programs())?.into(),
+            None => self.own_program.clone(),
+        };
+        let name = plan.member.to_string();
+        let keeps_files = matches!(plan.member.role, Role::Service | Role::Proxy);
+        let directories = plan
+            .launch
+            .grants
+            .directories
+            .iter()
+            .map(|directory| Ok((directory.clone(), self.shared(directory)?)));
+        let jail = Jail {
+            directories: directories.collect::<Result<_, Error>>()?,
+            home: keeps_files.then(|| self.storage(&name, None)).transpose()?,
+            user: self
+                .users
+                .as_mut()
+                .map(|users| users.user(&name))
+                .transpose()?,
+            member: plan.member.clone(),
+            launch: plan.launch.clone(),
+            walls: self.walls.clone(),
+            program,
+            may_dump_core: keeps_files && site.core_files > 0,
+            site: self.state.jail(),
+        };
+        Ok(Rc::new(Edition {
+            jail,
+            log_level: site.log_level,
+            record: RefCell::default(),
+        }))
+    }
+
+    fn slot(
+        &mut self,
+        plan: MemberPlan,
+        site: &Site,
+        old: Option<&Site>,
+        private: &[PathBuf],
+    ) -> Result<Slot, Error> {
+        let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
+            Some(edition) => edition,
+            None => self.renew(&plan, site)?,
+        };
+        let mut paths = plan.launch.grants.paths.iter();
+        paths.try_for_each(|path| check_host_path(path, &edition.jail.program, private))?;
+
+        let listener = plan.launch.listens_on.map(|address| {
+            let own = old
+                .and_then(|old| old.slots.get(&plan.member))
+                .filter(|slot| slot.plan.launch.listens_on == Some(address));
+            let bound = old
+                .iter()
+                .flat_map(|old| old.slots.values())
+                .flat_map(|slot| &slot.listener);
+            let open = (own.and_then(|slot| slot.listener.as_ref())).or_else(|| {
+                bound
+                    .chain(&self.activated)
+                    .find(|listener| listener.serves(address))
+            });
+            open.cloned().map_or_else(|| Listener::bind(address), Ok)
+        });
+        Ok(Slot {
+            listener: listener.transpose()?,
+            plan,
+            edition,
+        })
+    }
+
+    fn shared(&mut self, directory: &Directory) -> Result<Storage, Error> {
+        if is_root() && !self.walls.has(Layer::Mount) {
+            return Err(
+                Error::new("as root, a shared directory needs the mount namespace")
+                    .help("remove \"mount\" from `waive`"),
+            );
+        }
+        (directory.path.as_deref()).map_or(Ok(()), storage::require_unused)?;
+        self.storage(
+            &format!("directory.{}", directory.name),
+            directory.path.as_deref(),
+        )
+    }
+
+    fn storage(&mut self, name: &str, path: Option<&Path>) -> Result<Storage, Error> {
+        let owner = self
+            .users
+            .as_mut()
+            .map(|users| users.user(name))
+            .transpose()?;
+        let storage = Storage::open(path.unwrap_or(&self.state.path().join(name)), owner)?;
+        if self.swept.insert(storage.path.clone()) {
+            storage.sweep();
+        }
+        Ok(storage)
+    }
+}
