@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use casemate_wire::control::Role;
+use casemate_wire::control::{Member, Role};
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
@@ -110,7 +111,7 @@ impl Host {
             .flat_map(|member| &member.launch.grants.directories);
         let mut private = vec![self.state.path().to_owned(), site.logs.directory.clone()];
         private.extend(shared.filter_map(|directory| directory.path.clone()));
-        private.extend(plan.secret_files);
+        private.extend(plan.private_files);
         private.extend(private.clone().iter().flat_map(|path| path.canonicalize()));
 
         for plan in plan.members {
@@ -167,7 +168,7 @@ impl Host {
         };
         Ok(Rc::new(Edition {
             jail,
-            log_level: site.log_level,
+
             record: RefCell::default(),
         }))
     }
@@ -186,26 +187,43 @@ impl Host {
         let mut paths = plan.launch.grants.paths.iter();
         paths.try_for_each(|path| check_host_path(path, &edition.jail.program, private))?;
 
-        let listener = plan.launch.listens_on.map(|address| {
-            let own = old
-                .and_then(|old| old.slots.get(&plan.member))
-                .filter(|slot| slot.plan.launch.listens_on == Some(address));
-            let bound = old
-                .iter()
-                .flat_map(|old| old.slots.values())
-                .flat_map(|slot| &slot.listener);
-            let open = (own.and_then(|slot| slot.listener.as_ref())).or_else(|| {
-                bound
-                    .chain(&self.activated)
-                    .find(|listener| listener.serves(address))
-            });
-            open.cloned().map_or_else(|| Listener::bind(address), Ok)
-        });
+        let listener =
+            (plan.launch.listens_on).map(|address| self.listener(&plan.member, address, old));
         Ok(Slot {
             listener: listener.transpose()?,
+            log_level: site.log_level,
             plan,
             edition,
         })
+    }
+
+    /// A socket that is open already is used again, so that no connection is refused.
+    fn listener(
+        &self,
+        member: &Member,
+        address: SocketAddr,
+        old: Option<&Site>,
+    ) -> Result<Listener, Error> {
+        let slots = || old.into_iter().flat_map(|old| old.slots.values());
+        let is_own = |slot: &&Slot| {
+            slot.plan.member == *member && slot.plan.launch.listens_on == Some(address)
+        };
+        let mut bound = slots().flat_map(|slot| &slot.listener);
+        let open = (slots().find(is_own).and_then(|slot| slot.listener.as_ref()))
+            .or_else(|| bound.clone().find(|listener| listener.address == address))
+            .or_else(|| {
+                self.activated
+                    .iter()
+                    .find(|listener| listener.serves(address))
+            });
+        open.cloned()
+            .map_or_else(|| Listener::bind(address), Ok)
+            .map_err(|error| {
+                match bound.any(|listener| listener.address.port() == address.port()) {
+                    true => error.help("the site itself has this port; stop it and start it again"),
+                    false => error,
+                }
+            })
     }
 
     fn shared(&mut self, directory: &Directory) -> Result<Storage, Error> {

@@ -21,7 +21,7 @@ pub struct Plan {
     /// What decides what root does. As root, no member's user may be able to change any of it.
     pub trusted: Vec<PathBuf>,
     /// No service is granted a host path that has one of these in it.
-    pub secret_files: Vec<PathBuf>,
+    pub private_files: Vec<PathBuf>,
     pub members: Vec<MemberPlan>,
 }
 

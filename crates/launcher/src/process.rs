@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
+use casemate_wire::log::Level;
 use casemate_wire::{ChannelError, Encoded, Inbox, Outbox};
 use rustix::event::PollFlags;
 use rustix::process::{Signal, kill_process};
@@ -57,7 +58,7 @@ pub(crate) struct Pings {
 /// What it has been sent, so that it is sent only what is new.
 #[derive(Default)]
 pub(crate) struct Told {
-    pub settings: Option<Encoded>,
+    pub settings: Option<(Level, Encoded)>,
     pub logs: Option<Rc<Logs>>,
     pub outlooks: BTreeMap<Member, Outlook>,
     /// The processes that it uses and has been given a channel to.
@@ -122,9 +123,10 @@ impl Process {
 
     pub(crate) fn tell_settings(&mut self, slot: &Slot) {
         self.timeouts = slot.plan.timeouts;
-        if self.told.settings.as_ref() != Some(&slot.plan.settings) {
-            let (log_level, settings) = (slot.edition.log_level, slot.plan.settings.clone());
-            self.told.settings = Some(settings.clone());
+        let (log_level, settings) = (slot.log_level, slot.plan.settings.clone());
+        let new = Some((log_level, settings.clone()));
+        if self.told.settings != new {
+            self.told.settings = new;
             self.order(Order::Settings {
                 log_level,
                 settings,

@@ -15,7 +15,7 @@ use crate::error::Step;
 use crate::jail::Jail;
 use crate::listener::Listener;
 use crate::restart::RestartPolicy;
-use crate::state::{create_private, open_for_append};
+use crate::state::{create_private, open_for_append, require_own};
 use crate::{Error, Launch, MemberPlan};
 
 pub(crate) const ACCESS_LOG: &str = "access.log";
@@ -40,6 +40,7 @@ pub(crate) struct Logs {
 #[derive(Clone)]
 pub(crate) struct Slot {
     pub plan: MemberPlan,
+    pub log_level: Level,
     pub listener: Option<Listener>,
     pub edition: Rc<Edition>,
 }
@@ -47,7 +48,6 @@ pub(crate) struct Slot {
 /// One version of a member. Two sites share it if the member is the same in both.
 pub(crate) struct Edition {
     pub jail: Jail,
-    pub log_level: Level,
     pub record: RefCell<Record>,
 }
 
@@ -75,8 +75,7 @@ impl Site {
         };
         // The logger and the monitor log next to nothing, and are never replaced.
         let is_same = matches!(plan.member.role, Role::Logger | Role::Monitor)
-            || (edition.log_level == new.log_level
-                && jail.may_dump_core == (jail.home.is_some() && new.core_files > 0)
+            || (jail.may_dump_core == (jail.home.is_some() && new.core_files > 0)
                 && apart_from_program(&jail.launch) == apart_from_program(&plan.launch)
                 && plan
                     .launch
@@ -96,6 +95,9 @@ impl Site {
 impl Logs {
     pub(crate) fn open(directory: &Path) -> Result<Rc<Self>, Error> {
         create_private(directory)?;
+        require_own(directory).map_err(|error| {
+            error.help("give the logs a directory that only the site's user can write to")
+        })?;
         let open = |name| Ok(Arc::new(open_for_append(&directory.join(name))?.into()));
         Ok(Rc::new(Self {
             directory: directory

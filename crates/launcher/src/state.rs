@@ -12,6 +12,7 @@
 //! ```
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -123,14 +124,19 @@ pub(crate) fn create_private(directory: &Path) -> Result<(), Error> {
     created.step(format_args!("create {}", directory.display()))
 }
 
-pub(crate) fn open_for_append(file: &Path) -> Result<File, Error> {
+/// Follows no link, and waits for no reader of a FIFO.
+pub(crate) fn open_for_append(path: &Path) -> Result<File, Error> {
     let mut options = File::options();
     options
         .append(true)
         .create(true)
         .mode(0o600)
-        .custom_flags(libc::O_NOFOLLOW);
-    options
-        .open(file)
-        .step(format_args!("open {}", file.display()))
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let opened = options
+        .open(path)
+        .and_then(|file| match file.metadata()?.is_file() {
+            true => Ok(file),
+            false => Err(io::Error::other("it is not a plain file")),
+        });
+    opened.step(format_args!("open {}", path.display()))
 }

@@ -8,10 +8,10 @@
 //! A member owns these, but not the directories that hold them, so it cannot put a link in their
 //! place. Both are under one mount, so a file can be renamed from the one to the other.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::lchown;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -43,8 +43,25 @@ impl Storage {
         let_pass(&path)?;
         let_pass(&path.join(TEMPORARY))?;
         let storage = Self { path, owner };
-        storage.make(Path::new(FILES))?;
+        storage.require_owner()?;
+        storage.restore()?;
         Ok(storage)
+    }
+
+    /// Makes `files`, or undoes a change of its mode, which would keep a member from starting.
+    pub(crate) fn restore(&self) -> Result<(), Error> {
+        self.make(Path::new(FILES))
+    }
+
+    /// Files that another UID owns may be in use, and would be lost to both if `files` were taken.
+    fn require_owner(&self) -> Result<(), Error> {
+        let files = self.path.join(FILES);
+        match (self.owner.map(User::id), files.symlink_metadata().map(|status| status.uid())) {
+            (Some(own), Ok(other)) if other != own && other != 0 => Err(Error::new(format_args!(
+                "{} belongs to UID {other}, and its user here is {own}", files.display()
+            )).help(format_args!("undo any change of name or `path`; or stop whatever uses it, and run `chown -R {own}:{own} {files:?}`"))),
+            _ => Ok(()),
+        }
     }
 
     /// Removes what an earlier launcher's processes left, and nothing that it did not name.
@@ -69,7 +86,9 @@ impl Storage {
     fn make(&self, within: &Path) -> Result<(), Error> {
         let (path, id) = (self.path.join(within), self.owner.map(User::id));
         create_private(&path)?;
-        lchown(&path, id, id).step(format_args!("give {} to its user", path.display()))
+        lchown(&path, id, id)
+            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o700)))
+            .step(format_args!("give {} to its user", path.display()))
     }
 }
 

@@ -5,6 +5,7 @@ mod draining;
 mod failed_reloads;
 mod health;
 mod reloads;
+mod setbacks;
 mod systemd;
 mod traffic;
 mod under_load;
@@ -23,6 +24,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
         draining::tests(),
         failed_reloads::tests(),
         reloads::tests(),
+        setbacks::tests(),
         systemd::tests(),
         workers::tests(),
     ];

@@ -17,7 +17,7 @@ mod tests;
 
 use std::path::PathBuf;
 
-use casemate_config::Config;
+use casemate_config::{Config, SecretSource};
 use casemate_launcher::{Layer, Plan};
 use casemate_procedures::sql_files;
 
@@ -54,9 +54,24 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
         waived: config.jail.waive.iter().copied().map(layer).collect(),
         core_files: config.jail.core_files,
         trusted,
-secret_files: secrets.files,
-members,
+        private_files: private_files(config, secrets.files),
+        members,
     })
+}
+
+/// The config has every service's `env`, and a secret is one even if no service is granted it.
+fn private_files(config: &Config, mut granted: Vec<PathBuf>) -> Vec<PathBuf> {
+    granted.extend(
+        config
+            .secrets
+            .iter()
+            .filter_map(|secret| match &secret.source.value {
+                SecretSource::File(file) => Some(file.clone()),
+                SecretSource::Credential(_) => None,
+            }),
+    );
+    granted.extend_from_slice(&config.files);
+    granted
 }
 
 /// The directories too: whoever can add a file to one can add a migration.

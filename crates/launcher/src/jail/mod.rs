@@ -70,6 +70,7 @@ pub(crate) struct Started {
 
 impl Jail {
     pub(crate) fn start(&self, descriptors: &Descriptors<'_>) -> Result<Started, Error> {
+        self.home.as_ref().map_or(Ok(()), Storage::restore)?;
         let temporary = self
             .temporary_storage()
             .map(Storage::temporary)

@@ -144,11 +144,19 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Makes the next site current once every process that is new in it is ready.
+    /// Makes the next site current once every process that is new in it is ready, and every new
+    /// job that a service comes after has finished.
     fn advance_change(&mut self) {
+        let slots = self
+            .next_site()
+            .into_iter()
+            .flat_map(|next| next.slots.values());
+        let awaited: Vec<&Member> = slots.flat_map(|slot| &slot.plan.after).collect();
         let is_ready = |slot: &&Slot| {
             let ready = self.processes.values().filter(|process| {
-                process.is_ready && std::rc::Rc::ptr_eq(&process.edition, &slot.edition)
+                process.is_ready
+                    && std::rc::Rc::ptr_eq(&process.edition, &slot.edition)
+                    && !awaited.contains(&&slot.plan.member)
             });
             slot.edition.record.borrow().is_finished || ready.count() >= self.workers_wanted(slot)
         };

@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use casemate_wire::control::{EXIT_TRY_LATER, Instance, Order, Role};
+use casemate_wire::control::{EXIT_TRY_LATER, Instance, Member, Order, Role};
 use casemate_wire::log::Level;
 
 use super::Supervisor;
@@ -60,18 +60,18 @@ impl Supervisor<'_> {
         }
     }
 
-    /// A member's first start waits for the daemons that it uses. Nothing waits for a service.
+    /// A member's first start waits for the daemons that it uses, and the jobs that it comes after.
     pub(super) fn has_what_it_needs(&self, site: &Site, slot: &Slot) -> bool {
-        let record = |member| site.slots[member].edition.record.borrow();
-        slot.plan
-            .uses
-            .keys()
-            .all(|used| used.role == Role::Service || record(used).was_ready)
-            && slot
-                .plan
-                .after
-                .iter()
-                .all(|earlier| record(earlier).is_finished)
+        let is_there = |used: &Member| {
+            used.role == Role::Service || site.slots[used].edition.record.borrow().was_ready
+        };
+        slot.edition.record.borrow().was_ready
+            || (slot.plan.uses.keys().all(is_there)
+                && slot
+                    .plan
+                    .after
+                    .iter()
+                    .all(|earlier| site.slots[earlier].edition.record.borrow().is_finished))
     }
 
     fn start(&mut self, slot: &Slot) -> Result<(), Error> {
@@ -83,7 +83,8 @@ impl Supervisor<'_> {
             }
             Err(mut error) => {
                 error.cause = format!("cannot start {}: {}", slot.plan.member, error.cause);
-                if !self.is_ready && self.current.slot_of(&slot.edition).is_some() {
+                let is_daemon = slot.plan.member.role != Role::Service;
+                if is_daemon && !self.is_ready && self.current.slot_of(&slot.edition).is_some() {
                     return Err(error.at(&slot.plan.location));
                 }
                 self.on_failure(&slot.edition, Duration::ZERO, error.to_string());
@@ -173,7 +174,9 @@ impl Supervisor<'_> {
                     .help("its own message, above, says why"),
             );
         }
-        self.on_failure(edition, process.started.elapsed(), what);
+        // However long it took, a start that failed is an early exit.
+        let lifetime = process.is_ready.then(|| process.started.elapsed());
+        self.on_failure(edition, lifetime.unwrap_or_default(), what);
         Ok(())
     }
 
