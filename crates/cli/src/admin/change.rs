@@ -19,6 +19,11 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// The most of a member's lines that are shown, from the end: enough for a short backtrace.
 const SHOWN_LINES: usize = 40;
 
+/// The launcher's word that the site goes on as it was. After any other error that is not known.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Refused(String);
+
 pub(super) fn make(state_directory: &Path, request: &Request) -> Result<()> {
     // Without the log, a failure has less detail; that is no reason not to try.
     let status = AdminSocket::connect(state_directory)?.status();
@@ -33,7 +38,7 @@ pub(super) fn make(state_directory: &Path, request: &Request) -> Result<()> {
             let words = member
                 .zip(log)
                 .map(|(member, log)| last_words(&member, log));
-            Err((terminal::lines(&cause) + &words.unwrap_or_default()).into())
+            Err(Refused(terminal::lines(&cause) + &words.unwrap_or_default()).into())
         }
         Answer::Status(_) => Err("the site answered a change with its status".into()),
     }

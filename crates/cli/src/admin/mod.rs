@@ -21,6 +21,7 @@ use casemate_monitor::Request;
 
 use crate::arguments::{AdminCommand, Named, SiteArguments};
 use crate::{Result, site};
+pub(crate) use change::Refused;
 use socket::{AdminSocket, Unreachable};
 
 pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()> {

@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 use crate::Result;
 
 pub(super) const TEXT: u32 = 0o644;
+pub(super) const PRIVATE_TEXT: u32 = 0o600;
 pub(super) const PROGRAM: u32 = 0o755;
 pub(super) const OPEN_DIRECTORY: u32 = 0o755;
 pub(super) const PRIVATE_DIRECTORY: u32 = 0o700;

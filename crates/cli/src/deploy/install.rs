@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use fs_err as fs;
 
-use super::destination::{Destination, PRIVATE_DIRECTORY, PROGRAM, TEXT};
+use super::destination::{Destination, PRIVATE_DIRECTORY, PRIVATE_TEXT, PROGRAM, TEXT};
+use super::document::Document;
 use super::release::{Release, SECRETS, secret_files};
-use super::store::Store;
+use super::store::{Store, list};
 use super::units::{
     CONFIG, LOCAL_PROGRAM, LOGS, Needs, PlainPath, SERVICE_UNIT, SOCKET_UNIT, STATE,
 };
 use super::{OWN_PROGRAM, systemd, upgrade};
-use crate::Result;
 use crate::arguments::SiteArguments;
+use crate::{Result, admin};
 
 const STORE: &str = "/usr/local/lib/casemate";
 const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
@@ -39,8 +40,9 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
     let files = needs.files()?;
     let secrets = secret_files(&release.document);
 
+    require_safe_places(&host, &needs)?;
     let mut store = Store::open(&host, STORE)?;
-    let is_running = is_live && upgrade::is_running(needs.state.as_ref())?;
+    let is_running = is_live && admin::is_running(needs.state.as_ref());
     create_directories(&host, &needs)?;
     let config = release.pack(&mut store)?;
     if is_running {
@@ -48,7 +50,7 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
         upgrade::switch(&host, &mut store, &config, needs.state.as_ref())
             .map_err(|error| upgrade::suggest_restart(error, &needs, &files))?;
     } else {
-        host.write(CONFIG, config.as_bytes(), TEXT)?;
+        host.write(CONFIG, config.as_bytes(), PRIVATE_TEXT)?;
     }
     store.commit()?;
 
@@ -120,6 +122,39 @@ fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
             .map(|listener| listener.address.value)
             .collect(),
     })
+}
+
+/// An install must neither remove the site's data nor leave it behind.
+fn require_safe_places(host: &Destination, needs: &Needs) -> Result<()> {
+    let places = [&needs.state, &needs.logs]
+        .into_iter()
+        .chain(&needs.directories);
+    if let Some(place) = places
+        .map(AsRef::<Path>::as_ref)
+        .find(|place| place.starts_with(STORE))
+    {
+        let place = place.display();
+        return Err(format!("{place} is in {STORE}, which each install replaces\nhelp: keep data elsewhere, such as in {STATE}").into());
+    }
+    let installed = Document::read(&host.locate(CONFIG), None).ok();
+    let state: &Path = needs.state.as_ref();
+    match installed
+        .as_ref()
+        .and_then(|config| config.get(&["state_dir"]))
+    {
+        Some(old)
+            if Path::new(old) != state
+                && list(&host.locate(old)).is_ok_and(|files| !files.is_empty()) =>
+        {
+            Err(format!(
+                "the installed site's data is in {old}, and this release keeps its own in {}\n\
+             help: keep `state_dir` as it was, or stop the site and move its data",
+                state.display()
+            )
+            .into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The unit cannot start without them, nor the launcher make them under the unit.

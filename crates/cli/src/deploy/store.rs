@@ -74,11 +74,13 @@ impl<'a> Store<'a> {
         Ok(path)
     }
 
-    /// The release is in place: removes all that is not part of it.
+    /// The release is in place: removes every parcel that is not part of it.
     pub(super) fn commit(&mut self) -> Result<()> {
         self.created.clear();
         for entry in list(self.directory.path())? {
-            if entry.is_dir() && !self.wanted.contains(&entry) {
+            let is_parcel = (entry.file_stem().and_then(|name| name.to_str()))
+                .is_some_and(|name| number_of(&entry, name).is_some());
+            if is_parcel && entry.is_dir() && !self.wanted.contains(&entry) {
                 fs::remove_dir_all(entry)?;
             }
         }

@@ -5,28 +5,11 @@ use std::path::Path;
 use fs_err as fs;
 
 use super::OWN_PROGRAM;
-use super::destination::{Destination, TEXT};
-use super::document::Document;
+use super::destination::{Destination, PRIVATE_TEXT};
+
 use super::store::Store;
 use super::units::{CONFIG, HostFile, Needs, SERVICE_UNIT};
 use crate::{Result, admin};
-
-/// Whether the installed site is running, which it can go on doing only in the same place.
-pub(super) fn is_running(state: &Path) -> Result<bool> {
-    let installed = Document::read(Path::new(CONFIG), None).ok();
-    match installed
-        .as_ref()
-        .and_then(|config| config.get(&["state_dir"]))
-    {
-        Some(old) if Path::new(old) != state && admin::is_running(Path::new(old)) => Err(format!(
-            "the site is running in {old}, and this release keeps its state in {}\n\
-             help: keep `state_dir` as it was, or stop the site and move its data",
-            state.display()
-        )
-        .into()),
-        _ => Ok(admin::is_running(state)),
-    }
-}
 
 /// Has the running site take up `config`, or else leaves it as it was.
 pub(super) fn switch(
@@ -40,18 +23,22 @@ pub(super) fn switch(
         format!("a site is running in {state}, but is not installed: {error}\nhelp: stop it first")
     })?;
 
-    host.write(CONFIG, config.as_bytes(), TEXT)?;
+    host.write(CONFIG, config.as_bytes(), PRIVATE_TEXT)?;
     let Err(error) = admin::reload_at(state) else {
         return Ok(());
     };
 
-    if let Err(failure) = host.write(CONFIG, &previous, TEXT) {
+    if let Err(failure) = host.write(CONFIG, &previous, PRIVATE_TEXT) {
         store.keep_all();
         return Err(format!(
             "{error}\nerror: the earlier config could not be put back: {failure}\n\
              help: install the earlier release before the site restarts"
         )
         .into());
+    }
+    if !error.is::<admin::Refused>() {
+        store.keep_all();
+        return Err(format!("{error}\nnote: the earlier release is installed, but either may be serving\nhelp: install again").into());
     }
     Err(format!("{error}\nnote: the earlier release is still installed and serving").into())
 }
