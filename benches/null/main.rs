@@ -31,10 +31,10 @@ const WARM_UP: u32 = 1;
 #[command(name = "cargo bench --bench null --")]
 struct Arguments {
     /// How many times each server is measured in each mode
-    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=100))]
+    #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
     /// How long each measurement lasts
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=60))]
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=60))]
     seconds: u32,
     #[command(flatten)]
     reporting: Reporting,
@@ -64,7 +64,7 @@ fn run(arguments: Arguments) -> Result<()> {
 
     let mut comparisons = Vec::new();
     for mode in [Mode::KeepAlive, Mode::OnePerConnection] {
-        let tuning = best_tuning(&data, mode, arguments.seconds.div_ceil(2))?;
+        let tuning = best_tuning(&data, mode, arguments.seconds)?;
         let peer = peer::start(&data, tuning)?;
         let samples = interleave([&casemate, &peer, &control, &unjailed], mode, &arguments)?;
         comparisons.push(Comparison::new(mode, tuning, samples));
