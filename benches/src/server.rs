@@ -59,13 +59,24 @@ impl Server {
             demo.replace("\"../", &format!("\"{WORKSPACE}/")) + more,
         )?;
 
-        let mut command = Command::new(program);
-        command.env("CARGO_TARGET_DIR", target_directory()?);
-        command
-            .args(["run", "--listen", "127.0.0.1:0", "-c"])
+        // Root runs a bundle whatever the modes of the checkout, and a rebuild cannot change it.
+        let bundle = state.with_extension("bundle");
+        let mut pack = Command::new(program);
+        pack.env("CARGO_TARGET_DIR", target_directory()?);
+        let packed = pack
+            .args(["bundle", "-c"])
             .arg(config)
-            .arg("--state-dir")
-            .arg(state);
+            .arg(&bundle)
+            .output()?;
+        if !packed.status.success() {
+            return Err(String::from_utf8_lossy(&packed.stderr).into());
+        }
+
+        let mut command = Command::new(program);
+        command
+            .args(["run", "--listen", "127.0.0.1:0", "--state-dir"])
+            .arg(state)
+            .current_dir(bundle);
         Self::start(&mut command, state.join("logs/access.log"))
     }
 
