@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::os::fd::RawFd;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::admin::{Answer, Command};
+use crate::identity::IdentitySettings;
 use crate::log::Level;
 use crate::{Encoded, MAX_FRAME, Message};
 
@@ -30,6 +32,8 @@ pub enum Role {
     Service,
     Dispatcher,
     Monitor,
+    /// Applies a database's migrations under credentials that its proxy never has, and exits.
+    Migrator,
 }
 
 /// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
@@ -53,6 +57,7 @@ impl fmt::Display for Member {
             Role::Logger => f.write_str("logger"),
             Role::Monitor => f.write_str("monitor"),
             Role::Proxy => write!(f, "dbproxy.{}", self.name),
+            Role::Migrator => write!(f, "migrator.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),
             Role::Dispatcher => write!(f, "dispatcher.{}", self.name),
         }
@@ -128,8 +133,11 @@ pub enum Purpose {
     AccessLog,
     /// For the logger: the file to append all else to, in place of any earlier one.
     ServiceLog,
-    /// For a dispatcher or the monitor: its listening socket. It comes after [`Report::Ready`].
+    /// For a dispatcher, the monitor or a proxy: its listening socket. It comes after
+    /// [`Report::Ready`].
     Listener,
+    /// For a daemon that a command runs once: the file to write its product to, such as a backup.
+    Product,
 }
 
 /// All that the launcher ever reads from a child: no text, and no path.
@@ -157,6 +165,10 @@ pub struct ServiceSettings {
     pub databases: Vec<DatabaseView>,
     /// Those that it is granted, by name. They reach it in no other way.
     pub secrets: BTreeMap<String, SecretBytes>,
+    /// Absent if the site has no identities.
+    pub identity: Option<IdentitySettings>,
+    /// For the issuer alone: the 32 bytes of its Ed25519 private key.
+    pub signing_key: Option<SecretBytes>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,4 +187,6 @@ pub struct DatabaseView {
     pub declared: Vec<String>,
     /// If this is empty, the service has no channel to the proxy.
     pub granted: Vec<String>,
+    /// The longest that the proxy lets a call take, waiting included.
+    pub timeout: Duration,
 }

@@ -10,7 +10,7 @@
 //! - Transport: `codec` (values to bytes), `inbox` and `outbox` (frames), `channel` (the same on
 //!   tokio), `socket` (readiness), `system` (the unsafe calls).
 //! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], and the [`Context`] that requests
-//!   and calls carry.
+//!   and calls carry. [`identity`] is a part of their settings.
 
 pub mod admin;
 mod channel;
@@ -19,6 +19,7 @@ mod context;
 pub mod control;
 pub mod database;
 pub mod handoff;
+pub mod identity;
 mod inbox;
 pub mod log;
 mod outbox;
