@@ -1,11 +1,38 @@
 //! Both ends of a connection to a proxy on another machine.
+//!
+//! On the database's machine an [`Acceptor`] faces the network. It holds the TLS key and every
+//! client's token, and trusts nobody before login. On a web host [`forward`] stands in for the
+//! proxy. It holds each service's token, and treats every service as compromised.
+//!
+//! - Both ends: `tls` (keys and trust), `login` (the first bytes), `bridge` (a connection becomes a
+//!   channel), `throttle` (log lines).
+//! - The database's machine: `acceptor`, and its `lobby` of peers that have not logged in.
+//! - A web host: `forward` (orders), `channel` (one service's sockets), `relay` (its bookkeeping,
+//!   with no I/O), `upstream` (one connection), `dial` (making one).
 
 #![forbid(unsafe_code)]
+
+mod acceptor;
+mod bridge;
+mod channel;
+mod dial;
+mod forward;
+mod lobby;
+mod login;
+mod relay;
+#[cfg(test)]
+mod tests;
+mod throttle;
+mod tls;
+mod upstream;
 
 use std::time::Duration;
 
 use casemate_wire::control::SecretBytes;
 use serde::{Deserialize, Serialize};
+
+pub use acceptor::Acceptor;
+pub use forward::{Admit, Terms, forward};
 
 /// The bytes in a service's token.
 pub const TOKEN_BYTES: usize = 20;
