@@ -20,6 +20,11 @@ impl Claims {
         Ok(Self(directory.to_owned()))
     }
 
+    /// Only to ask who holds a number. It makes nothing.
+    pub(crate) fn of_host() -> Self {
+        Self(DIRECTORY.into())
+    }
+
     /// Keeps other launchers waiting until the result is dropped.
     pub(crate) fn lock(&self) -> Result<File, Error> {
         let locked = File::open(&self.0).and_then(|directory| directory.lock().map(|()| directory));

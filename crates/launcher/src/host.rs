@@ -12,14 +12,14 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::claims::{self, Claims};
 use crate::error::Step;
-use crate::jail::{Jail, Walls, check_host_path};
+use crate::jail::{Jail, Walls, check_host_path, check_socket};
 use crate::listener::Listener;
 use crate::program::Program;
 use crate::site::{Edition, Logs, Site, Slot};
 use crate::state::StateDirectory;
 use crate::storage::{self, Storage};
 use crate::users::UserMap;
-use crate::{Directory, Error, Layer, MemberPlan, Plan, is_root, trust};
+use crate::{Directory, Error, Layer, MemberPlan, Plan, Reach, is_root, trust};
 
 /// What stays the same for as long as the launcher runs.
 pub(crate) struct Host {
@@ -98,26 +98,29 @@ impl Host {
                     .help("undo that, or stop the site and start it again"),
             );
         }
-        let mut site = Site {
-            logs: Logs::open(&plan.log_directory)?,
-            log_level: plan.log_level,
-            core_files: plan.core_files,
-            trusted: plan.trusted,
-            slots: BTreeMap::new(),
-        };
+        let logs = Logs::open(&plan.log_directory)?;
         let shared = plan
             .members
             .iter()
             .flat_map(|member| &member.launch.grants.directories);
-        let mut private = vec![self.state.path().to_owned(), site.logs.directory.clone()];
+        let mut private = vec![self.state.path().to_owned(), logs.directory.clone()];
         private.extend(shared.filter_map(|directory| directory.path.clone()));
         private.extend(plan.private_files);
         private.extend(private.clone().iter().flat_map(|path| path.canonicalize()));
+        let mut site = Site {
+            logs,
+            log_level: plan.log_level,
+            core_files: plan.core_files,
+            trusted: plan.trusted,
+            private,
+            memo: plan.memo,
+            slots: BTreeMap::new(),
+        };
 
         for plan in plan.members {
             let location = plan.location.clone();
             let slot = self
-                .slot(plan, &site, old, &private)
+                .slot(plan, &site, old)
                 .map_err(|error| error.at(&location))?;
             site.slots.insert(slot.plan.member.clone(), slot);
         }
@@ -165,27 +168,24 @@ impl Host {
             program,
             may_dump_core: keeps_files && site.core_files > 0,
             site: self.state.jail(),
+            private: site.private.clone(),
         };
         Ok(Rc::new(Edition {
             jail,
-
             record: RefCell::default(),
         }))
     }
 
-    fn slot(
-        &mut self,
-        plan: MemberPlan,
-        site: &Site,
-        old: Option<&Site>,
-        private: &[PathBuf],
-    ) -> Result<Slot, Error> {
+    fn slot(&mut self, plan: MemberPlan, site: &Site, old: Option<&Site>) -> Result<Slot, Error> {
         let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
             Some(edition) => edition,
             None => self.renew(&plan, site)?,
         };
         let mut paths = plan.launch.grants.paths.iter();
-        paths.try_for_each(|path| check_host_path(path, &edition.jail.program, private))?;
+        paths.try_for_each(|path| check_host_path(path, &edition.jail.program, &site.private))?;
+        if let Some(Reach::Unix(socket)) = &plan.launch.grants.network {
+            check_socket(socket, &edition.jail.program, &site.private)?;
+        }
 
         let listener =
             (plan.launch.listens_on).map(|address| self.listener(&plan.member, address, old));

@@ -14,6 +14,7 @@
 //! - `jail`: from `clone` to `exec`.
 //! - `process`: a running child and its control channel. `output` is what it prints to.
 //! - `supervisor`: the loop that decides what to start and stop. `restart` says when.
+//! - `once`: runs one daemon for a command, with no supervisor.
 //! - `system`: every `unsafe` call.
 
 mod claims;
@@ -22,6 +23,7 @@ mod error;
 mod host;
 mod jail;
 mod listener;
+mod once;
 mod output;
 mod plan;
 mod process;
@@ -36,15 +38,28 @@ mod trust;
 mod users;
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use casemate_wire::Encoded;
+use casemate_wire::control::Role;
 
 pub use error::Error;
 pub use jail::check_syscall;
-pub use plan::{Directory, Grants, Launch, Layer, MemberPlan, Plan, Timeouts};
+pub use once::run_once;
+pub use plan::{Directory, Grants, Launch, Layer, MemberPlan, Once, Plan, Reach, Timeouts};
 
-/// Runs a site until SIGTERM or SIGINT. `load` is called now, and for every reload. Call this from
-/// a process that has only one thread.
-pub fn run(mut load: impl FnMut() -> Result<Plan, String>) -> Result<(), Error> {
+/// Runs a site until SIGTERM or SIGINT. `load` is called now, and with the running site's memo
+/// for every reload. Call this from a process that has only one thread.
+pub fn run(mut load: impl FnMut(Option<&Encoded>) -> Result<Plan, String>) -> Result<(), Error> {
     supervisor::Supervisor::new(&mut load)?.run()
+}
+
+/// How the operator is shown the address that a member listens on.
+pub fn url(role: Role, address: SocketAddr) -> String {
+    match role {
+        Role::Proxy => format!("casemate://{address}"),
+        _ => format!("http://{address}"),
+    }
 }
 
 /// Whether the launcher can give each process a UID of its own.

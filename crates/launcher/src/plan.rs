@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,6 +24,21 @@ pub struct Plan {
     /// No service is granted a host path that has one of these in it.
     pub private_files: Vec<PathBuf>,
     pub members: Vec<MemberPlan>,
+    /// Kept while this plan is current, and shown to whoever makes the next.
+    pub memo: Encoded,
+}
+
+/// One daemon that a command runs to its end, beside the site or without it.
+pub struct Once {
+    /// With one, it has the UID and home that it has in the site. Without, both are thrown away.
+    pub state_directory: Option<PathBuf>,
+    pub waived: BTreeSet<Layer>,
+    /// As [`Plan::trusted`].
+    pub trusted: Vec<PathBuf>,
+    /// Only its name, location, launch and settings count. It gets no channel but the logger's.
+    pub member: MemberPlan,
+    /// Given to it right after its settings.
+    pub product: Option<OwnedFd>,
 }
 
 #[derive(Clone)]
@@ -59,7 +75,7 @@ pub struct Launch {
     pub grants: Grants,
 }
 
-/// What a service's jail has beyond the least.
+/// What a member's jail has beyond the least.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Grants {
     pub directories: Vec<Directory>,
@@ -68,6 +84,17 @@ pub struct Grants {
     pub environment: BTreeMap<String, String>,
     /// Each has passed [`check_syscall`](crate::check_syscall).
     pub syscalls: Vec<String>,
+    /// Only for a proxy or a migrator.
+    pub network: Option<Reach>,
+}
+
+/// The server that a member may connect to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// This port of any host, and the name servers.
+    Tcp { port: u16 },
+    /// The socket's absolute path.
+    Unix(PathBuf),
 }
 
 #[derive(Clone, PartialEq, Eq)]

@@ -190,6 +190,16 @@ impl Process {
         reports.map(|report| Ok(report?.0)).collect()
     }
 
+    /// Deals with what `poll` said of its denied calls. It may give a line for the log.
+    pub(crate) fn refuse_syscall(&mut self, events: PollFlags) -> Option<String> {
+        let has_routes = !self.edition.jail.launch.may_finish;
+        let denials = &mut self.jailed.denials;
+        let waiting = denials.as_mut().filter(|_| events.contains(PollFlags::IN));
+        let line = waiting.and_then(|denials| denials.refuse(&self.peer.member, has_routes));
+        denials.take_if(|denials| denials.is_spent() || events.contains(PollFlags::HUP));
+        line
+    }
+
     /// Closes the control channel, and drops the orders that wait for it.
     pub(crate) fn hang_up(&mut self) {
         self.control = None;

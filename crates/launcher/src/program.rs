@@ -40,6 +40,17 @@ impl Program {
         })
     }
 
+    /// For one run, which ends too soon to need a copy.
+    pub(crate) fn in_place(original: &Path) -> Result<Self, Error> {
+        let (libraries, interpreter) = find_libraries(original)?;
+        Ok(Self {
+            name: original.file_name().unwrap_or_default().into(),
+            copy: original.to_owned(),
+            libraries,
+            interpreter,
+        })
+    }
+
     /// Whether `file` is this program still, even if it has been written again.
     pub(crate) fn is_copy_of(&self, file: &Path) -> bool {
         let compare = || -> io::Result<bool> {

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 use casemate_wire::log::Level;
 
@@ -27,6 +28,9 @@ pub(crate) struct Site {
     pub log_level: Level,
     pub core_files: usize,
     pub trusted: Vec<PathBuf>,
+    /// What no jail may be shown.
+    pub private: Vec<PathBuf>,
+    pub memo: Encoded,
     pub slots: BTreeMap<Member, Slot>,
 }
 

@@ -23,32 +23,39 @@ use crate::error::Step;
 
 pub(crate) struct StateDirectory {
     path: PathBuf,
-    _lock: File,
+    _lock: Option<File>,
 }
+
+const ELSEWHERE: &str = "pass `--state-dir` with a directory for this site alone";
 
 impl StateDirectory {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let elsewhere = "pass `--state-dir` with a directory for this site alone";
-        create_private(path).map_err(|error| error.help(elsewhere))?;
+        let mut state = Self::visit(path)?;
         let shown = path.display();
-        require_own(path)
-            .map_err(|error| error.help(format_args!("run as its owner, or {elsewhere}")))?;
-
         let lock = open_for_append(&path.join("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 let cause = format!("a site is already running in {shown}");
-                return Err(Error::new(cause).help(format_args!("stop it first, or {elsewhere}")));
+                return Err(Error::new(cause).help(format_args!("stop it first, or {ELSEWHERE}")));
             }
             other => other.step(format_args!("lock {shown}"))?,
         }
+        state._lock = Some(lock);
+        Ok(state)
+    }
+
+    /// Without the lock, so a site may be running in it.
+    pub(crate) fn visit(path: &Path) -> Result<Self, Error> {
+        create_private(path).map_err(|error| error.help(ELSEWHERE))?;
+        require_own(path)
+            .map_err(|error| error.help(format_args!("run as its owner, or {ELSEWHERE}")))?;
         let state = Self {
-            path: fs::canonicalize(path).step(format_args!("resolve {shown}"))?,
-            _lock: lock,
+            path: fs::canonicalize(path).step(format_args!("resolve {}", path.display()))?,
+            _lock: None,
         };
         for own in [state.programs(), state.jail()] {
             create_private(&own)?;
-            require_own(&own).map_err(|error| error.help(elsewhere))?;
+            require_own(&own).map_err(|error| error.help(ELSEWHERE))?;
         }
         Ok(state)
     }

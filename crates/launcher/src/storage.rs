@@ -8,7 +8,7 @@
 //! A member owns these, but not the directories that hold them, so it cannot put a link in their
 //! place. Both are under one mount, so a file can be renamed from the one to the other.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
@@ -64,13 +64,15 @@ impl Storage {
         }
     }
 
-    /// Removes what an earlier launcher's processes left, and nothing that it did not name.
+    /// Removes what an earlier launcher's processes left, and nothing that it did not name or that
+    /// a command is using.
     pub(crate) fn sweep(&self) {
         let left = fs::read_dir(self.path.join(TEMPORARY))
             .into_iter()
             .flatten()
             .flatten();
         left.filter(|entry| is_temporary_name(entry.file_name().as_encoded_bytes()))
+            .filter(|entry| !is_held(&entry.path()))
             .for_each(|entry| remove_tree(&entry.path()));
     }
 
@@ -80,7 +82,13 @@ impl Storage {
         let within = Path::new(TEMPORARY).join(format!("{high:016x}{low:016x}"));
         self.make(&within)?;
         let path = self.path.join(&within);
-        Ok(Temporary { path, within })
+        let held = File::open(&path).and_then(|held| held.lock_shared().map(|()| held));
+        let _held = held.step(format_args!("lock {}", path.display()))?;
+        Ok(Temporary {
+            path,
+            within,
+            _held,
+        })
     }
 
     fn make(&self, within: &Path) -> Result<(), Error> {
@@ -114,10 +122,22 @@ fn is_temporary_name(name: &[u8]) -> bool {
     name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit)
 }
 
+fn is_held(temporary: &Path) -> bool {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    rustix::fs::open(temporary, flags, Mode::empty()).is_ok_and(|opened| {
+        matches!(
+            File::from(opened).try_lock(),
+            Err(fs::TryLockError::WouldBlock)
+        )
+    })
+}
+
 pub(crate) struct Temporary {
     pub path: PathBuf,
     /// The same, from the top of its storage.
     pub within: PathBuf,
+    /// Locked, so that a launcher that starts meanwhile does not sweep it.
+    _held: File,
 }
 
 impl Drop for Temporary {
@@ -132,18 +152,21 @@ impl Drop for Temporary {
 /// The child outlasts a launcher that is stopping, so this waits until it has let go of the site's
 /// lock, sockets and channels.
 fn remove_tree(path: &Path) {
-    if fs::remove_dir(path).is_err()
+    if fs::remove_dir(path).is_err_and(|error| error.kind() != io::ErrorKind::NotFound)
         && let Ok((mut reader, writer)) = io::pipe()
     {
         let remove = || {
             system::close_all()?;
-            fs::remove_dir_all(path)
-                .or_else(|_| unseal(path).and_then(|()| fs::remove_dir_all(path)))
+            remove_now(path)
         };
         let _ = system::fork_into(UnshareFlags::empty(), || remove().is_err().into());
         drop(writer);
         let _ = reader.read(&mut [0]);
     }
+}
+
+pub(crate) fn remove_now(path: &Path) -> io::Result<()> {
+    fs::remove_dir_all(path).or_else(|_| unseal(path).and_then(|()| fs::remove_dir_all(path)))
 }
 
 /// Without root, a directory's mode can stop its own owner from emptying it. Each is changed through

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{Gid, Group, Uid};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::claims::Claims;
 use crate::error::Step;
+use crate::{Error, system};
 
 const FILE: &str = "uids.toml";
 const FORMAT: u32 = 1;
@@ -21,6 +21,8 @@ const FORMAT: u32 = 1;
 const RANGE: Range<u32> = 70_000..100_000;
 /// For a container that has only 65,536 numbers.
 const NARROW_RANGE: Range<u32> = 30_000..60_000;
+/// How many numbers at the end of the range a command chooses from.
+const PASSING: u64 = 4096;
 
 /// A UID, and the GID of the same number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +61,8 @@ impl UserMap {
     /// The user of a member or a shared directory. A new one is on disk before it is returned.
     pub(crate) fn user(&mut self, name: &str) -> Result<User, Error> {
         let _lock = self.claims.lock()?;
+        // A command that runs beside the site may have added to the map, or the site may have.
+        self.stored.uids.extend(read(&self.state)?.uids);
         let user = match self.stored.uids.get(name) {
             Some(&user) => self.confirm(name, user)?,
             None => self.allot(name)?,
@@ -130,6 +134,18 @@ impl Stored {
     fn has(&self, user: User) -> bool {
         self.uids.values().any(|&taken| taken == user)
     }
+}
+
+/// A user that neither the host nor any site has, for one command. Nothing records it, so it is
+/// from the end of the range that sites reach last, and by chance, so that commands seldom share one.
+pub(crate) fn passing_user(claims: &Claims, other_than: Option<User>) -> Result<User, Error> {
+    let [chance, _] = system::random().step("get random bytes")?;
+    for user in range()?.rev().skip((chance % PASSING) as usize).map(User) {
+        if Some(user) != other_than && claims.holder(user.0).is_none() && !is_the_hosts(user)? {
+            return Ok(user);
+        }
+    }
+    Err(Error::new("no UID is left for this command"))
 }
 
 fn read(state: &Path) -> Result<Stored, Error> {
@@ -207,6 +223,19 @@ mod tests {
         fs::copy(host.join("b").join(FILE), host.join("c").join(FILE)).unwrap();
         let error = user(host, "c", "logger").unwrap_err();
         assert!(error.cause.contains("so does the site in"), "{error}");
+    }
+
+    #[test]
+    fn a_site_and_a_command_beside_it_keep_each_others_users() {
+        let host = tempfile::tempdir().unwrap();
+        let host = host.path();
+        user(host, "a", "logger").unwrap();
+        let claims = Claims::open(&host.join("claims")).unwrap();
+        let mut site = UserMap::open(&host.join("a"), claims).unwrap();
+        let commands = user(host, "a", "migrator.main").unwrap();
+        assert_ne!(site.user("service.new").unwrap(), commands);
+        assert_eq!(site.user("migrator.main").unwrap(), commands);
+        assert_eq!(user(host, "a", "migrator.main").unwrap(), commands);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The logger: it turns what every other process sends or prints into the access log and the
-//! service log, and shows the latter on the operator's terminal.
+//! service log, and shows the latter on the operator's terminal. One that is given no files serves
+//! a command, and shows each line as that command's own.
 //!
 //! It trusts the launcher, whose word on a channel or pipe is the name on each line. It trusts no
 //! other process, and nothing in a record. It holds the two log files, open for appending, one

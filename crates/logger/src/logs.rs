@@ -111,6 +111,9 @@ impl Logs {
 
     /// Writes all that waits, and says wherever it still can what has been lost.
     pub(crate) fn finish(mut self) {
+        if !self.service.is_open() {
+            return self.terminal.drain();
+        }
         self.flush();
         for (log, lost) in [("access", self.access.lost), ("service", self.service.lost)] {
             if lost > 0 {
@@ -129,6 +132,12 @@ impl Logs {
 
     /// Adds a line to the service log. With a label, it is shown on the terminal too.
     fn line(&mut self, kind: Kind, member: &str, text: &[u8], label: Option<&str>) {
+        if let Some(label) = label.filter(|_| !self.service.is_open()) {
+            let mut line = label.as_bytes().to_vec();
+            escape::text(text, &mut line);
+            self.produced += line.len() as u64;
+            return self.terminal.show_for_command(&line);
+        }
         let waiting = &mut self.service.waiting;
         let start = waiting.len();
         format::heading(&self.stamp, kind, member, waiting);

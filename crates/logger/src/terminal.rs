@@ -55,6 +55,20 @@ impl Terminal {
         }
     }
 
+    /// A command has no log to fall back on, so this waits for room. `line` is already escaped.
+    pub(crate) fn show_for_command(&self, line: &[u8]) {
+        if self.0.lock().text.len() >= BACKLOG {
+            self.drain();
+        }
+        self.0.lock().text.extend(line.iter().chain(b"\n"));
+    }
+
+    /// Waits for as long as the terminal takes.
+    pub(crate) fn drain(&self) {
+        self.flush();
+        drop((self.0.changed).wait_while(self.0.lock(), Queue::is_busy));
+    }
+
     pub(crate) fn flush(&self) {
         if !self.0.lock().text.is_empty() {
             self.0.changed.notify_all();
@@ -64,10 +78,15 @@ impl Terminal {
     /// Waits briefly for the terminal, and tells how many lines it may have missed without knowing.
     pub(crate) fn finish(&self) -> u64 {
         self.flush();
-        let is_busy = |queue: &mut Queue| queue.in_hand > 0 || !queue.text.is_empty();
-        let waited = (self.0.changed).wait_timeout_while(self.0.lock(), LAST_WORDS, is_busy);
+        let waited = (self.0.changed).wait_timeout_while(self.0.lock(), LAST_WORDS, Queue::is_busy);
         let (queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
         queue.lost + queue.in_hand + lines_in(&queue.text)
+    }
+}
+
+impl Queue {
+    fn is_busy(&mut self) -> bool {
+        self.in_hand > 0 || !self.text.is_empty()
     }
 }
 

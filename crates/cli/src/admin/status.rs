@@ -27,6 +27,8 @@ struct MemberReport {
     state: &'static str,
     uid: Option<u32>,
     address: Option<SocketAddr>,
+    #[serde(skip)]
+    url: Option<String>,
     failures: u32,
     last_failure: Option<String>,
     processes: Vec<ProcessReport>,
@@ -82,9 +84,9 @@ impl Report {
 
     fn text(&self) -> String {
         let mut text = String::from(if self.ready { "ready" } else { "starting" });
-        let addresses = self.members.iter().filter_map(|member| member.address);
-        for (place, address) in addresses.enumerate() {
-            text += &format!("{} http://{address}", if place == 0 { " on" } else { "," });
+        let urls = self.members.iter().filter_map(|member| member.url.as_ref());
+        for (place, url) in urls.enumerate() {
+            text += &format!("{} {url}", if place == 0 { " on" } else { "," });
         }
         text += &format!("; the launcher is pid {}\n\n", self.launcher_pid);
 
@@ -115,6 +117,8 @@ impl MemberReport {
             state: state_name(status.state),
             uid: status.uid,
             address: status.address,
+            url: (status.address)
+                .map(|address| casemate_launcher::url(status.member.role, address)),
             failures: status.failures,
             processes: processes.collect(),
             last_failure: status.last_failure,

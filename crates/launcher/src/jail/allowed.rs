@@ -96,7 +96,7 @@ pub(super) fn number(name: &str) -> Option<i64> {
 pub(super) fn rules(role: Role, own_pid: i32, ticket: [u64; 2]) -> Vec<Rule> {
     let lists: &[&[&str]] = match role {
         Role::Service => &[EVERY_ROLE, WITH_FILES, SERVICE],
-        Role::Proxy => &[EVERY_ROLE, WITH_FILES],
+        Role::Proxy | Role::Migrator => &[EVERY_ROLE, WITH_FILES],
         Role::Dispatcher | Role::Monitor => &[EVERY_ROLE, &["accept4"]],
         Role::Logger => &[EVERY_ROLE],
     };
@@ -214,11 +214,11 @@ pub(super) fn conditions_when_granted(name: &str) -> Vec<Condition> {
 }
 
 /// The kernel reads only the low half of an `int`.
-fn is(place: u8, value: i32) -> Condition {
+pub(super) fn is(place: u8, value: i32) -> Condition {
     bits(place, -1, value)
 }
 
-fn bits(place: u8, mask: i32, value: i32) -> Condition {
+pub(super) fn bits(place: u8, mask: i32, value: i32) -> Condition {
     let [mask, value] = [mask, value].map(|int| u64::from(int as u32));
     Condition { place, mask, value }
 }

@@ -17,8 +17,9 @@ use seccompiler::{
 use syscalls::Sysno;
 
 use super::allowed::{self, Condition};
+use super::sockets;
 use crate::error::Step;
-use crate::{Error, system};
+use crate::{Error, Grants, system};
 
 /// After this many, a process's denied calls fail with `ENOSYS`, unseen, and cost the launcher nothing.
 const MAX_ANSWERED: usize = 10_000;
@@ -29,21 +30,24 @@ const MAX_LOGGED: usize = 32;
 /// only one that the kernel allows. They then fail all the same, unseen.
 pub(super) fn install(
     role: Role,
-    granted: &[String],
+    grants: &Grants,
+    listens: bool,
     ticket: [u64; 2],
 ) -> Result<Option<OwnedFd>, Error> {
     let install = || -> Result<_, Box<dyn AnyError + Send + Sync>> {
         // libc then falls back to `clone`, whose flags the main filter can read.
-        let clone3 = BTreeMap::from([(libc::SYS_clone3, Vec::new())]);
+        let mut absent = vec![("clone3", Vec::new())];
+        absent.extend(sockets::absent(grants.network.as_ref()));
+        // This filter's answer outranks the next one's, so these are never announced.
         seccompiler::apply_filter(&compile(
-            clone3,
+            numbered(absent)?,
             SeccompAction::Errno(libc::ENOSYS as u32),
             SeccompAction::Allow,
         )?)?;
 
         let denial = SeccompAction::Errno(libc::EPERM as u32);
         let silent = compile(
-            rules(role, granted, ticket)?,
+            rules(role, grants, listens, ticket)?,
             SeccompAction::Allow,
             denial.clone(),
         )?;
@@ -72,21 +76,27 @@ type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
 fn rules(
     role: Role,
-    granted: &[String],
+    grants: &Grants,
+    listens: bool,
     ticket: [u64; 2],
 ) -> Result<Rules, seccompiler::BackendError> {
     let own_pid = rustix::process::getpid().as_raw_nonzero().get();
+    let granted = &grants.syscalls;
     let usual = allowed::rules(role, own_pid, ticket)
         .into_iter()
+        .chain(sockets::rules(role, grants.network.as_ref(), listens))
         .filter(|(name, _)| !granted.iter().any(|own| own == name));
     let granted = granted
         .iter()
         .map(|name| (name.as_str(), allowed::conditions_when_granted(name)));
+    numbered(granted.chain(usual.map(|(name, conditions)| (name as &str, conditions))))
+}
 
+fn numbered<'a>(
+    named: impl IntoIterator<Item = (&'a str, Vec<Condition>)>,
+) -> Result<Rules, seccompiler::BackendError> {
     let mut rules = Rules::new();
-    for (name, conditions) in
-        granted.chain(usual.map(|(name, conditions)| (name as &str, conditions)))
-    {
+    for (name, conditions) in named {
         let Some(number) = allowed::number(name) else {
             continue;
         };
@@ -183,7 +193,7 @@ mod tests {
         // A filter holds for the thread that installs it.
         let can_leave = |role| {
             let attempt = || {
-                drop(install(role, &[], [0; 2]).unwrap());
+                drop(install(role, &Grants::default(), false, [0; 2]).unwrap());
                 fcntl_setfl(&log, OFlags::empty()).is_ok()
             };
             std::thread::scope(|scope| scope.spawn(attempt).join().unwrap())

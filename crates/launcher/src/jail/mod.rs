@@ -4,8 +4,9 @@
 //! - `fork`: runs the steps in a child, and hears how they went.
 //! - `view`: the files that a child can reach. `root` mounts them, and `paths` enforces the same
 //!   list with Landlock.
+//! - `server`: what it takes to reach a database server.
 //! - `privileges`: who it is, and its limits.
-//! - `filter`: its system calls. `allowed` lists them.
+//! - `filter`: its system calls. `allowed` lists them, and `sockets` those for a network.
 
 mod allowed;
 mod filter;
@@ -13,6 +14,8 @@ mod fork;
 mod paths;
 mod privileges;
 mod root;
+mod server;
+mod sockets;
 mod view;
 mod walls;
 
@@ -26,9 +29,11 @@ use casemate_wire::control::{DESCRIPTOR, Member};
 use nix::sys::signal::SigSet;
 use rustix::process::{Pid, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use rustix::thread::UnshareFlags;
 
 pub use allowed::check_syscall;
 pub(crate) use filter::Denials;
+pub(crate) use server::check_socket;
 pub(crate) use view::check_host_path;
 pub(crate) use walls::Walls;
 
@@ -36,7 +41,7 @@ use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{Storage, Temporary};
 use crate::users::User;
-use crate::{Directory, Error, Launch, Layer, system};
+use crate::{Directory, Error, Launch, Layer, Reach, system};
 use fork::Launcher;
 use view::View;
 
@@ -53,6 +58,8 @@ pub(crate) struct Jail {
     pub may_dump_core: bool,
     /// An empty directory to build the root on.
     pub site: PathBuf,
+    /// What it must not be shown, whatever a path has come to lead to.
+    pub private: Vec<PathBuf>,
 }
 
 /// All that a child starts with.
@@ -65,7 +72,7 @@ pub(crate) struct Descriptors<'a> {
 pub(crate) struct Started {
     pub pid: Pid,
     pub denials: Option<Denials>,
-    pub _temporary: Option<Temporary>,
+    pub temporary: Option<Temporary>,
 }
 
 impl Jail {
@@ -77,12 +84,25 @@ impl Jail {
             .transpose()?;
         let view = View::new(self, temporary.as_ref())?;
         let steps = |launcher: &mut Launcher| self.enter(&view, descriptors, launcher).map(drop);
-        let (pid, refusals): (_, Option<OwnedFd>) = fork::run(self.walls.namespaces, steps)?;
+        let mut namespaces = self.walls.namespaces;
+        if self.has_hosts_network() {
+            namespaces.remove(UnshareFlags::NEWNET);
+        }
+        let (pid, refusals): (_, Option<OwnedFd>) = fork::run(namespaces, steps)?;
         Ok(Started {
             pid,
             denials: refusals.map(Denials::new),
-            _temporary: temporary,
+            temporary,
         })
+    }
+
+    pub(crate) fn has_hosts_network(&self) -> bool {
+        matches!(self.launch.grants.network, Some(Reach::Tcp { .. }))
+    }
+
+    /// Whether the directory of its server's socket is missing, so that it cannot start for now.
+    pub(crate) fn server_is_down(&self) -> bool {
+        matches!(&self.launch.grants.network, Some(Reach::Unix(socket)) if server::is_down(socket))
     }
 
     fn enter(
@@ -123,7 +143,8 @@ impl Jail {
         // The filter allows `execve` only with this number, which the new program never learns.
         let ticket = system::random().step("get random bytes")?;
         if self.walls.has(Layer::Seccomp) {
-            let refusals = filter::install(self.member.role, &self.launch.grants.syscalls, ticket)?;
+            let listens = self.launch.listens_on.is_some();
+            let refusals = filter::install(self.member.role, &self.launch.grants, listens, ticket)?;
             refusals
                 .map(|refusals| launcher.give(refusals))
                 .transpose()?;

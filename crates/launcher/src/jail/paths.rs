@@ -1,11 +1,12 @@
 //! Landlock: a second wall around a child's view, and the only one where there are no namespaces.
-//! On kernels that can, it also refuses TCP, and signals and sockets that lead out of the jail.
+//! On kernels that can, it also refuses TCP but to granted ports, and signals and abstract sockets
+//! that lead out of the jail.
 
 use std::io;
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, PathFd, Ruleset,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
 };
 
 use super::view::{Access, View};
@@ -34,9 +35,15 @@ pub(super) fn no_rules() -> Result<RulesetCreated, Error> {
 }
 
 pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
+    let ports = (view.tcp_ports.iter())
+        .try_fold(no_rules()?, |rules, &port| {
+            rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp))
+        })
+        .map_err(io::Error::other)
+        .step("make a Landlock rule for a port")?;
     view.reachable
         .iter()
-        .try_fold(no_rules()?, |rules, (path, access)| {
+        .try_fold(ports, |rules, (path, access)| {
             let opened = PathFd::new(path).map_err(io::Error::other);
             let added = opened.and_then(|opened| {
                 rules
@@ -62,6 +69,7 @@ pub(super) fn enforce(rules: RulesetCreated) -> Result<(), Error> {
 fn rights(access: Access) -> BitFlags<AccessFs> {
     match access {
         Access::Read => make_bitflags!(AccessFs::{ReadFile | ReadDir}),
+        Access::List => make_bitflags!(AccessFs::{ReadDir}),
         Access::Load => make_bitflags!(AccessFs::{ReadFile}),
         Access::Execute => make_bitflags!(AccessFs::{ReadFile | Execute}),
         Access::Device => make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate}),

@@ -91,7 +91,7 @@ fn attach(mount: &Mount, target: &Path) -> io::Result<()> {
         Flags::MOUNT_ATTR_NODEV,
     );
     let (set, clear) = match mount.access {
-        Access::Read => (no_write | no_execute | no_device, Flags::empty()),
+        Access::Read | Access::List => (no_write | no_execute | no_device, Flags::empty()),
         Access::Load | Access::Execute => (no_write | no_device, no_execute),
         Access::Write => (no_execute | no_device, Flags::empty()),
         Access::Device => (no_write | no_execute, Flags::empty()),

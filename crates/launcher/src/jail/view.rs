@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use casemate_wire::control::{DIRECTORY_PREFIX, MARKER};
 
-use super::{Jail, fork};
+use super::{Jail, fork, server};
 use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{FILES, Storage, Temporary};
-use crate::{Error, Layer};
+use crate::{Error, Layer, Reach};
 
 /// All that is the jail's own is under this, out of the way of granted paths of the host.
 const OWN: &str = "/jail";
@@ -26,6 +26,8 @@ const INHERITED: [&str; 2] = ["TZ", "RUST_BACKTRACE"];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     Read,
+    /// A directory with a socket in it. Its files stay closed: some servers keep their data there.
+    List,
     /// A library: mapped as code, and never started.
     Load,
     Execute,
@@ -47,6 +49,8 @@ pub(super) struct View {
     pub mounts: Vec<Mount>,
     /// By the host's names. It is narrower than the mounts: storage is mounted whole.
     pub reachable: Vec<(PathBuf, Access)>,
+    /// Those that it may connect to.
+    pub tcp_ports: Vec<u16>,
     pub temporary_directory: Option<PathBuf>,
     pub working_directory: PathBuf,
     pub program: CString,
@@ -79,6 +83,19 @@ impl View {
 
         let program = view.add_program(&jail.program);
         view.add_host_paths(&grants.paths);
+        match &grants.network {
+            Some(Reach::Tcp { port }) => {
+                view.tcp_ports = vec![*port, server::DNS_PORT];
+                for file in server::resolver_files() {
+                    view.add(file, file.into(), Access::Read);
+                }
+            }
+            Some(Reach::Unix(socket)) => {
+                let (host, inside) = server::directory(socket, &jail.program, &jail.private)?;
+                view.add(&host, inside, Access::List);
+            }
+            None => {}
+        }
         if let Some(home) = &jail.home {
             view.working_directory =
                 view.add_storage(jail, home, "home".into(), Access::Write, temporary)?;
@@ -226,18 +243,29 @@ pub(crate) fn check_host_path(
     let resolved = path
         .canonicalize()
         .step(format_args!("find {}", path.display()))?;
+    match overlap([path, &resolved], program, private) {
+        Some(other) => Err(Error::new(format_args!("`paths` cannot have {}, which overlaps {}", path.display(), other.display()))
+            .help("grant only the files that the service reads; to share files between services, use a [directory]")),
+        None => Ok(()),
+    }
+}
+
+/// What a mount of a path, by either of its `names`, would show or hide, and must not.
+pub(super) fn overlap<'a>(
+    names: [&Path; 2],
+    program: &'a Program,
+    private: &'a [PathBuf],
+) -> Option<&'a Path> {
     let needed = [OWN, "/dev", "/proc"]
         .map(Path::new)
         .into_iter()
         .chain(program.interpreter.as_deref());
     let overlaps = |other: &&Path| {
-        [path, &resolved]
+        names
             .iter()
             .any(|own| own.starts_with(other) || other.starts_with(own))
     };
-    match needed.chain(private.iter().map(PathBuf::as_path)).find(overlaps) {
-        Some(other) => Err(Error::new(format_args!("`paths` cannot have {}, which overlaps {}", path.display(), other.display()))
-            .help("grant only the files that the service reads; to share files between services, use a [directory]")),
-        None => Ok(()),
-    }
+    needed
+        .chain(private.iter().map(PathBuf::as_path))
+        .find(overlaps)
 }

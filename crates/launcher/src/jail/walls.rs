@@ -7,7 +7,7 @@ use casemate_wire::control::Role;
 use rustix::thread::UnshareFlags;
 
 use super::{filter, fork, paths, privileges, root};
-use crate::{Error, Layer, is_root};
+use crate::{Error, Grants, Layer, is_root};
 
 pub(crate) struct Walls {
     pub waived: BTreeSet<Layer>,
@@ -91,7 +91,9 @@ fn try_out(layer: Layer) -> Result<(), Error> {
         // Some hosts make a user namespace, and then allow no capability in it.
         Layer::Network | Layer::Ipc | Layer::Pid => privileges::drop_bounding_set(),
         Layer::Landlock => paths::enforce(paths::no_rules()?),
-        Layer::Seccomp => filter::install(Role::Logger, &[], [0; 2]).map(drop),
+        Layer::Seccomp => {
+            filter::install(Role::Logger, &Grants::default(), false, [0; 2]).map(drop)
+        }
     }
 }
 

@@ -14,6 +14,9 @@ use crate::site::{Logs, Site, Slot};
 const LONGEST_CHANGE: Duration = Duration::from_secs(15 * 60);
 /// The longest that a change waits with nothing of its own at work, as for a database that is down.
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(30);
+/// How long into a change a new daemon is tried again while what it needs is down. After that the
+/// likelier cause is a wrong address, and the operator is waiting.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(5);
 
 /// The monitor that passed a command on, and its number for it. A signal has none.
 type Asker = Option<(Instance, u32)>;
@@ -91,7 +94,7 @@ impl Supervisor<'_> {
         Ok(match command {
             Command::Status => unreachable!("it is answered at once"),
             Command::Reload => {
-                let plan = (self.load)().map_err(Error::new)?;
+                let plan = (self.load)(Some(&self.current.memo)).map_err(Error::new)?;
                 let next = self.host.prepare(plan, Some(&self.current))?;
                 (describe_reload(&self.current, &next), starting(next, None))
             }
@@ -283,6 +286,11 @@ impl Supervisor<'_> {
             let now = self.current.slot_of(&slot.edition);
             now.is_none_or(|now| now.plan.workers < slot.plan.workers)
         })
+    }
+
+    pub(super) fn change_can_wait(&self) -> bool {
+        self.change()
+            .is_some_and(|change| change.began.elapsed() < LONGEST_OUTAGE)
     }
 
     pub(super) fn is_being_started(&self, member: &Member) -> bool {

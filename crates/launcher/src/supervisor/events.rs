@@ -29,7 +29,7 @@ enum Source {
     Denials,
 }
 
-pub(super) fn watch_signals() -> Result<SignalFd, Error> {
+pub(crate) fn watch_signals() -> Result<SignalFd, Error> {
     let signals = SigSet::from_iter([
         Signal::SIGCHLD,
         Signal::SIGHUP,
@@ -48,7 +48,11 @@ impl Supervisor<'_> {
         for (instance, source, events) in self.poll(deadline)? {
             match source {
                 Source::Control => self.hear(instance),
-                Source::Denials => self.refuse_syscall(instance, events),
+                Source::Denials => {
+                    if let Some(line) = self.process(instance).refuse_syscall(events) {
+                        self.note(Level::Warn, line);
+                    }
+                }
             }
         }
         while let Some(signal) = self.signals.read_signal().step("read a signal")? {
@@ -145,24 +149,6 @@ impl Supervisor<'_> {
                 self.request(Some((from, id)), command)
             }
             _ => process.kill("it sent a report that it may not"),
-        }
-    }
-
-    fn refuse_syscall(&mut self, instance: Instance, events: PollFlags) {
-        let process = self.process(instance);
-        let has_routes = !process.edition.jail.launch.may_finish;
-        let denials = process
-            .jailed
-            .denials
-            .as_mut()
-            .filter(|_| events.contains(PollFlags::IN));
-        let line = denials.and_then(|denials| denials.refuse(&process.peer.member, has_routes));
-        process
-            .jailed
-            .denials
-            .take_if(|denials| denials.is_spent() || events.contains(PollFlags::HUP));
-        if let Some(line) = line {
-            self.note(Level::Warn, line);
         }
     }
 }

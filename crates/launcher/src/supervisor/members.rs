@@ -10,7 +10,7 @@ use casemate_wire::log::Level;
 
 use super::Supervisor;
 use crate::process::Process;
-use crate::restart::{RETRY_BROKEN, Verdict};
+use crate::restart::{LONGEST_DELAY, RETRY_BROKEN, Verdict};
 use crate::site::{Edition, Site, Slot};
 use crate::{Error, cores};
 
@@ -76,6 +76,7 @@ impl Supervisor<'_> {
 
     fn start(&mut self, slot: &Slot) -> Result<(), Error> {
         self.last_instance += 1;
+        let was_down = slot.edition.jail.server_is_down();
         match Process::start(slot, Instance(self.last_instance)) {
             Ok(process) => {
                 slot.edition.record.borrow_mut().live += 1;
@@ -84,10 +85,15 @@ impl Supervisor<'_> {
             Err(mut error) => {
                 error.cause = format!("cannot start {}: {}", slot.plan.member, error.cause);
                 let is_daemon = slot.plan.member.role != Role::Service;
-                if is_daemon && !self.is_ready && self.current.slot_of(&slot.edition).is_some() {
+                let try_later = was_down || slot.edition.jail.server_is_down();
+                if is_daemon
+                    && !try_later
+                    && !self.is_ready
+                    && self.current.slot_of(&slot.edition).is_some()
+                {
                     return Err(error.at(&slot.plan.location));
                 }
-                self.on_failure(&slot.edition, Duration::ZERO, error.to_string());
+                self.on_failure(&slot.edition, Duration::ZERO, error.to_string(), try_later);
             }
         }
         Ok(())
@@ -109,7 +115,8 @@ impl Supervisor<'_> {
                 let process = self.process(instance);
                 process.drains_until = Some(Instant::now() + process.timeouts.drain);
                 process.order(Order::Stop);
-                if !process.is_ready {
+                // A migrator is never ready, and on some engines its work cannot be rolled back.
+                if !process.is_ready && process.role() != Role::Migrator {
                     // It has no work in hand, and may never read its orders.
                     process.kill("it was not needed");
                 }
@@ -141,8 +148,11 @@ impl Supervisor<'_> {
         }
 
         let (member, edition) = (&process.peer.member, &process.edition);
+        let try_later =
+            member.role != Role::Service && status.code() == Some(EXIT_TRY_LATER.into());
         let what = match &process.killed_because {
             Some(because) => format!("{member} was killed because {because}"),
+            None if try_later => format!("{member} cannot reach its server ({status})"),
             None => format!("{member} exited ({status})"),
         };
         if self.is_stopping || process.is_draining() {
@@ -160,10 +170,7 @@ impl Supervisor<'_> {
             self.note(Level::Info, format_args!("{member} has finished"));
             return Ok(());
         }
-        let refuses_to_start = !record.was_ready
-            && status
-                .code()
-                .is_some_and(|code| code != EXIT_TRY_LATER.into());
+        let refuses_to_start = !record.was_ready && status.code().is_some() && !try_later;
         drop(record);
         if member.role != Role::Service
             && refuses_to_start
@@ -176,17 +183,26 @@ impl Supervisor<'_> {
         }
         // However long it took, a start that failed is an early exit.
         let lifetime = process.is_ready.then(|| process.started.elapsed());
-        self.on_failure(edition, lifetime.unwrap_or_default(), what);
+        self.on_failure(edition, lifetime.unwrap_or_default(), what, try_later);
         Ok(())
     }
 
-    fn on_failure(&mut self, edition: &Rc<Edition>, lifetime: Duration, what: String) {
+    fn on_failure(
+        &mut self,
+        edition: &Rc<Edition>,
+        lifetime: Duration,
+        what: String,
+        try_later: bool,
+    ) {
         let member = &edition.jail.member;
         let live = edition.record.borrow().live;
         let slot = self.current.slot_of(edition);
         let Some(slot) = slot.filter(|slot| live < slot.plan.workers) else {
             // If only the next site needs it, that change has failed. If none does, it was replaced.
-            if (self.candidates()).any(|slot| Rc::ptr_eq(&slot.edition, edition)) {
+            let is_candidate = (self.candidates()).any(|slot| Rc::ptr_eq(&slot.edition, edition));
+            if is_candidate && try_later && self.change_can_wait() {
+                edition.record.borrow_mut().rests_until = Some(Instant::now() + LONGEST_DELAY);
+            } else if is_candidate {
                 self.give_up_change(what, Some(member.clone()));
             }
             return;

@@ -24,9 +24,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use casemate_wire::admin;
 use casemate_wire::control::{Instance, Member, Order, Role};
 use casemate_wire::log::Level;
+use casemate_wire::{Encoded, admin};
 use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sd_notify::NotifyState;
@@ -35,20 +35,23 @@ use crate::host::Host;
 use crate::listener::bind_admin;
 use crate::process::Process;
 use crate::site::{Edition, Site, Slot};
-use crate::{Error, Plan};
+use crate::{Error, Plan, url};
 use commands::{Request, Work};
+pub(crate) use events::watch_signals;
 
 /// Each role is stopped after those that use it, and is killed if it takes longer than this.
-const STOP_ORDER: [(Role, Duration); 5] = [
-    (Role::Monitor, Duration::from_secs(1)),
-    (Role::Dispatcher, Duration::from_secs(5)),
-    (Role::Service, Duration::from_secs(2)),
-    (Role::Proxy, Duration::from_secs(5)),
-    (Role::Logger, Duration::from_secs(2)),
+const STOP_ORDER: [(&[Role], Duration); 5] = [
+    (&[Role::Monitor], Duration::from_secs(1)),
+    (&[Role::Dispatcher], Duration::from_secs(5)),
+    (&[Role::Service], Duration::from_secs(2)),
+    (&[Role::Proxy, Role::Migrator], Duration::from_secs(5)),
+    (&[Role::Logger], Duration::from_secs(2)),
 ];
 
+type Load<'a> = &'a mut dyn FnMut(Option<&Encoded>) -> Result<Plan, String>;
+
 pub(crate) struct Supervisor<'a> {
-    load: &'a mut dyn FnMut() -> Result<Plan, String>,
+    load: Load<'a>,
     host: Host,
     admin: Arc<OwnedFd>,
     current: Site,
@@ -71,8 +74,8 @@ pub(crate) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(crate) fn new(load: &'a mut dyn FnMut() -> Result<Plan, String>) -> Result<Self, Error> {
-        let plan = load().map_err(Error::new)?;
+    pub(crate) fn new(load: Load<'a>) -> Result<Self, Error> {
+        let plan = load(None).map_err(Error::new)?;
         let mut host = Host::open(&plan)?;
         let current = host.prepare(plan, None)?;
         for protection in &host.walls.off {
@@ -87,7 +90,7 @@ impl<'a> Supervisor<'a> {
         );
         Ok(Self {
             admin: bind_admin(host.state.path())?,
-            signals: events::watch_signals()?,
+            signals: watch_signals()?,
             load,
             host,
             current,
@@ -145,14 +148,14 @@ impl<'a> Supervisor<'a> {
             .for_each(|slot| slot.listener = None);
         let _ = std::fs::remove_file(self.host.state.path().join(admin::SOCKET));
 
-        for (role, patience) in STOP_ORDER {
-            self.processes_of(role)
+        for (roles, patience) in STOP_ORDER {
+            self.processes_of(roles)
                 .for_each(|process| process.order(Order::Stop));
             let deadline = Instant::now() + patience;
-            while self.processes_of(role).next().is_some() {
+            while self.processes_of(roles).next().is_some() {
                 let is_late = Instant::now() >= deadline || self.interrupts > 1;
                 if is_late {
-                    self.processes_of(role)
+                    self.processes_of(roles)
                         .for_each(|process| process.kill("it did not stop in time"));
                 }
                 self.wait((!is_late).then_some(deadline))?;
@@ -181,11 +184,16 @@ impl<'a> Supervisor<'a> {
             return;
         }
         self.is_ready = true;
-        let listeners = self.current.slots.values().flat_map(|slot| &slot.listener);
-        let addresses: Vec<_> = listeners
-            .map(|listener| format!("http://{}", listener.address))
-            .collect();
-        let text = format!("ready on {}", addresses.join(" and "));
+        let url_of =
+            |slot: &Slot| Some(url(slot.plan.member.role, slot.listener.as_ref()?.address));
+        // Dispatchers come first: theirs are the addresses that a browser can open.
+        let mut slots: Vec<_> = self.current.slots.values().collect();
+        slots.sort_by_key(|slot| slot.plan.member.role != Role::Dispatcher);
+        let urls: Vec<_> = slots.into_iter().filter_map(url_of).collect();
+        let text = match urls.is_empty() {
+            true => "ready".to_owned(),
+            false => format!("ready on {}", urls.join(" and ")),
+        };
         tell_systemd(NotifyState::Status(&text));
         tell_systemd(NotifyState::Ready);
         self.note(Level::Info, text);
@@ -220,7 +228,7 @@ impl<'a> Supervisor<'a> {
     /// Tells the operator, and the service log.
     fn note(&mut self, level: Level, text: impl Display) {
         show(level, &text);
-        self.processes_of(Role::Logger)
+        self.processes_of(&[Role::Logger])
             .for_each(|logger| logger.order(Order::Note(level, text.to_string())));
     }
 
@@ -230,10 +238,10 @@ impl<'a> Supervisor<'a> {
             .expect("it has not been reaped")
     }
 
-    fn processes_of(&mut self, role: Role) -> impl Iterator<Item = &mut Process> {
+    fn processes_of(&mut self, roles: &[Role]) -> impl Iterator<Item = &mut Process> {
         self.processes
             .values_mut()
-            .filter(move |process| process.role() == role)
+            .filter(move |process| roles.contains(&process.role()))
     }
 
     fn instances(&self, wanted: impl Fn(&Process) -> bool) -> Vec<Instance> {
@@ -246,7 +254,7 @@ impl<'a> Supervisor<'a> {
 }
 
 /// A terminal that is closed or blocked misses the line, and holds nothing up.
-fn show(level: Level, text: impl Display) {
+pub(crate) fn show(level: Level, text: impl Display) {
     let label = match level {
         Level::Error => "error: ",
         Level::Warn => "warning: ",

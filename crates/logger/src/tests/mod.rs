@@ -1,5 +1,6 @@
 //! A logger over real socket pairs, pipes and files, whose rounds the tests run one by one.
 
+mod command;
 mod failures;
 mod peers;
 mod records;

@@ -1,0 +1,151 @@
+//! The further system calls of a proxy or migrator that connects to a server, or that is connected
+//! to. None can bind or listen.
+
+use casemate_wire::control::Role;
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOCK_STREAM};
+
+use super::allowed::{Rule, bits, is};
+use crate::Reach;
+
+/// By level and name.
+const OPTIONS: [(i32, i32); 8] = [
+    // Replies are not held back, and a peer that has vanished is noticed.
+    (IPPROTO_TCP, libc::TCP_NODELAY),
+    (libc::SOL_SOCKET, libc::SO_KEEPALIVE),
+    (IPPROTO_TCP, libc::TCP_KEEPCNT),
+    (IPPROTO_TCP, libc::TCP_KEEPIDLE),
+    (IPPROTO_TCP, libc::TCP_KEEPINTVL),
+    (IPPROTO_TCP, libc::TCP_USER_TIMEOUT),
+    // The resolver hears that a name server is not there.
+    (libc::IPPROTO_IP, libc::IP_RECVERR),
+    (libc::IPPROTO_IPV6, libc::IPV6_RECVERR),
+];
+
+pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rule> {
+    if !matches!(role, Role::Proxy | Role::Migrator) || (reach.is_none() && !listens) {
+        return Vec::new();
+    }
+    let any = |name| (name, Vec::new());
+    let socket = |family, kind, protocol| {
+        (
+            "socket",
+            vec![is(0, family), bits(1, 0xf, kind), is(2, protocol)],
+        )
+    };
+    let mut rules = Vec::from(["getpeername", "getsockname", "getsockopt"].map(any));
+    rules.extend(OPTIONS.map(|(level, name)| ("setsockopt", vec![is(1, level), is(2, name)])));
+    rules.extend(listens.then(|| any("accept4")));
+    rules.extend(reach.map(|_| any("connect")));
+    match reach {
+        Some(Reach::Tcp { .. }) => {
+            for family in [AF_INET, AF_INET6] {
+                // Not MPTCP or SCTP, whose ports Landlock does not check. Datagrams are for DNS.
+                rules.extend([
+                    socket(family, SOCK_STREAM, 0),
+                    socket(family, SOCK_STREAM, IPPROTO_TCP),
+                    socket(family, SOCK_DGRAM, 0),
+                ]);
+            }
+            // The resolver asks for both kinds of address at once. Fast Open would pass Landlock by.
+            rules.push(("sendmmsg", vec![bits(3, libc::MSG_FASTOPEN, 0)]));
+        }
+        Some(Reach::Unix(_)) => rules.push(socket(AF_UNIX, SOCK_STREAM, 0)),
+        None => {}
+    }
+    rules
+}
+
+/// What glibc tries, and does without: nscd's socket, and netlink for the host's addresses. In the
+/// host's network, a Unix socket would reach the host's abstract ones.
+pub(super) fn absent(reach: Option<&Reach>) -> Vec<Rule> {
+    match reach {
+        Some(Reach::Tcp { .. }) => [AF_UNIX, AF_NETLINK]
+            .map(|family| ("socket", vec![is(0, family)]))
+            .into(),
+        Some(Reach::Unix(_)) | None => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+    use std::net::{TcpListener, TcpStream};
+    use std::os::unix::net::{UnixListener, UnixStream};
+
+    use super::super::view::View;
+    use super::super::{filter, paths};
+    use super::*;
+    use crate::Grants;
+
+    const TCP: Option<Reach> = Some(Reach::Tcp { port: 1 });
+
+    /// A filter or a rule set holds for the thread that installs it.
+    fn on_a_thread<T: Send>(action: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| scope.spawn(action).join().unwrap())
+    }
+
+    fn works<T>(
+        role: Role,
+        network: Option<Reach>,
+        listens: bool,
+        action: impl FnOnce() -> io::Result<T> + Send,
+    ) -> bool {
+        let grants = Grants {
+            network,
+            ..Grants::default()
+        };
+        on_a_thread(|| {
+            drop(filter::install(role, &grants, listens, [0; 2]).unwrap());
+            action().is_ok()
+        })
+    }
+
+    #[test]
+    fn a_member_connects_only_in_the_way_that_it_is_granted() {
+        let top = tempfile::tempdir().unwrap();
+        let path = top.path().join("socket");
+        let _unix = UnixListener::bind(&path).unwrap();
+        let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = tcp.local_addr().unwrap();
+        let can = |role, reach: Option<Reach>| {
+            [
+                works(role, reach.clone(), false, || TcpStream::connect(address)),
+                works(role, reach.clone(), false, || UnixStream::connect(&path)),
+                works(role, reach, false, || TcpListener::bind("127.0.0.1:0")),
+            ]
+        };
+        assert_eq!(can(Role::Proxy, TCP), [true, false, false]);
+        assert_eq!(
+            can(Role::Migrator, Some(Reach::Unix(path.clone()))),
+            [false, true, false]
+        );
+        assert_eq!(can(Role::Proxy, None), [false; 3]);
+        assert_eq!(can(Role::Service, TCP), [false; 3]);
+    }
+
+    #[test]
+    fn only_a_proxy_that_listens_accepts() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let _clients = [(); 2].map(|()| TcpStream::connect(address).unwrap());
+        let accept = || listener.accept()?.0.set_nodelay(true);
+        assert!(works(Role::Proxy, None, true, accept));
+        assert!(!works(Role::Proxy, TCP, false, accept));
+        assert!(!works(Role::Proxy, None, true, || TcpStream::connect(
+            address
+        )));
+    }
+
+    #[test]
+    fn landlock_leaves_only_the_granted_port_where_it_knows_ports() {
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let addresses = listeners.each_ref().map(|one| one.local_addr().unwrap());
+        let reached = on_a_thread(|| {
+            let mut view = View::default();
+            view.tcp_ports.push(addresses[0].port());
+            let _ = paths::enforce(paths::rules(&view).unwrap());
+            addresses.map(|address| TcpStream::connect(address).is_ok())
+        });
+        assert_eq!(reached, [true, paths::version() < 4]);
+    }
+}
