@@ -1,107 +1,104 @@
 //! The database proxy: it runs the site's declared procedures for the services that are granted
 //! them, and nothing else.
 //!
-//! It trusts the launcher, which sends it the SQL, and the grants of each channel. It treats every service as
-//! compromised. It holds the database and a channel to each service, and no client's socket.
+//! It trusts the launcher, which sends it the SQL, and the grants of each channel. It treats every
+//! service as compromised. It holds the database's credentials and a channel to each service, and
+//! no client's socket.
 //!
+//! - What it is told: `settings`. `serve` follows the launcher's orders, and `chores` are what a
+//!   command has it do once.
 //! - `proxy`: start, new channels and stop.
-//! - `catalog`: the procedures, checked against the schema. `shape` says which may merge.
-//! - `session`: reads one channel. `binding` matches a service's signature to a procedure.
-//! - `link`: one channel's grants, its unanswered calls, and the limits on them.
-//! - `service`: what a service's channels share, such as its `allowance` of log lines.
+//! - `catalog`: the procedures, checked against the schema. `shape` says which may merge, and
+//!   `render` spells their statements for the engine.
+//! - `session`: reads one channel. `binding` matches a service's signature to a procedure, and
+//!   `identity` says whose a token is.
+//! - `link`: one channel's unanswered calls, each a `job`, and the limits on them. Some belong to a
+//!   `transaction`.
+//! - `service`: what a service's channels share: the `rate` of each grant, and its `allowance` of
+//!   log lines.
 //! - `turns`: whose calls a free worker takes.
 //! - `worker`: runs them. `merge` makes one statement of many look-ups.
-//! - `sqlite`: the engine.
 
 #![forbid(unsafe_code)]
 
 mod allowance;
 mod binding;
 mod catalog;
+mod chores;
+mod identity;
+mod job;
 mod link;
 mod merge;
 mod proxy;
+mod rate;
+mod render;
+mod serve;
 mod service;
 mod session;
+mod settings;
 mod shape;
-mod sqlite;
-#[cfg(test)]
-mod tests;
+mod transaction;
 mod turns;
 mod worker;
 
 use std::process::ExitCode;
 
-use casemate_child::{Control, Event};
-use casemate_procedures::{Migration, Procedure};
-use casemate_wire::control::{EXIT_TRY_LATER, Purpose};
-use serde::{Deserialize, Serialize};
+use casemate_backend::StartError;
+use casemate_child::Control;
+use casemate_wire::control::EXIT_TRY_LATER;
 
-use crate::proxy::{End, Proxy, StartError};
+pub use proxy::{End, Proxy};
+pub use service::Caller;
+pub use session::Session;
+pub use settings::{Grant, Limits, MigratedBy, Rate, Remote, Revocation, Settings, Task};
 
-/// What the launcher tells a proxy. Only the first count: a proxy that must change is replaced.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Settings {
-    /// The config's name for the database.
-    pub name: String,
-    /// The SQLite file, relative to the working directory.
-    pub file: String,
-    pub migrations: Vec<Migration>,
-    pub procedures: Vec<Procedure>,
+/// Evaluates `$body` with `$backend` bound to the engine of `$target`. No statement of its may run
+/// for longer than `$longest`.
+macro_rules! with_backend {
+    ($target:expr, $longest:expr, |$backend:ident| $body:expr) => {
+        match $target {
+            casemate_backend::Target::Sqlite(file) => {
+                let $backend = casemate_backend::Sqlite::new(file)?;
+                $body
+            }
+            casemate_backend::Target::Postgres(server) => {
+                let $backend = casemate_backend::Postgres::new(server, $longest)?;
+                $body
+            }
+            casemate_backend::Target::Mysql(server) => {
+                let $backend = casemate_backend::Mysql::new(server, $longest)?;
+                $body
+            }
+        }
+    };
 }
-
-/// What may be called on one channel, for as long as it lasts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Grant {
-    /// Their names, without the database's.
-    pub procedures: Vec<String>,
-}
+pub(crate) use with_backend;
 
 pub fn main() -> ExitCode {
-    casemate_child::run(serve).unwrap_or_else(|error| {
+    casemate_child::run(perform).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::FAILURE
     })
 }
 
-async fn serve(mut control: Control<Settings>, settings: Settings) -> ExitCode {
-    let mut proxy = match Proxy::start(settings).await {
-        Ok(proxy) => proxy,
-        Err(error) => {
-            tracing::error!("{error}");
-            return match error {
-                StartError::Unavailable(_) => ExitCode::from(EXIT_TRY_LATER),
-                StartError::Invalid(_) => ExitCode::FAILURE,
-            };
-        }
+async fn perform(mut control: Control<Task>, task: Task) -> ExitCode {
+    let result = match task {
+        Task::Serve(settings) => serve::serve(&mut control, settings).await,
+        Task::Forward(settings) => return serve::forward(&mut control, settings).await,
+        Task::Migrate {
+            name,
+            target,
+            migrations,
+        } => chores::migrate(&name, &target, &migrations).await,
+        Task::Check(settings) => chores::check(settings).await,
+        Task::Backup { file } => chores::back_up(&mut control, &file).await,
     };
-    control.reporter().ready();
-    let mut is_stopping = false;
-    loop {
-        let event = tokio::select! {
-            event = control.next() => event,
-            end = proxy.end(is_stopping) => match end {
-                End::Deserted => break,
-                End::Broken => {
-                    tracing::error!("a connection to the database is broken, so the proxy must restart");
-                    return ExitCode::FAILURE;
-                }
-            },
-        };
-        match event {
-            Event::Take(Purpose::Link(peer, terms), end) => {
-                let grant = terms.decode().unwrap_or_default();
-                let session = proxy.attach(&peer.member.name, &grant, end);
-                let reporter = control.reporter();
-                tokio::task::spawn_local(async move {
-                    reporter.channel_ended(&peer, &session.run().await);
-                });
-            }
-            // Services close their channels when they have moved to the next proxy, or have exited.
-            Event::Stop => is_stopping = true,
-            _ => {}
-        }
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    tracing::error!("{error}");
+    match error {
+        StartError::Unavailable(_) => ExitCode::from(EXIT_TRY_LATER),
+        StartError::Invalid(_) => ExitCode::FAILURE,
     }
-    proxy.close().await;
-    ExitCode::SUCCESS
 }

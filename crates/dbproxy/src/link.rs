@@ -1,166 +1,143 @@
-//! One channel's grants, its unanswered calls and unsent replies, and the limits on both.
+//! One channel's unanswered calls and unsent replies, and the limits on both.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
-use std::time::Instant;
 
-use casemate_wire::database::{CallId, Cost, Failure, FromProxy, MAX_CALLS, Output, Reply, Value};
+use casemate_wire::database::{CallId, Cost, Failure, FromProxy, Output, Reply};
 use casemate_wire::{SendError, Sender, Writer};
 use tokio::sync::Notify;
 
-use crate::binding::Binding;
-use crate::catalog::Entry;
-use crate::merge;
+use crate::Caller;
+use crate::job::Job;
 use crate::service::Service;
-use crate::sqlite::Interrupt;
-use crate::turns::{ByLane, Lane};
+use crate::transaction::Transaction;
+use crate::turns::ByLane;
 
 /// The most memory in the arguments of unanswered calls. Past it, calls are refused.
-pub(crate) const MAX_ARGUMENT_BYTES: usize = 32 * 1024 * 1024;
+const MAX_ARGUMENT_BYTES: usize = 32 * 1024 * 1024;
 
 /// With this many bytes of replies unsent, the channel is not read and its calls are not run. Only
 /// the results of statements that are already running can add to them.
 const UNSENT_REPLIES: usize = 1024 * 1024;
 
-/// A call that was admitted.
-pub(crate) struct Job {
-    pub(crate) id: CallId,
-    pub(crate) entry: Rc<Entry>,
-    pub(crate) binding: Rc<Binding>,
-    /// In the procedure's order.
-    pub(crate) arguments: Vec<Value>,
-    pub(crate) deadline: Instant,
-    /// Not zero once it has run, and a call that has run does not merge again.
-    pub(crate) cost: Cost,
-}
-
-impl Job {
-    pub(crate) fn new(
-        id: CallId,
-        entry: Rc<Entry>,
-        binding: Rc<Binding>,
-        arguments: Vec<Value>,
-        deadline: Instant,
-    ) -> Self {
-        Self {
-            id,
-            entry,
-            binding,
-            arguments,
-            deadline,
-            cost: Cost::default(),
-        }
-    }
-
-    fn size(&self) -> usize {
-        self.arguments.iter().map(Value::size).sum()
-    }
-}
-
-enum Progress {
-    /// Waiting, or in a merged statement, which one caller may not interrupt.
-    Admitted,
-    Running(Interrupt),
-    Cancelled,
-}
-
 pub(crate) struct Link {
     pub(crate) service: Rc<Service>,
     pub(crate) last_turn: ByLane<Cell<u64>>,
-    /// By number in the catalog.
-    granted: Vec<bool>,
-    sender: Sender<FromProxy>,
-    unanswered: RefCell<HashMap<CallId, Progress>>,
+    /// The calls outside transactions that wait for a worker, oldest first.
+    pub(crate) waiting: ByLane<RefCell<VecDeque<Job>>>,
+    /// The transactions that have a call, and wait for a writer.
+    pub(crate) transactions: RefCell<VecDeque<Rc<Transaction>>>,
+    /// Calls and commits, and whether each is cancelled.
+    unanswered: RefCell<HashMap<CallId, bool>>,
+    /// The most unanswered calls of the whole service.
+    most_calls: usize,
     argument_bytes: Cell<usize>,
-    waiting: ByLane<RefCell<VecDeque<Job>>>,
+    sender: Sender<FromProxy>,
     is_stalled: Cell<bool>,
     on_stall: Notify,
+    is_abandoned: Cell<bool>,
+    on_cancel: Notify,
 }
 
 impl Link {
-    pub(crate) fn new(service: Rc<Service>, granted: Vec<bool>, writer: Writer<FromProxy>) -> Self {
+    pub(crate) fn new(service: Rc<Service>, most_calls: usize, writer: Writer<FromProxy>) -> Self {
         Self {
             service,
-            granted,
             last_turn: ByLane::default(),
+            waiting: ByLane::default(),
+            transactions: RefCell::default(),
+            unanswered: RefCell::default(),
+            most_calls,
+            argument_bytes: Cell::new(0),
             // No reply is ever dropped: stalling is what bounds them.
             sender: writer.share(usize::MAX),
-            unanswered: RefCell::default(),
-            argument_bytes: Cell::new(0),
-            waiting: ByLane::default(),
             is_stalled: Cell::new(false),
             on_stall: Notify::new(),
+            is_abandoned: Cell::new(false),
+            on_cancel: Notify::new(),
         }
-    }
-
-    pub(crate) fn check_grant(&self, entry: &Entry) -> Result<(), Failure> {
-        if self.granted[entry.number] {
-            return Ok(());
-        }
-        self.service.log_denial(entry);
-        Err(Failure::Denied)
     }
 
     pub(crate) fn is_unanswered(&self, id: CallId) -> bool {
         self.unanswered.borrow().contains_key(&id)
     }
 
-    pub(crate) fn admit(&self, job: Job) -> Result<(), Failure> {
-        let mut unanswered = self.unanswered.borrow_mut();
+    /// From now on the job must be answered, unless the link is abandoned.
+    pub(crate) fn admit(&self, job: Job) -> Result<Job, Failure> {
         let bytes = self.argument_bytes.get() + job.size();
-        if unanswered.len() >= MAX_CALLS || bytes > MAX_ARGUMENT_BYTES {
+        if self.service.calls.get() >= self.most_calls || bytes > MAX_ARGUMENT_BYTES {
             return Err(Failure::Overloaded);
         }
         self.argument_bytes.set(bytes);
-        unanswered.insert(job.id, Progress::Admitted);
+        self.owe(job.id);
+        Ok(job)
+    }
+
+    /// A commit is never refused: it frees a worker.
+    pub(crate) fn owe(&self, id: CallId) {
+        self.unanswered.borrow_mut().insert(id, false);
+        self.service.calls.update(|calls| calls + 1);
+    }
+
+    pub(crate) fn queue(&self, job: Job) {
         self.waiting[job.entry.lane].borrow_mut().push_back(job);
-        Ok(())
     }
 
-    pub(crate) fn has_work(&self, lane: Lane) -> bool {
-        !self.is_stalled() && !self.waiting[lane].borrow().is_empty()
-    }
-
-    /// The oldest waiting call, and those that can share its statement.
-    pub(crate) fn take(&self, lane: Lane) -> Vec<Job> {
-        merge::gather(&mut self.waiting[lane].borrow_mut())
-    }
-
-    /// Makes these the oldest waiting calls again.
-    pub(crate) fn put_back(&self, jobs: Vec<Job>) {
-        for job in jobs.into_iter().rev() {
-            self.waiting[job.entry.lane].borrow_mut().push_front(job);
+    /// Makes these the oldest waiting calls again, each to run alone.
+    pub(crate) fn put_back(&self, jobs: impl DoubleEndedIterator<Item = Job>) {
+        for job in jobs.rev() {
+            let mut waiting = self.waiting[job.entry.lane].borrow_mut();
+            waiting.push_front(Job {
+                runs_alone: true,
+                ..job
+            });
         }
-    }
-
-    /// From now until its answer, cancelling this call interrupts the statement.
-    pub(crate) fn running(&self, id: CallId, interrupt: Interrupt) {
-        let mut unanswered = self.unanswered.borrow_mut();
-        unanswered.insert(id, Progress::Running(interrupt));
     }
 
     pub(crate) fn cancel(&self, id: CallId) {
-        if let Some(progress) = self.unanswered.borrow_mut().get_mut(&id) {
-            progress.cancel();
+        if let Some(is_cancelled) = self.unanswered.borrow_mut().get_mut(&id) {
+            *is_cancelled = true;
+            self.on_cancel.notify_waiters();
         }
     }
 
-    pub(crate) fn is_cancelled(&self, id: CallId) -> bool {
-        matches!(self.unanswered.borrow().get(&id), Some(Progress::Cancelled))
+    /// Whether nobody wants this call's result. With no call, whether the link is abandoned.
+    pub(crate) fn is_cancelled(&self, id: Option<CallId>) -> bool {
+        self.is_abandoned.get()
+            || id.is_some_and(|id| self.unanswered.borrow().get(&id) == Some(&true))
+    }
+
+    /// Cancel-safe.
+    pub(crate) async fn cancelled(&self, id: Option<CallId>) {
+        while !self.is_cancelled(id) {
+            self.on_cancel.notified().await;
+        }
     }
 
     /// For a link that gets no more turns.
     pub(crate) fn abandon(&self) {
-        let mut unanswered = self.unanswered.borrow_mut();
-        unanswered.values_mut().for_each(Progress::cancel);
-        unanswered.clear();
+        let forgotten = self.unanswered.take().len();
+        self.service.calls.update(|calls| calls - forgotten);
+        self.is_abandoned.set(true);
+        self.on_cancel.notify_waiters();
     }
 
     pub(crate) fn answer(&self, job: &Job, outcome: Result<Output, Failure>) {
-        self.unanswered.borrow_mut().remove(&job.id);
+        self.answer_at(job.cost, job, outcome);
+    }
+
+    pub(crate) fn answer_at(&self, cost: Cost, job: &Job, outcome: Result<Output, Failure>) {
         self.argument_bytes.update(|bytes| bytes - job.size());
-        self.reply(job.id, job.cost, outcome);
+        self.settle(job.id, cost, outcome);
+    }
+
+    /// Answers what is owed.
+    pub(crate) fn settle(&self, id: CallId, cost: Cost, outcome: Result<Output, Failure>) {
+        if self.unanswered.borrow_mut().remove(&id).is_some() {
+            self.service.calls.update(|calls| calls - 1);
+            self.reply(id, cost, outcome);
+        }
     }
 
     /// Answers a call that was not admitted.
@@ -180,6 +157,12 @@ impl Link {
         }
     }
 
+    pub(crate) fn retire(&self) {
+        if matches!(self.service.caller, Caller::Remote(_)) {
+            let _ = self.sender.send(&FromProxy::Retiring);
+        }
+    }
+
     pub(crate) fn is_stalled(&self) -> bool {
         self.is_stalled.get()
     }
@@ -191,17 +174,14 @@ impl Link {
         }
     }
 
-    /// Waits until all replies are written, which ends a stall. Cancel-safe.
-    pub(crate) async fn caught_up(&self) {
+    /// Waits until all replies are written. Cancel-safe.
+    pub(crate) async fn flushed(&self) {
         self.sender.flushed().await;
-        self.is_stalled.set(false);
     }
-}
 
-impl Progress {
-    fn cancel(&mut self) {
-        if let Self::Running(interrupt) = std::mem::replace(self, Self::Cancelled) {
-            interrupt.fire();
-        }
+    /// For the session: ends a stall once all replies are written. Cancel-safe.
+    pub(crate) async fn caught_up(&self) {
+        self.flushed().await;
+        self.is_stalled.set(false);
     }
 }

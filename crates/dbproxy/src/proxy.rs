@@ -1,108 +1,147 @@
 //! The proxy from start to stop, apart from its launcher.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::os::fd::OwnedFd;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
+use std::time::Duration;
 
-use casemate_procedures::Error;
+use casemate_backend::{Access, Backend, Connection, StartError};
 use tokio::task::JoinSet;
 
-use crate::catalog::Catalog;
-use crate::service::Service;
-use crate::session::Session;
-use crate::sqlite::{self, Connection};
+use crate::catalog::{Catalog, Schema};
+use crate::chores::{describe, log_applied};
+use crate::identity::Identities;
+use crate::service::Services;
 use crate::turns::{Lane, Turns};
-use crate::{Grant, Settings, worker};
+use crate::worker::Pool;
+use crate::{Caller, Grant, Limits, MigratedBy, Session, Settings, with_backend};
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum StartError {
-    /// The database is locked, say, or its disk is full. The same start may work later.
-    #[error(transparent)]
-    Unavailable(Error),
-    #[error(transparent)]
-    Invalid(#[from] Error),
-}
+/// The server's own limit on a statement is this much past the proxy's, so it acts only if the
+/// proxy has died.
+const BACKSTOP_MARGIN: Duration = Duration::from_secs(2);
 
-pub(crate) enum End {
-    /// A worker has lost its connection.
-    Broken,
+pub enum End {
+    /// The database's socket can no longer be reached from this jail.
+    Stranded,
     /// The proxy is stopping, and its last channel has closed.
     Deserted,
 }
 
-pub(crate) struct Proxy {
-    catalog: Rc<Catalog>,
-    /// Each lasts as long as any of its channels.
-    services: HashMap<String, Weak<Service>>,
-    turns: Rc<Turns>,
-    workers: JoinSet<(Lane, Connection)>,
+/// What sessions and workers have in common.
+pub(crate) struct Shared {
+    pub(crate) catalog: Catalog,
+    pub(crate) identities: Option<Identities>,
+    pub(crate) limits: Limits,
+    pub(crate) turns: Turns,
+}
+
+pub struct Proxy {
+    shared: Rc<Shared>,
+    services: Services,
+    workers: RefCell<JoinSet<()>>,
 }
 
 impl Proxy {
-    pub(crate) async fn start(settings: Settings) -> Result<Self, StartError> {
-        sqlite::migrate(&settings.file, &settings.migrations).await?;
-        let open = |lane| Connection::open(&settings.file, lane, settings.procedures.len());
-        let mut writer = open(Lane::Write).await?;
-        let catalog = Catalog::prepare(&settings.name, &settings.procedures, &mut writer).await?;
+    pub async fn start(settings: Settings) -> Result<Self, StartError> {
+        let Limits {
+            call_timeout,
+            transaction_timeout,
+            ..
+        } = settings.limits;
+        let longest = call_timeout.max(transaction_timeout) + BACKSTOP_MARGIN;
+        with_backend!(&settings.target, longest, |backend| Self::start_on(
+            backend, &settings
+        )
+        .await)
+    }
 
-        let turns = Rc::new(Turns::default());
+    async fn start_on<B: Backend>(backend: B, settings: &Settings) -> Result<Self, StartError> {
+        let catalog = Catalog::new(settings)?;
+        let schema = migrate(&backend, settings).await?;
+        let mut first = backend.connect(Access::Write).await?;
+        if let Err(error) = catalog.check(&mut first, schema).await {
+            first.close().await;
+            return Err(error);
+        }
+        let limits = settings.limits;
+        let mut connections = vec![(Lane::Write, first)];
+        for (lane, count) in [
+            (Lane::Write, limits.writers - 1),
+            (Lane::Read, limits.readers),
+        ] {
+            for _ in 0..count {
+                connections.push((lane, backend.connect(lane.access()).await?));
+            }
+        }
+        let shared = Rc::new(Shared {
+            catalog,
+            identities: settings.identity.as_ref().map(Identities::new),
+            limits,
+            turns: Turns::default(),
+        });
+        let pool = Rc::new(Pool::new(backend, &settings.target, shared.clone()));
         let mut workers = JoinSet::new();
-        workers.spawn_local(worker::work(Lane::Write, writer, turns.clone()));
-        for _ in 0..Lane::READERS {
-            let reader = open(Lane::Read).await?;
-            workers.spawn_local(worker::work(Lane::Read, reader, turns.clone()));
+        for (lane, connection) in connections {
+            workers.spawn_local(pool.clone().work(lane, connection));
         }
         Ok(Self {
-            catalog: Rc::new(catalog),
-            services: HashMap::new(),
-            turns,
-            workers,
+            shared,
+            services: Services::new(&settings.name),
+            workers: workers.into(),
         })
     }
 
-    /// `service` and `grant` are the launcher's word on who holds the other end.
-    pub(crate) fn attach(&mut self, service: &str, grant: &Grant, end: OwnedFd) -> Session {
-        let service = self.service(service);
-        Session::new(
-            service,
-            grant,
-            self.catalog.clone(),
-            self.turns.clone(),
-            end,
-        )
+    /// `caller` and `grant` are the launcher's word, or a token's, on who holds the other end.
+    pub fn attach(&self, caller: Caller, grant: &Grant, end: OwnedFd) -> Session {
+        Session::new(self.services.get(caller), grant, self.shared.clone(), end)
+    }
+
+    /// Asks callers on other machines to move to the next proxy. The launcher moves the rest.
+    pub fn retire(&self) {
+        self.shared
+            .turns
+            .links()
+            .iter()
+            .for_each(|link| link.retire());
     }
 
     /// Waits until there is no more to do. Cancel-safe.
-    pub(crate) async fn end(&mut self, is_stopping: bool) -> End {
+    pub async fn end(&self, is_stopping: bool) -> End {
+        let worker_ended = std::future::poll_fn(|cx| self.workers.borrow_mut().poll_join_next(cx));
         tokio::select! {
-            _ = self.workers.join_next() => End::Broken,
-            () = self.turns.deserted(), if is_stopping => End::Deserted,
+            ended = worker_ended => match ended {
+                Some(Err(error)) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                _ => End::Stranded,
+            },
+            () = self.shared.turns.deserted(), if is_stopping => End::Deserted,
         }
     }
 
-    /// Interrupts what still runs, and closes the database.
-    pub(crate) async fn close(mut self) {
-        self.turns.close();
-        let mut connections = Vec::new();
-        while let Some(ended) = self.workers.join_next().await {
-            connections.extend(ended);
-        }
-        // The last to close moves the write-ahead log into the file, if it can write.
-        connections.sort_by_key(|(lane, _)| *lane == Lane::Write);
-        for (_, connection) in connections {
-            connection.close().await;
-        }
+    /// Stops what still runs, and closes the database.
+    pub async fn close(&self) {
+        self.shared.turns.close();
+        let mut workers = self.workers.take();
+        while workers.join_next().await.is_some() {}
     }
+}
 
-    fn service(&mut self, name: &str) -> Rc<Service> {
-        if let Some(service) = self.services.get(name).and_then(Weak::upgrade) {
-            return service;
+async fn migrate(backend: &impl Backend, settings: &Settings) -> Result<Schema, StartError> {
+    let Settings {
+        name, migrations, ..
+    } = settings;
+    match settings.migrated_by {
+        MigratedBy::Proxy => log_applied(name, &backend.migrate(migrations).await?),
+        MigratedBy::Migrator => {}
+        MigratedBy::Operator => {
+            let pending = backend.pending(migrations).await?;
+            if !pending.is_empty() {
+                tracing::warn!(
+                    "database `{name}` lacks {}\nhelp: run `casemate migrate`",
+                    describe(&pending)
+                );
+                return Ok(Schema::Behind);
+            }
         }
-        self.services
-            .retain(|_, service| service.strong_count() > 0);
-        let service = Rc::new(Service::new(name));
-        self.services
-            .insert(name.to_owned(), Rc::downgrade(&service));
-        service
     }
+    Ok(Schema::Current)
 }

@@ -1,41 +1,112 @@
-//! What all channels of one service share: its turns and its part of the log.
+//! What all channels of one service share: its limits, its turns and its part of the log.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::fmt;
+use std::rc::Rc;
 use std::time::Instant;
 
+use casemate_procedures::Location;
+
+use crate::Grant;
 use crate::allowance::Allowance;
 use crate::catalog::Entry;
+use crate::rate::{Debt, Permit};
 use crate::turns::{ByLane, Usage};
 
+/// A service, by its name in the config.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Caller {
+    Local(String),
+    /// On web hosts that log in with its token.
+    Remote(String),
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(name) => write!(f, "service `{name}`"),
+            Self::Remote(name) => write!(f, "client `{name}`"),
+        }
+    }
+}
+
+/// Each is kept for good, so that exiting wins a service no new allowance. The config names them.
+pub(crate) struct Services {
+    database: String,
+    known: RefCell<HashMap<Caller, Rc<Service>>>,
+}
+
+impl Services {
+    pub(crate) fn new(database: &str) -> Self {
+        Self {
+            database: database.to_owned(),
+            known: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn get(&self, caller: Caller) -> Rc<Service> {
+        let new = |caller: &Caller| {
+            Rc::new(Service {
+                caller: caller.clone(),
+                database: self.database.clone(),
+                usage: ByLane::default(),
+                calls: Cell::new(0),
+                debts: RefCell::default(),
+                allowance: RefCell::default(),
+            })
+        };
+        self.known
+            .borrow_mut()
+            .entry(caller)
+            .or_insert_with_key(new)
+            .clone()
+    }
+}
+
 pub(crate) struct Service {
-    pub(crate) name: String,
+    pub(crate) caller: Caller,
+    pub(crate) database: String,
     pub(crate) usage: ByLane<Usage>,
+    /// Those that are unanswered.
+    pub(crate) calls: Cell<usize>,
+    /// By procedure.
+    debts: RefCell<HashMap<String, Debt>>,
     allowance: RefCell<Allowance>,
 }
 
 impl Service {
-    pub(crate) fn new(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            usage: ByLane::default(),
-            allowance: RefCell::default(),
-        }
+    /// By procedure.
+    pub(crate) fn permits(&self, grant: &Grant) -> HashMap<String, Permit> {
+        let mut debts = self.debts.borrow_mut();
+        let mut debt = |name: &String| debts.entry(name.clone()).or_default().clone();
+        (grant.procedures.iter())
+            .map(|(name, rate)| (name.clone(), Permit(rate.map(|rate| (rate, debt(name))))))
+            .collect()
     }
 
     /// The service's own error gives the line of the config, which can move while this runs.
-    pub(crate) fn log_denial(&self, entry: &Entry) {
-        let (service, procedure) = (&self.name, &entry.name);
+    pub(crate) fn log_denial(&self, procedure: &str) {
+        let (caller, database) = (&self.caller, &self.database);
         self.log(|| {
+            let table = match caller {
+                Caller::Local(name) => format!("service.{name}"),
+                Caller::Remote(name) => format!("database.{database}.client.{name}"),
+            };
             format!(
-                "service `{service}` may not call `{procedure}`\n\
-                 help: add \"{procedure}\" to `grants` under [service.{service}]"
+                "{caller} may not call `{database}.{procedure}`\n\
+                 help: add \"{database}.{procedure}\" to `grants` under [{table}]"
             )
         });
     }
 
-    pub(crate) fn log_failure(&self, entry: &Entry, detail: &dyn std::fmt::Display) {
-        let (service, procedure, at) = (&self.name, &entry.name, &entry.procedure.location);
-        self.log(|| format!("`{procedure}` failed for service `{service}`: {detail}\n  --> {at}"));
+    pub(crate) fn log_failure(&self, entry: &Entry, at: &Location, detail: &dyn fmt::Display) {
+        self.log(|| {
+            format!(
+                "`{}` failed for {}: {detail}\n  --> {at}",
+                entry.name, self.caller
+            )
+        });
     }
 
     /// Logs an error that this service caused, if its allowance lasts.
@@ -44,10 +115,7 @@ impl Service {
             return;
         };
         if skipped > 0 {
-            tracing::warn!(
-                "{skipped} errors of service `{}` were not logged",
-                self.name
-            );
+            tracing::warn!("{skipped} errors of {} were not logged", self.caller);
         }
         tracing::error!("{}", line());
     }

@@ -1,62 +1,83 @@
 //! Reads one service's channel, and believes none of it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
-use casemate_wire::database::{Call, Failure, Handle, MAX_HANDLES, Signature, ToProxy, is_name};
+use casemate_wire::database::{
+    BadIdentity, Call, CallId, Cost, Failure, Handle, MAX_HANDLES, MAX_TRANSACTIONS, Signature,
+    ToProxy, TransactionId,
+};
 use casemate_wire::{ChannelError, Reader, Violation};
+use tokio::time::Instant;
 
 use crate::Grant;
 use crate::binding::Binding;
-use crate::catalog::{Catalog, Entry};
-use crate::link::{Job, Link};
+use crate::catalog::Entry;
+use crate::identity::Identity;
+use crate::job::Job;
+use crate::link::Link;
+use crate::proxy::Shared;
+use crate::rate::Permit;
 use crate::service::Service;
-use crate::turns::Turns;
+use crate::transaction::Transaction;
 
-/// The longest from a call's arrival to its end, whatever its context claims.
-const MAX_DEADLINE: Duration = Duration::from_secs(10);
+const REUSED_ID: Violation = Violation::Rule("it gave two unanswered calls one id");
+const NOT_OPEN: Violation = Violation::Rule("it named a transaction that is not open");
 
-pub(crate) struct Session {
+pub struct Session {
     reader: Reader<ToProxy>,
     link: Rc<Link>,
+    permits: HashMap<String, Permit>,
     handles: HashMap<Handle, Target>,
-    catalog: Rc<Catalog>,
-    turns: Rc<Turns>,
+    transactions: HashMap<TransactionId, Rc<Transaction>>,
+    shared: Rc<Shared>,
+    /// The last message cost the check of a signature.
+    was_costly: Cell<bool>,
 }
 
 enum Target {
     Unknown(String),
-    /// The error says how the signatures differ.
-    Known(Rc<Entry>, Result<Rc<Binding>, String>),
+    Denied(String),
+    /// The text says how the signatures differ.
+    Changed(Rc<Entry>, String),
+    Bound(Rc<Entry>, Rc<Binding>, Permit),
 }
 
 impl Session {
     pub(crate) fn new(
         service: Rc<Service>,
         grant: &Grant,
-        catalog: Rc<Catalog>,
-        turns: Rc<Turns>,
+        shared: Rc<Shared>,
         end: OwnedFd,
     ) -> Self {
         let (writer, reader) = casemate_wire::open(end);
-        let link = Rc::new(Link::new(service, catalog.granted(grant), writer));
-        turns.join(link.clone());
+        let permits = service.permits(grant);
+        let link = Rc::new(Link::new(service, shared.limits.calls, writer));
+        shared.turns.join(link.clone());
         Self {
             reader,
             link,
+            permits,
             handles: HashMap::new(),
-            catalog,
-            turns,
+            transactions: HashMap::new(),
+            shared,
+            was_costly: Cell::new(false),
         }
     }
 
-    /// Serves the channel until it ends, then cancels its calls and hangs up.
-    pub(crate) async fn run(mut self) -> ChannelError {
+    pub(crate) fn service(&self) -> Rc<Service> {
+        self.link.service.clone()
+    }
+
+    /// Serves the channel until it ends. Then it cancels its calls, rolls back its transactions,
+    /// and hangs up.
+    pub async fn run(mut self) -> ChannelError {
         let Err(error) = self.serve().await;
-        self.turns.leave(&self.link);
+        self.shared.turns.leave(&self.link);
         self.reader.hang_up();
         error
     }
@@ -69,50 +90,84 @@ impl Session {
                 first = self.reader.receive() => self.handle_all_read(first?).await?,
             }
             // Only now, so that the look-ups that arrived together run together.
-            self.turns.wake();
+            self.shared.turns.wake();
         }
     }
 
     async fn handle_all_read(&mut self, first: ToProxy) -> Result<(), ChannelError> {
-        let now = Instant::now();
-        self.handle(first, now)?;
-        while !self.link.is_stalled()
-            && let Some(message) = self.reader.buffered()?
-        {
+        let (now, mut next) = (Instant::now(), Some(first));
+        while let Some(message) = next {
             self.handle(message, now)?;
             // A service that floods its channel takes turns with the others.
-            tokio::task::coop::consume_budget().await;
+            match self.was_costly.take() {
+                true => tokio::task::yield_now().await,
+                false => tokio::task::coop::consume_budget().await,
+            }
+            next = if self.link.is_stalled() {
+                None
+            } else {
+                self.reader.buffered()?
+            };
         }
         Ok(())
     }
 
     fn handle(&mut self, message: ToProxy, now: Instant) -> Result<(), Violation> {
         match message {
-            ToProxy::Bind(handle, signature) => self.bind(handle, signature),
-            ToProxy::Call(call) => self.call(call, now),
-            ToProxy::Cancel(id) => {
-                self.link.cancel(id);
-                Ok(())
+            ToProxy::Bind(handle, signature) => self.bind(handle, signature)?,
+            ToProxy::Call(call) => self.call(call, now)?,
+            ToProxy::Cancel(id) => self.link.cancel(id),
+            ToProxy::Begin(id) => self.begin(id)?,
+            ToProxy::Commit(call, id) => self.commit(call, id)?,
+            ToProxy::Rollback(id) => {
+                let transaction = self.transactions.remove(&id).ok_or(NOT_OPEN)?;
+                transaction.fail(&self.link, Failure::Aborted);
             }
         }
+        Ok(())
     }
 
     fn bind(&mut self, handle: Handle, signature: Signature) -> Result<(), Violation> {
         if handle.0 as usize >= MAX_HANDLES || self.handles.contains_key(&handle) {
             return Err(Violation::Rule("it bound a handle that is not free"));
         }
-        let mut fields = signature.parameters.iter().chain(&signature.columns);
-        if !is_name(&signature.name) || !fields.all(|field| is_name(&field.name)) {
+        if !signature.is_well_named() {
             return Err(Violation::Rule("it bound a name that no SQL file can have"));
         }
-        let target = match self.catalog.get(&signature.name) {
-            Some(entry) => {
-                let binding = Binding::new(&signature, &entry.procedure.signature);
-                Target::Known(entry.clone(), binding.map(Rc::new))
+        let name = &signature.name;
+        let target = match (self.shared.catalog.get(name), self.permits.get(name)) {
+            (None, _) => Target::Unknown(signature.name),
+            // A mismatch would tell something about a procedure that is not granted.
+            (_, None) => Target::Denied(signature.name),
+            (Some(entry), Some(permit)) => {
+                match Binding::new(&signature, &entry.procedure.signature) {
+                    Ok(binding) => Target::Bound(entry.clone(), binding.into(), permit.clone()),
+                    Err(difference) => Target::Changed(entry.clone(), difference),
+                }
             }
-            None => Target::Unknown(signature.name),
         };
         self.handles.insert(handle, target);
+        Ok(())
+    }
+
+    fn begin(&mut self, id: TransactionId) -> Result<(), Violation> {
+        if self.transactions.len() == MAX_TRANSACTIONS || self.transactions.contains_key(&id) {
+            return Err(Violation::Rule(
+                "it began a transaction whose number is not free",
+            ));
+        }
+        self.transactions.insert(id, Rc::default());
+        Ok(())
+    }
+
+    fn commit(&mut self, call: CallId, id: TransactionId) -> Result<(), Violation> {
+        if self.link.is_unanswered(call) {
+            return Err(REUSED_ID);
+        }
+        self.transactions
+            .remove(&id)
+            .ok_or(NOT_OPEN)?
+            .commit(&self.link, call);
         Ok(())
     }
 
@@ -122,41 +177,97 @@ impl Session {
         };
         let id = call.id;
         if self.link.is_unanswered(id) {
-            return Err(Violation::Rule("it gave two unanswered calls one id"));
+            return Err(REUSED_ID);
         }
+        let transaction = call
+            .transaction
+            .map(|id| self.transactions.get(&id).ok_or(NOT_OPEN));
+        let transaction = transaction.transpose()?;
         let job = self.job(target, call, now);
-        if let Err(failure) = job.and_then(|job| self.link.admit(job)) {
-            self.link.refuse(id, failure);
+        match (job.and_then(|job| self.link.admit(job)), transaction) {
+            (Ok(job), None) => self.link.queue(job),
+            (Ok(job), Some(transaction)) => transaction.queue(&self.link, job),
+            (Err(failure), _) => {
+                self.link.refuse(id, failure);
+                transaction.inspect(|transaction| transaction.fail(&self.link, Failure::Aborted));
+            }
         }
         Ok(())
     }
 
     fn job(&self, target: &Target, call: Call, now: Instant) -> Result<Job, Failure> {
-        let (entry, binding) = self.resolve(target)?;
-        let claimed = call.context.deadline_ms;
-        let claimed = claimed.map_or(MAX_DEADLINE, |ms| Duration::from_millis(ms.into()));
-        let arguments = binding.arguments(call.arguments)?;
-        let deadline = now + claimed.min(MAX_DEADLINE);
-        Ok(Job::new(call.id, entry, binding, arguments, deadline))
+        let (entry, binding, permit) = self.resolve(target)?;
+        permit.take(now)?;
+        let longest = self.shared.limits.call_timeout;
+        let claimed = call
+            .context
+            .deadline_ms
+            .map_or(longest, |ms| Duration::from_millis(ms.into()));
+        Ok(Job {
+            id: call.id,
+            identity: self.identify(entry, call.context.identity.as_deref())?,
+            arguments: binding.arguments(call.arguments)?,
+            entry: entry.clone(),
+            binding: binding.clone(),
+            arrived: now,
+            deadline: now + claimed.min(longest),
+            cost: Cost::default(),
+            runs_alone: false,
+        })
     }
 
-    fn resolve(&self, target: &Target) -> Result<(Rc<Entry>, Rc<Binding>), Failure> {
+    fn resolve<'a>(
+        &self,
+        target: &'a Target,
+    ) -> Result<(&'a Rc<Entry>, &'a Rc<Binding>, &'a Permit), Failure> {
         let service = &self.link.service;
         match target {
+            Target::Bound(entry, binding, permit) => Ok((entry, binding, permit)),
             Target::Unknown(name) => {
-                let (caller, database) = (&service.name, &self.catalog.database);
-                service.log(|| {
-                    format!("service `{caller}` called `{database}.{name}`, which is not declared")
-                });
+                let (caller, database) = (&service.caller, &service.database);
+                service
+                    .log(|| format!("{caller} called `{database}.{name}`, which is not declared"));
                 Err(Failure::Unknown)
             }
-            Target::Known(entry, binding) => {
-                // First, so that a mismatch tells nothing about a procedure that is not granted.
-                self.link.check_grant(entry)?;
-                let binding = binding.clone().map_err(Failure::Mismatch);
-                let binding = binding.inspect_err(|failure| service.log_failure(entry, failure))?;
-                Ok((entry.clone(), binding))
+            Target::Denied(name) => {
+                service.log_denial(name);
+                Err(Failure::Denied)
+            }
+            Target::Changed(entry, difference) => {
+                let failure = Failure::Mismatch(difference.clone());
+                service.log_failure(entry, &entry.procedure.location, &failure);
+                Err(failure)
             }
         }
+    }
+
+    /// A procedure that has no use for a token ignores it, so that a user whose own has expired can
+    /// still sign in.
+    fn identify(
+        &self,
+        entry: &Entry,
+        token: Option<&str>,
+    ) -> Result<Option<Rc<Identity>>, BadIdentity> {
+        if entry.procedure.claims.is_empty() {
+            return Ok(None);
+        }
+        let Some(token) = token else {
+            return entry
+                .procedure
+                .is_identity_optional
+                .then_some(None)
+                .ok_or(BadIdentity::Missing);
+        };
+        let identities = self
+            .shared
+            .identities
+            .as_ref()
+            .ok_or(BadIdentity::Invalid)?;
+        let now = SystemTime::now();
+        let identity = identities.recall(token, now).unwrap_or_else(|| {
+            self.was_costly.set(true);
+            identities.verify(token, now)
+        });
+        identity.map(Some)
     }
 }

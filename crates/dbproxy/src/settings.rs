@@ -25,7 +25,9 @@ pub enum Task {
     /// it builds a scratch database in its temporary directory, and never opens the real one.
     Check(Settings),
     /// Writes a consistent copy of this SQLite file to the descriptor that comes as its product.
-    Backup { file: String },
+    Backup {
+        file: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,25 +3,66 @@
 
 use std::ops::ControlFlow;
 
-use casemate_procedures::{Merge, Procedure};
+use casemate_procedures::{Merge, Part, Procedure};
+use casemate_wire::database::Engine;
 use sqlparser::ast::{
-    BinaryOperator, Expr, GroupByExpr, Ident, InTarget, Query, Select, SelectItem, SetExpr,
-    Statement, Visit, Visitor,
+    BinaryOperator, Distinct, Expr, GroupByExpr, Ident, InTarget, Query, Select, SelectItem,
+    SetExpr, Statement, Visit, Visitor,
 };
-use sqlparser::dialect::SQLiteDialect;
+use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::parser::Parser;
 
 /// How the key, and every other parameter, are spelt for the parser.
-const KEY: &str = "?1";
-const OTHER: &str = "?2";
+const KEY: &str = ":key";
+const OTHER: &str = ":other";
 
 /// Callers who share a statement would share what these give, which may be meant as a secret.
-const RANDOM: [&str; 2] = ["random", "randomblob"];
+const RANDOM: [&str; 14] = [
+    "gen_random_bytes",
+    "gen_random_uuid",
+    "gen_salt",
+    "rand",
+    "random",
+    "random_bytes",
+    "random_normal",
+    "randomblob",
+    "sys_guid",
+    "uuid",
+    "uuid_generate_v4",
+    "uuid_short",
+    "uuidv4",
+    "uuidv7",
+];
 
 /// The error is the reason why not.
-pub(crate) fn check(procedure: &Procedure, merge: Merge) -> Result<(), String> {
-    let spell = |place| if place == merge.parameter { KEY } else { OTHER }.to_owned();
-    let statements = Parser::parse_sql(&SQLiteDialect {}, &procedure.statement.render(spell))
+pub(crate) fn check(procedure: &Procedure, merge: Merge, engine: Engine) -> Result<(), String> {
+    let dialect: &dyn Dialect = match engine {
+        Engine::Sqlite => &SQLiteDialect {},
+        Engine::Postgres => &PostgreSqlDialect {},
+        Engine::Mysql => &MySqlDialect {},
+    };
+    let check_with = |order| check_text(procedure, merge, dialect, &spell(procedure, merge, order));
+    (0..procedure.orders.len().max(1)).try_for_each(check_with)
+}
+
+fn spell(procedure: &Procedure, merge: Merge, order: usize) -> String {
+    let spell = |part: &Part| match *part {
+        Part::Sql(ref text) => text.clone(),
+        Part::Order => procedure.orders[order].clone(),
+        Part::Value(_) => OTHER.to_owned(),
+        Part::In { parameter, .. } if parameter == merge.parameter => format!(" IN ({KEY})"),
+        Part::In { .. } => format!(" IN ({OTHER})"),
+    };
+    procedure.steps[0].parts.iter().map(spell).collect()
+}
+
+fn check_text(
+    procedure: &Procedure,
+    merge: Merge,
+    dialect: &dyn Dialect,
+    sql: &str,
+) -> Result<(), String> {
+    let statements = Parser::parse_sql(dialect, sql)
         .map_err(|error| format!("its shape cannot be checked: {error}"))?;
     let [Statement::Query(query)] = &statements[..] else {
         return Err("it is not a SELECT".to_owned());
@@ -49,8 +90,11 @@ fn plain_select(query: &Query) -> Result<&Select, &'static str> {
     let SetExpr::Select(select) = &*query.body else {
         return Err("it is not a single SELECT");
     };
-    if query.limit_clause.is_some() {
+    if query.limit_clause.is_some() || query.fetch.is_some() {
         return Err("it has a LIMIT");
+    }
+    if matches!(select.distinct, Some(Distinct::On(_))) {
+        return Err("it has DISTINCT ON");
     }
     let is_ungrouped = matches!(&select.group_by, GroupByExpr::Expressions(by, _) if by.is_empty());
     if !is_ungrouped || select.having.is_some() {

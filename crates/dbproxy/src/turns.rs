@@ -1,30 +1,31 @@
-//! Whose calls a free worker takes: those of the service that has gone longest without a turn.
+//! Whose calls a free worker takes: those of the service that holds the fewest workers, and then of
+//! the one that has had the least of their time.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Index;
 use std::rc::Rc;
+use std::time::Duration;
 
+use casemate_backend::Access;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::link::Link;
+use crate::transaction::Transaction;
 
 /// Reads and writes have their own workers, so neither waits for the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lane {
     Read,
-    /// SQLite takes one writer at a time, so this has one worker.
+    /// Services' transactions too.
     Write,
 }
 
 impl Lane {
-    /// Each is a thread. With more, busy cores would run smaller merged statements, not more calls.
-    pub(crate) const READERS: usize = 4;
-
-    /// The most workers that one service has at once. Its slow reads leave one for the others.
-    fn share(self) -> usize {
+    pub(crate) fn access(self) -> Access {
         match self {
-            Self::Read => Self::READERS - 1,
-            Self::Write => 1,
+            Self::Read => Access::Read,
+            Self::Write => Access::Write,
         }
     }
 }
@@ -44,29 +45,51 @@ impl<T> Index<Lane> for ByLane<T> {
 #[derive(Default)]
 pub(crate) struct Usage {
     workers: Cell<usize>,
-    last_turn: Cell<u64>,
+    /// Its workers' time. Idleness saves none up: it is never taken to be below [`Crew::floor`].
+    time: Cell<Duration>,
+}
+
+/// The workers of one lane.
+#[derive(Default)]
+struct Crew {
+    connected: Cell<usize>,
+    busy: Cell<usize>,
+    /// [`Usage::time`] of the service that had the last turn, as that began.
+    floor: Cell<Duration>,
+    on_work: Notify,
 }
 
 #[derive(Default)]
 pub(crate) struct Turns {
     links: RefCell<Vec<Rc<Link>>>,
+    crews: ByLane<Crew>,
+    /// How many writers are held by services' transactions.
+    transactions: Cell<usize>,
     /// How many turns there have been.
     clock: Cell<u64>,
-    on_work: ByLane<Notify>,
-    on_leave: Notify,
+    /// A link has left, a worker has connected or lost its connection, or the proxy has closed.
+    on_change: Notify,
     is_closed: Cell<bool>,
 }
 
-/// The right to run one statement for a link.
-pub(crate) struct Turn {
+/// The right to run some of a link's waiting calls, or one of its transactions.
+pub(crate) struct Turn<'a> {
     pub(crate) link: Rc<Link>,
+    pub(crate) transaction: Option<Rc<Transaction>>,
+    pub(crate) began: Instant,
     lane: Lane,
+    turns: &'a Turns,
 }
 
-impl Drop for Turn {
+impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let usage = &self.link.service.usage[self.lane];
+        let (usage, turns) = (&self.link.service.usage[self.lane], self.turns);
         usage.workers.update(|workers| workers - 1);
+        usage.time.update(|time| time + self.began.elapsed());
+        turns.crews[self.lane].busy.update(|busy| busy - 1);
+        turns
+            .transactions
+            .update(|open| open - usize::from(self.transaction.is_some()));
     }
 }
 
@@ -78,57 +101,124 @@ impl Turns {
     pub(crate) fn leave(&self, link: &Rc<Link>) {
         self.links.borrow_mut().retain(|l| !Rc::ptr_eq(l, link));
         link.abandon();
-        self.on_leave.notify_waiters();
+        self.on_change.notify_waiters();
+    }
+
+    pub(crate) fn links(&self) -> Vec<Rc<Link>> {
+        self.links.borrow().clone()
+    }
+
+    /// A worker says so whenever it gains or loses its connection.
+    pub(crate) fn count_worker(&self, lane: Lane, is_connected: bool) {
+        let connected = &self.crews[lane].connected;
+        connected.update(|count| if is_connected { count + 1 } else { count - 1 });
+        self.on_change.notify_waiters();
+        self.wake();
+    }
+
+    /// Waits until the lane has some worker with a connection, or has none. Cancel-safe.
+    pub(crate) async fn staffed(&self, lane: Lane, is_staffed: bool) {
+        while (self.crews[lane].connected.get() > 0) != is_staffed {
+            self.on_change.notified().await;
+        }
     }
 
     /// Wakes a worker in each lane that has work: the last to rest, whose caches are warm.
     pub(crate) fn wake(&self) {
         for lane in [Lane::Read, Lane::Write] {
             if self.due(lane).is_some() {
-                self.on_work[lane].notify_last();
+                self.crews[lane].on_work.notify_last();
             }
         }
     }
 
     /// Nothing once the proxy has closed. Cancel-safe.
-    pub(crate) async fn next(&self, lane: Lane) -> Option<Turn> {
+    pub(crate) async fn next(&self, lane: Lane) -> Option<Turn<'_>> {
+        let crew = &self.crews[lane];
         while !self.is_closed.get() {
             let Some(link) = self.due(lane) else {
-                self.on_work[lane].notified().await;
+                crew.on_work.notified().await;
                 continue;
             };
+            let transaction = self.take_transaction(&link, lane);
+            self.transactions
+                .update(|open| open + usize::from(transaction.is_some()));
             self.clock.update(|clock| clock + 1);
+            link.last_turn[lane].set(self.clock.get());
             let usage = &link.service.usage[lane];
             usage.workers.update(|workers| workers + 1);
-            usage.last_turn.set(self.clock.get());
-            link.last_turn[lane].set(self.clock.get());
-            return Some(Turn { link, lane });
+            usage.time.update(|time| time.max(crew.floor.get()));
+            crew.floor.set(usage.time.get());
+            crew.busy.update(|busy| busy + 1);
+            return Some(Turn {
+                link,
+                transaction,
+                began: Instant::now(),
+                lane,
+                turns: self,
+            });
         }
         None
     }
 
     fn due(&self, lane: Lane) -> Option<Rc<Link>> {
-        let links = self.links.borrow();
-        let has_room = |link: &Link| link.service.usage[lane].workers.get() < lane.share();
-        let ready = links.iter().filter(|l| l.has_work(lane) && has_room(l));
-        let last_turns = |link: &&Rc<Link>| {
-            let of_service = link.service.usage[lane].last_turn.get();
-            (of_service, link.last_turn[lane].get())
+        let (links, crew) = (self.links.borrow(), &self.crews[lane]);
+        // So slow statements leave a worker for a service that comes with a quick one.
+        let is_last_worker = crew.busy.get() + 1 >= crew.connected.get();
+        let may_run = |link: &&Rc<Link>| {
+            let has_work = !link.waiting[lane].borrow().is_empty()
+                || (self.has_room_for_transaction(lane) && !link.transactions.borrow().is_empty());
+            let has_worker = link.service.usage[lane].workers.get() > 0;
+            has_work && !link.is_stalled() && !(is_last_worker && has_worker)
         };
-        ready.min_by_key(last_turns).cloned()
+        let rank = |link: &&Rc<Link>| {
+            let Usage { workers, time } = &link.service.usage[lane];
+            (
+                workers.get(),
+                time.get().max(crew.floor.get()),
+                link.last_turn[lane].get(),
+            )
+        };
+        links.iter().filter(may_run).min_by_key(rank).cloned()
+    }
+
+    /// All services' transactions together leave a writer for plain calls, if there are several.
+    fn has_room_for_transaction(&self, lane: Lane) -> bool {
+        let open = self.transactions.get();
+        lane == Lane::Write && (open == 0 || open + 1 < self.crews[lane].connected.get())
+    }
+
+    /// The link's oldest waiting transaction, unless a plain call has waited longer.
+    fn take_transaction(&self, link: &Link, lane: Lane) -> Option<Rc<Transaction>> {
+        let call = link.waiting[lane].borrow().front().map(|job| job.arrived);
+        link.transactions.borrow_mut().pop_front_if(|oldest| {
+            self.has_room_for_transaction(lane)
+                && call.is_none_or(|call| oldest.waits_since() < Some(call))
+        })
     }
 
     /// Waits until no channel is left. Cancel-safe.
     pub(crate) async fn deserted(&self) {
         while !self.links.borrow().is_empty() {
-            self.on_leave.notified().await;
+            self.on_change.notified().await;
         }
     }
 
-    /// Interrupts what still runs, and sends the workers home.
+    /// Stops what still runs, and sends the workers home.
     pub(crate) fn close(&self) {
         self.is_closed.set(true);
         self.links.take().iter().for_each(|link| link.abandon());
-        self.on_work.0.iter().for_each(Notify::notify_waiters);
+        self.crews
+            .0
+            .iter()
+            .for_each(|crew| crew.on_work.notify_waiters());
+        self.on_change.notify_waiters();
+    }
+
+    /// Cancel-safe.
+    pub(crate) async fn closed(&self) {
+        while !self.is_closed.get() {
+            self.on_change.notified().await;
+        }
     }
 }
