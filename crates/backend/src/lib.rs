@@ -6,14 +6,27 @@
 //!
 //! - `interface`: the traits, and what they take and give. `fault` is how they fail.
 //! - `target`: where a database is.
+//! - `convert`, `json`, `rows`, `wildcard`, `migrate`: what the engines share.
 //! - `sqlite`, `postgres`, `mysql`: the engines.
 
 #![forbid(unsafe_code)]
 
+mod convert;
 mod fault;
 mod interface;
+mod json;
+mod migrate;
+mod mysql;
+mod postgres;
+mod rows;
+mod sqlite;
 mod target;
+mod wildcard;
 
+pub use convert::is_well_formed;
 pub use fault::{Fault, StartError};
 pub use interface::{Access, Argument, Backend, Connection, Isolation, Limits, Query, Rows, Slot, Statement, Stop};
+pub use mysql::Mysql;
+pub use postgres::Postgres;
+pub use sqlite::Sqlite;
 pub use target::{Address, Server, Target};

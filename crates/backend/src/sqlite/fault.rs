@@ -1,0 +1,79 @@
+//! The engine's errors become a failure for the service, and details for the log.
+
+use casemate_wire::database::Failure;
+
+use crate::Fault;
+use crate::migrate::said;
+
+// SQLite's primary result codes, which are the low byte of its extended ones.
+const ERROR: u8 = 1;
+const BUSY: u8 = 5;
+const LOCKED: u8 = 6;
+const NO_MEMORY: u8 = 7;
+const INTERRUPT: u8 = 9;
+const IO_ERROR: u8 = 10;
+const FULL: u8 = 13;
+const CANNOT_OPEN: u8 = 14;
+const TOO_BIG: u8 = 18;
+const CONSTRAINT: u8 = 19;
+const MISMATCH: u8 = 20;
+
+pub(super) fn fault(error: sqlx::Error) -> Fault {
+    let detail = said(&error);
+    let signs = ["syntax error", "unrecognized token", "incomplete input"];
+    let is_syntax = code(&error) == Some(ERROR) && signs.iter().any(|sign| detail.contains(sign));
+    Fault {
+        is_syntax,
+        ..Fault::new(classify(&error), detail)
+    }
+}
+
+/// A commit that could not be synced may yet be found in the log, after a crash.
+pub(super) fn commit_fault(error: sqlx::Error) -> Fault {
+    match code(&error) {
+        None | Some(IO_ERROR) => Fault::new(Failure::OutcomeUnknown, said(&error)),
+        Some(_) => fault(error),
+    }
+}
+
+pub(super) fn classify(error: &sqlx::Error) -> Failure {
+    match code(error) {
+        Some(CONSTRAINT) => constraint(&said(error)),
+        Some(INTERRUPT) => Failure::Cancelled,
+        Some(TOO_BIG) => Failure::TooLarge,
+        Some(MISMATCH) => Failure::BadArgument,
+        Some(ERROR) if matches!(&*said(error), "integer overflow" | "malformed JSON") => {
+            Failure::BadArgument
+        }
+        Some(BUSY | LOCKED | NO_MEMORY | IO_ERROR | FULL | CANNOT_OPEN) => Failure::Unavailable,
+        None if matches!(error, sqlx::Error::WorkerCrashed) => Failure::Unavailable,
+        _ => Failure::Failed,
+    }
+}
+
+fn code(error: &sqlx::Error) -> Option<u8> {
+    let extended: u32 = error.as_database_error()?.code()?.parse().ok()?;
+    Some(extended as u8)
+}
+
+/// By the message, since `ON DELETE RESTRICT` has the extended code of a trigger.
+fn constraint(message: &str) -> Failure {
+    let (kind, name) = message.split_once(" constraint failed").unwrap_or_default();
+    let name = name.strip_prefix(": ");
+    // A check with no name is given by its SQL, which no service sees.
+    let is_word = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    match kind {
+        "UNIQUE" => Failure::Unique(name.map(|name| {
+            let index = name.strip_prefix("index '");
+            index
+                .map_or(name, |index| index.trim_end_matches('\''))
+                .to_owned()
+        })),
+        "FOREIGN KEY" => Failure::ForeignKey(None),
+        "CHECK" => Failure::Check(name.filter(is_word).map(str::to_owned)),
+        "NOT NULL" => Failure::Check(None),
+        // A column of a STRICT table.
+        _ if message.starts_with("cannot store ") => Failure::BadArgument,
+        _ => Failure::Failed,
+    }
+}

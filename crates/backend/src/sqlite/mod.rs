@@ -1,0 +1,22 @@
+//! SQLite, through sqlx, which gives each connection a thread.
+//!
+//! - `open`: how connections are set up, and migrations.
+//! - `connection`: statements and transactions.
+//! - `pin`: keeps a `*` from growing under a prepared statement.
+//! - `values`: arguments as SQLite takes them, and rows as their declared types.
+//! - `interrupt`: stops a running statement.
+//! - `fault`: the engine's errors become failures.
+//! - `backup`: a consistent copy of a live database.
+
+mod backup;
+mod connection;
+mod fault;
+mod interrupt;
+mod open;
+mod pin;
+mod values;
+
+pub use open::Sqlite;
+
+#[cfg(test)]
+mod tests;
