@@ -5,13 +5,19 @@
 //!
 //! - `input`: what is written between the parentheses.
 //! - `module`: reads the files, and generates the module around the procedures.
-//! - `items`: a procedure's function and structs.
+//! - `function`: a procedure's function.
+//! - `parameters`: how that takes its arguments, and lays them out.
+//! - `items`: rows, records and sort orders.
+//! - `types`: the Rust for a declared name or type.
 
 #![forbid(unsafe_code)]
 
+mod function;
 mod input;
 mod items;
 mod module;
+mod parameters;
+mod types;
 
 use std::path::PathBuf;
 
@@ -36,7 +42,8 @@ use proc_macro::TokenStream;
 ///
 /// The module can have a visibility, as in `pub mod db`. If two databases declare the same name,
 /// add `, database = "main"` to say which is meant. A procedure with more than two parameters takes
-/// a struct, such as `db::AddUserParams`.
+/// a struct, such as `db::AddUserParams`. A list is a slice, a record is a struct, and the sort
+/// orders of `search` are the enum `db::SearchOrder`.
 ///
 /// The build needs no database, and the program holds no SQL.
 #[proc_macro]

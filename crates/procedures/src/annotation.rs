@@ -1,8 +1,8 @@
-//! One `-- key: value` line.
+//! Tells a `-- key: value` line from prose, and from a slip that would silently lose one.
 
-use casemate_wire::database::{Cardinality, Field, Kind, MAX_FIELDS, MAX_NAME, Type, is_name};
+use casemate_wire::database::is_name;
 
-use crate::{Error, Location};
+use crate::{Error, Location, declaration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Key {
@@ -10,34 +10,124 @@ pub(crate) enum Key {
     Params,
     Returns,
     Row,
+    Record,
+    Order,
     Merge,
+    Identity,
+    Writes,
+    Let,
+    Each,
+    Expect,
 }
 
-const KEYS: [(Key, &str); 5] = [
+const KEYS: [(Key, &str); 12] = [
     (Key::Name, "name"),
     (Key::Params, "params"),
     (Key::Returns, "returns"),
     (Key::Row, "row"),
+    (Key::Record, "record"),
+    (Key::Order, "order"),
     (Key::Merge, "merge"),
+    (Key::Identity, "identity"),
+    (Key::Writes, "writes"),
+    (Key::Let, "let"),
+    (Key::Each, "each"),
+    (Key::Expect, "expect"),
 ];
 
-const CARDINALITIES: [Cardinality; 4] = [
-    Cardinality::One,
-    Cardinality::Opt,
-    Cardinality::Many,
-    Cardinality::Count,
-];
+impl Key {
+    /// Whether it is about one statement, and not the whole procedure.
+    pub(crate) fn is_for_step(self) -> bool {
+        matches!(self, Self::Let | Self::Each | Self::Expect)
+    }
 
-const KINDS: [Kind; 5] = [Kind::I64, Kind::F64, Kind::Bool, Kind::Text, Kind::Bytes];
+    pub(crate) fn spelling(self) -> &'static str {
+        let found = KEYS.into_iter().find(|(key, _)| *key == self);
+        found.expect("every key is listed").1
+    }
 
-/// The annotation in a comment line, or nothing for prose. What was plainly meant as one is an
-/// error, more readily `in_header`, which is between a procedure's name and its statement.
+    /// Its only value, if it is a flag.
+    fn flag(self) -> Option<&'static str> {
+        match self {
+            Self::Identity => Some("optional"),
+            Self::Writes => Some("true"),
+            Self::Expect => Some("one"),
+            _ => None,
+        }
+    }
+
+    fn takes(self, value: &str, at: &Location) -> bool {
+        match self {
+            Self::Name => declaration::name(value, at).is_ok(),
+            Self::Params | Self::Returns | Self::Let => declaration::are_typed_names(value, at),
+            Self::Row => declaration::type_name(value, at).is_ok(),
+            Self::Record => declaration::sides(value)
+                .is_some_and(|(_, fields)| declaration::are_typed_names(fields, at)),
+            Self::Order | Self::Merge => declaration::sides(value).is_some_and(|s| is_name(s.0)),
+            Self::Each => is_name(value),
+            Self::Identity | Self::Writes | Self::Expect => {
+                let value = value.trim_end_matches(['.', ';']);
+                self.flag().is_some_and(|f| f.eq_ignore_ascii_case(value))
+                    || (self == Self::Expect && value == "1")
+            }
+        }
+    }
+}
+
+pub(crate) struct Annotation<'a> {
+    pub(crate) key: Key,
+    pub(crate) value: &'a str,
+    pub(crate) at: Location,
+}
+
+/// Those of a procedure, or of one statement.
+#[derive(Default)]
+pub(crate) struct Annotations<'a>(pub(crate) Vec<Annotation<'a>>);
+
+impl<'a> Annotations<'a> {
+    pub(crate) fn all(&self, key: Key) -> impl Iterator<Item = (&'a str, &Location)> {
+        let matching = self.0.iter().filter(move |found| found.key == key);
+        matching.map(|found| (found.value, &found.at))
+    }
+
+    pub(crate) fn single(&self, key: Key) -> Result<Option<(&'a str, &Location)>, Error> {
+        match self.all(key).nth(1) {
+            Some((_, at)) => Err(at.error("this annotation is given twice", "remove one")),
+            None => Ok(self.all(key).next()),
+        }
+    }
+
+    /// Where a flag such as `-- expect: one` is, if it is given.
+    pub(crate) fn flag(&self, key: Key) -> Result<Option<&Location>, Error> {
+        let (spelling, only) = (key.spelling(), key.flag().unwrap_or_default());
+        match self.single(key)? {
+            Some((value, at)) if value != only => Err(at.error(
+                format!("`{spelling}` cannot be `{value}`"),
+                format!("write `-- {spelling}: {only}`, or remove the line"),
+            )),
+            found => Ok(found.map(|(_, at)| at)),
+        }
+    }
+}
+
+pub(crate) enum Comment<'a> {
+    Annotation(Annotation<'a>),
+    /// A mistake above a statement of its procedure, and prose anywhere else.
+    Doubtful(Error),
+    Prose,
+}
+
+/// What was plainly meant as an annotation, and is not one, is an error.
 pub(crate) fn recognise<'a>(
     comment: &'a str,
-    in_header: bool,
-    at: &Location,
-) -> Result<Option<(Key, &'a str)>, Error> {
-    let text = comment.trim_start_matches('-').trim();
+    has_own_line: bool,
+    at: Location,
+) -> Result<Comment<'a>, Error> {
+    let text = comment.trim_start_matches(['-', '/', '*']);
+    let text = match comment.starts_with("/*") {
+        true => text.trim_end_matches(['*', '/']).trim(),
+        false => text.trim(),
+    };
     let word_end = text.find(|c: char| !c.is_ascii_alphabetic());
     let (word, rest) = text.split_at(word_end.unwrap_or(text.len()));
     let (has_colon, value) = match rest.trim_start().strip_prefix(':') {
@@ -48,102 +138,37 @@ pub(crate) fn recognise<'a>(
     let distance = |spelling| strsim::damerau_levenshtein(&lowercase, spelling);
     let nearest = KEYS.into_iter().min_by_key(|key| distance(key.1));
     let (key, spelling) = nearest.expect("there are keys");
-    if word == spelling && has_colon {
-        return Ok(Some((key, value)));
+    let is_exact = word == spelling && has_colon;
+    if is_exact && has_own_line {
+        return Ok(Comment::Annotation(Annotation { key, value, at }));
     }
 
-    let value_fits = match key {
-        Key::Name => name(value, at).is_ok(),
-        Key::Params | Key::Returns => fields(value, &mut Vec::new(), at).is_ok(),
-        Key::Row => row(value, at).is_ok(),
-        Key::Merge => merge(value, at).is_ok(),
-    };
-    if distance(spelling) <= 1 && value_fits && (in_header || key == Key::Name) {
-        let help = format!("write `-- {spelling}: {value}`");
-        return Err(at.error("this annotation is misspelt", help));
-    }
-    if in_header && has_colon && !word.is_empty() && word == lowercase {
-        return Err(at.error(
-            format!("`{word}` is not an annotation"),
-            "use `params`, `returns`, `row` or `merge`; begin a comment with a capital letter",
-        ));
-    }
-    Ok(None)
-}
-
-/// `hash_of :opt`
-pub(crate) fn name(value: &str, at: &Location) -> Result<(String, Cardinality), Error> {
-    let (name, result) = value.split_at(value.find(':').unwrap_or(value.len()));
-    let cardinality = CARDINALITIES.into_iter().find(|c| c.to_string() == result);
-    let cardinality = cardinality.ok_or_else(|| {
-        at.error(
-            format!("`{value}` does not say what the procedure returns"),
-            "end the line with `:one`, `:opt`, `:many` or `:count`",
-        )
-    })?;
-    Ok((checked_name(name.trim(), at)?, cardinality))
-}
-
-/// `id i64, note text?`, added to those of earlier lines.
-pub(crate) fn fields(value: &str, fields: &mut Vec<Field>, at: &Location) -> Result<(), Error> {
-    for item in value.split_terminator(',') {
-        let [name, ty] = item.split_whitespace().collect::<Vec<_>>()[..] else {
-            let cause = format!("`{}` is not a name and a type", item.trim());
-            return Err(at.error(cause, "write them like `id i64, note text?`"));
+    // "Each line" is prose.
+    let is_near = distance(spelling) <= 1 && (has_colon || key != Key::Each);
+    let is_meant = is_near && key.takes(value, &at);
+    if !has_own_line {
+        return match is_meant && is_exact {
+            true => Err(at.error(
+                "an annotation needs a line of its own",
+                format!("write `-- {spelling}: {value}` above its statement"),
+            )),
+            false => Ok(Comment::Prose),
         };
-        let (name, ty) = (checked_name(name, at)?, type_named(ty, at)?);
-        if fields.iter().any(|field| field.name == name) {
-            return Err(at.error(format!("`{name}` is listed twice"), "rename or remove one"));
-        }
-        if fields.len() == MAX_FIELDS {
-            let cause = format!("the list is longer than {MAX_FIELDS}");
-            return Err(at.error(cause, "split the procedure"));
-        }
-        fields.push(Field { name, ty });
     }
-    Ok(())
-}
-
-/// `User`
-pub(crate) fn row(value: &str, at: &Location) -> Result<String, Error> {
-    let is_type = value.starts_with(|c: char| c.is_ascii_uppercase())
-        && value.chars().all(|c| c.is_ascii_alphanumeric())
-        && value != "Self";
-    is_type.then(|| value.to_owned()).ok_or_else(|| {
-        let cause = format!("`{value}` cannot name a Rust type");
-        at.error(cause, "write it like `-- row: OrderLine`")
-    })
-}
-
-/// `id = x`: a parameter and a column.
-pub(crate) fn merge<'a>(value: &'a str, at: &Location) -> Result<(&'a str, &'a str), Error> {
-    match value.split_once('=').map(|(a, b)| (a.trim(), b.trim())) {
-        Some((parameter, column)) if is_name(parameter) && is_name(column) => {
-            Ok((parameter, column))
-        }
-        _ => Err(at.error(
-            format!("`{value}` is not a parameter and a column"),
-            "write `-- merge: PARAMETER = COLUMN`",
-        )),
+    if is_meant {
+        let help = format!("write `-- {spelling}: {value}`");
+        let error = at.error("this annotation is misspelt", help);
+        return match key {
+            Key::Name | Key::Expect => Err(error),
+            _ => Ok(Comment::Doubtful(error)),
+        };
     }
-}
-
-fn checked_name(name: &str, at: &Location) -> Result<String, Error> {
-    is_name(name).then(|| name.to_owned()).ok_or_else(|| {
-        at.error(
-            format!("`{name}` cannot be a name"),
-            format!("use up to {MAX_NAME} lowercase letters, digits and `_`, with a letter first"),
-        )
-    })
-}
-
-fn type_named(name: &str, at: &Location) -> Result<Type, Error> {
-    let nullable = name.ends_with('?');
-    let mut types = KINDS.into_iter().map(|kind| Type { kind, nullable });
-    types.find(|ty| ty.to_string() == name).ok_or_else(|| {
-        at.error(
-            format!("`{name}` is not a type"),
-            "use `i64`, `f64`, `bool`, `text` or `bytes`, and add `?` if it can be NULL",
-        )
-    })
+    if has_colon && !word.is_empty() && word == lowercase {
+        let known = KEYS.map(|(_, spelling)| format!("`{spelling}`")).join(", ");
+        return Ok(Comment::Doubtful(at.error(
+            format!("`{word}` is not an annotation"),
+            format!("use one of {known}; begin a comment with a capital letter"),
+        )));
+    }
+    Ok(Comment::Prose)
 }

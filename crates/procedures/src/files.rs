@@ -1,15 +1,32 @@
-//! Which files of a directory count, and their text.
+//! Which files of a directory count, for which engine, and their text.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use casemate_wire::database::Engine;
+
 use crate::{Error, Location};
 
-/// Files that stand in for `NAME.sql` on an engine other than SQLite.
-const OVERRIDES: [&str; 2] = [".postgres.sql", ".mysql.sql"];
+/// A file named for one of these would pass for a plain one, and run on every engine.
+const NICKNAMES: [(&str, Engine); 6] = [
+    ("postgresql", Engine::Postgres),
+    ("pg", Engine::Postgres),
+    ("pgsql", Engine::Postgres),
+    ("psql", Engine::Postgres),
+    ("mariadb", Engine::Mysql),
+    ("sqlite3", Engine::Sqlite),
+];
 
-/// The SQL files directly in `dir`, by name, without hidden files and other engines' overrides.
+pub(crate) struct SqlFile {
+    pub(crate) path: PathBuf,
+    /// Its name without `.sql` and without its engine.
+    pub(crate) stem: String,
+    /// For an override, such as `NAME.postgres.sql`.
+    pub(crate) engine: Option<Engine>,
+}
+
+/// The SQL files directly in `dir`, by name, with every engine's overrides and no hidden files.
 pub fn sql_files(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     let unreadable = |error: io::Error| {
         let cause = format!("cannot read the directory of SQL files: {error}");
@@ -19,13 +36,42 @@ pub fn sql_files(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     for entry in fs::read_dir(dir).map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         let name = name(&path).to_ascii_lowercase();
-        let is_override = OVERRIDES.iter().any(|ending| name.ends_with(ending));
-        if name.ends_with(".sql") && !name.starts_with('.') && !is_override {
+        if name.ends_with(".sql") && !name.starts_with('.') {
             paths.push(path);
         }
     }
     paths.sort();
     Ok(paths)
+}
+
+pub(crate) fn classified(dir: &Path) -> Result<Vec<SqlFile>, Error> {
+    sql_files(dir)?.into_iter().map(classify).collect()
+}
+
+/// The engine can come before or after a migration's `.up`.
+fn classify(path: PathBuf) -> Result<SqlFile, Error> {
+    let name = name(&path);
+    let mut words: Vec<_> = name[..name.len() - ".sql".len()].split('.').collect();
+    let mut engine = None;
+    for place in (1..words.len()).rev() {
+        let word = words[place].to_ascii_lowercase();
+        if let Some((_, meant)) = NICKNAMES.iter().find(|(nickname, _)| *nickname == word) {
+            words[place] = meant.name();
+            return Err(Location::of(&path).error(
+                format!("`{word}` is not how a file's name spells its engine"),
+                format!("rename the file `{}.sql`", words.join(".")),
+            ));
+        }
+        if let Some(named) = Engine::ALL.into_iter().find(|e| e.name() == word) {
+            words.remove(place);
+            if engine.replace(named).is_some() {
+                let help = "make a file for each engine";
+                return Err(Location::of(&path).error("the file is named for two engines", help));
+            }
+        }
+    }
+    let stem = words.join(".");
+    Ok(SqlFile { path, stem, engine })
 }
 
 pub(crate) fn name(path: &Path) -> String {

@@ -1,10 +1,13 @@
 //! Migrations, named as sqlx names them, so that its tools work on the same directory.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use casemate_wire::database::Engine;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Location, files};
+use crate::files::{self, SqlFile};
+use crate::{Error, Location};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Migration {
@@ -15,34 +18,44 @@ pub struct Migration {
     pub location: Location,
 }
 
-/// The migrations in `dir`, by version. A `.down.sql` file is left out: nothing here reverts.
-pub fn read_migrations(dir: &Path) -> Result<Vec<Migration>, Error> {
-    let mut migrations: Vec<Migration> = Vec::new();
-    for path in files::sql_files(dir)? {
-        let (name, location) = (files::name(&path), Location::of(&path).at(1));
-        let stem = &name[..name.len() - ".sql".len()];
-        if stem.to_ascii_lowercase().ends_with(".down") {
-            continue;
-        }
-        let Some((version, description)) = split(stem) else {
+/// The migrations that `engine` applies, by version. An override replaces the plain file of its
+/// name. A `.down.sql` file is left out: nothing here reverts.
+pub fn read_migrations(dir: &Path, engine: Engine) -> Result<Vec<Migration>, Error> {
+    let mut files = files::classified(dir)?;
+    files.retain(|file| file.engine.is_none_or(|named| named == engine));
+    files.retain(|file| !file.stem.to_ascii_lowercase().ends_with(".down"));
+    // Overrides come last, so that they find what they replace.
+    files.sort_by_key(|file| file.engine);
+    let mut chosen: BTreeMap<i64, (String, SqlFile)> = BTreeMap::new();
+    for file in files {
+        let (name, location) = (files::name(&file.path), Location::of(&file.path).at(1));
+        let Some((version, description)) = split(&file.stem) else {
             return Err(location.error(
                 format!("`{name}` is not named `<version>_<description>.sql`"),
                 "rename it like `0001_create_users.sql`, or move it out of this directory",
             ));
         };
-        if let Some(other) = migrations.iter().find(|other| other.version == version) {
-            let cause = format!("{} also has version {version}", other.location.file);
-            return Err(location.error(cause, "renumber the one that has not been applied"));
+        if let Some((described, other)) = chosen.get(&version)
+            && (other.engine == file.engine || *described != description)
+        {
+            let cause = format!("{} also has version {version}", other.path.display());
+            let help = match other.engine == file.engine {
+                true => "renumber the one that has not been applied",
+                false => "name an override like the file that it replaces, or renumber it",
+            };
+            return Err(location.error(cause, help));
         }
-        migrations.push(Migration {
+        chosen.insert(version, (description, file));
+    }
+    let read = |(version, (description, file)): (i64, (String, SqlFile))| {
+        Ok(Migration {
             version,
             description,
-            sql: files::read(&path)?,
-            location,
-        });
-    }
-    migrations.sort_by_key(|migration| migration.version);
-    Ok(migrations)
+            sql: files::read(&file.path)?,
+            location: Location::of(&file.path).at(1),
+        })
+    };
+    chosen.into_iter().map(read).collect()
 }
 
 fn split(stem: &str) -> Option<(i64, String)> {

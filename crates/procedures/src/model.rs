@@ -62,7 +62,9 @@ pub enum Gives {
     /// `-- let:`: exactly one row, whose columns later steps can name.
     Variables(Vec<Field>),
     /// The procedure's own columns, or count. With `expects_one`, as for `OneRow` too.
-    Result { expects_one: bool },
+    Result {
+        expects_one: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,7 +72,10 @@ pub enum Part {
     Sql(String),
     Value(Source),
     /// All of `IN (:name)` or `NOT IN (:name)`, for a list of values or for the key of a merge.
-    In { parameter: usize, is_negated: bool },
+    In {
+        parameter: usize,
+        is_negated: bool,
+    },
     /// `:order`.
     Order,
 }

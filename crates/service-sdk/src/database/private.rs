@@ -1,42 +1,36 @@
 //! What the code from `procedures!` is made of. None of it is for use by hand.
 
+use std::hint::black_box;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use casemate_wire::database::{Cardinality, Field, Handle, MAX_HANDLES, Output, Signature, Value};
-pub use casemate_wire::database::{Kind, Type};
+use casemate_wire::database::{Handle, MAX_HANDLES, Output, Stamp, Value};
+use jiff::SignedDuration;
 pub use serde;
 
 /// For this crate's tests, which play the launcher and the proxy.
 pub use super::Proxies;
 use super::error::Cause;
 use super::{Db, DbError};
+use crate::types::{Date, Decimal, Json, Timestamp, Uuid};
 
-type Fields = &'static [(&'static str, Type)];
+const EPOCH: Date = Date::constant(1970, 1, 1);
 
 /// A procedure as the service was built with it.
 pub struct Procedure {
-    pub(super) database: Option<&'static str>,
-    pub(super) name: &'static str,
-    parameters: Fields,
-    columns: Fields,
+    /// What the command line finds in the binary, so the two cannot disagree.
+    bytes: &'static [u8],
+    stamp: OnceLock<Stamp>,
     /// Given out on first use, and the same on every channel.
     handle: OnceLock<Handle>,
 }
 
 impl Procedure {
-    /// For a `static`.
-    pub const fn new(
-        database: Option<&'static str>,
-        name: &'static str,
-        parameters: Fields,
-        columns: Fields,
-    ) -> Self {
+    /// For a `static`, from `Stamp::to_bytes`.
+    pub const fn new(bytes: &'static [u8]) -> Self {
         Self {
-            database,
-            name,
-            parameters,
-            columns,
+            bytes,
+            stamp: OnceLock::new(),
             handle: OnceLock::new(),
         }
     }
@@ -44,7 +38,7 @@ impl Procedure {
     /// Calls a `:one` procedure.
     pub async fn one<R: Row>(&self, db: &Db, arguments: Vec<Value>) -> Result<R, DbError> {
         let read = |output| R::read(&mut values(output)?);
-        db.call(self, Cardinality::One, arguments, read).await
+        db.call(self, arguments, read).await
     }
 
     /// Calls an `:opt` procedure.
@@ -53,7 +47,7 @@ impl Procedure {
             values if values.len() == 0 => Some(None),
             mut values => R::read(&mut values).map(Some),
         };
-        db.call(self, Cardinality::Opt, arguments, read).await
+        db.call(self, arguments, read).await
     }
 
     /// Calls a `:many` procedure.
@@ -62,7 +56,7 @@ impl Procedure {
             let mut values = values(output)?;
             std::iter::from_fn(|| (values.len() > 0).then(|| R::read(&mut values))).collect()
         };
-        db.call(self, Cardinality::Many, arguments, read).await
+        db.call(self, arguments, read).await
     }
 
     /// Calls a `:count` procedure.
@@ -71,7 +65,7 @@ impl Procedure {
             Output::Count(count) => Some(count),
             Output::Rows(_) => None,
         };
-        db.call(self, Cardinality::Count, arguments, read).await
+        db.call(self, arguments, read).await
     }
 
     pub(super) fn handle(&self) -> Result<Handle, Cause> {
@@ -83,17 +77,10 @@ impl Procedure {
         }
     }
 
-    pub(super) fn signature(&self, cardinality: Cardinality) -> Signature {
-        let field = |&(name, ty): &(&str, Type)| Field {
-            name: name.to_owned(),
-            ty,
-        };
-        Signature {
-            name: self.name.to_owned(),
-            cardinality,
-            parameters: self.parameters.iter().map(field).collect(),
-            columns: self.columns.iter().map(field).collect(),
-        }
+    pub(super) fn stamp(&self) -> &Stamp {
+        // The optimiser must not read the bytes for us, and then leave them out.
+        let read = || Stamp::read(black_box(self.bytes)).expect("`procedures!` wrote it");
+        self.stamp.get_or_init(read)
     }
 }
 
@@ -122,21 +109,24 @@ pub trait Column: Sized {
 /// The Rust type of a parameter.
 pub trait Argument {
     /// What is sent for it.
-    fn into_value(self) -> Value;
+    fn to_value(&self) -> Value;
 }
 
+/// For each type, the variant that carries it, the way there and the way back.
 macro_rules! conversions {
-    ($($variant:ident: $argument:ty, $column:ty;)*) => {$(
-        impl Argument for $argument {
-            fn into_value(self) -> Value {
-                Value::$variant(self.into())
+    ($($ty:ty: $variant:ident, $send:expr, $read:expr;)*) => {$(
+        impl Argument for $ty {
+            fn to_value(&self) -> Value {
+                let send: fn(&Self) -> _ = $send;
+                Value::$variant(send(self))
             }
         }
 
-        impl Column for $column {
+        impl Column for $ty {
             fn from_value(value: Value) -> Option<Self> {
+                let read: fn(_) -> Option<Self> = $read;
                 match value {
-                    Value::$variant(inner) => Some(inner),
+                    Value::$variant(inner) => read(inner),
                     _ => None,
                 }
             }
@@ -145,16 +135,61 @@ macro_rules! conversions {
 }
 
 conversions! {
-    I64: i64, i64;
-    F64: f64, f64;
-    Bool: bool, bool;
-    Text: &str, String;
-    Bytes: &[u8], Vec<u8>;
+    i32: I64, |&number| number.into(), |number: i64| number.try_into().ok();
+    i64: I64, Clone::clone, Some;
+    f64: F64, Clone::clone, Some;
+    bool: Bool, Clone::clone, Some;
+    String: Text, Clone::clone, Some;
+    Vec<u8>: Bytes, Clone::clone, Some;
+    Timestamp: Timestamp, microseconds, |micros| Timestamp::from_microsecond(micros).ok();
+    Date: Date, days, date;
+    Uuid: Uuid, |uuid| uuid.into_bytes(), |bytes| Some(Uuid::from_bytes(bytes));
+    Decimal: Decimal, ToString::to_string, |text: String| Decimal::from_str_exact(&text).ok();
+    Json: Json, ToString::to_string, |text: String| text.parse().ok();
+}
+
+/// Rounds towards the past, so that before 1970 too only the last digits are lost.
+fn microseconds(time: &Timestamp) -> i64 {
+    time.as_nanosecond().div_euclid(1000) as i64
+}
+
+fn days(date: &Date) -> i32 {
+    (date.duration_since(EPOCH).as_hours() / 24) as i32
+}
+
+fn date(days: i32) -> Option<Date> {
+    let since = SignedDuration::from_hours(i64::from(days) * 24);
+    EPOCH.checked_add(since).ok()
+}
+
+impl Argument for str {
+    fn to_value(&self) -> Value {
+        Value::Text(self.to_owned())
+    }
+}
+
+impl Argument for [u8] {
+    fn to_value(&self) -> Value {
+        Value::Bytes(self.to_owned())
+    }
+}
+
+/// The length of a list, or the place of a sort order.
+impl Argument for usize {
+    fn to_value(&self) -> Value {
+        Value::I64(i64::try_from(*self).unwrap_or(i64::MAX))
+    }
+}
+
+impl<T: Argument + ?Sized> Argument for &T {
+    fn to_value(&self) -> Value {
+        T::to_value(self)
+    }
 }
 
 impl<T: Argument> Argument for Option<T> {
-    fn into_value(self) -> Value {
-        self.map_or(Value::Null, T::into_value)
+    fn to_value(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::to_value)
     }
 }
 
