@@ -1,6 +1,9 @@
 //! Calls through both ends, while the remote proxy comes and goes.
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use super::*;
+use crate::bridge;
 
 async fn connected() -> (Machine, Proxy, Service, Session) {
     let machine = Machine::new();
@@ -101,6 +104,21 @@ fn replies_that_were_written_arrive_after_the_session_closes() {
             service.say([call(100 + id, READ, None)]).await;
             assert!(service.hear().await == large(id));
         }
+    });
+}
+
+#[test]
+fn a_bridge_goes_on_reading_until_the_peer_has_closed_too() {
+    run(async {
+        let ((mut peer, remote), (local, end)) = (tokio::io::duplex(1), bridge::pair().unwrap());
+        let bridge = spawn_local(bridge::run(remote, local));
+        rustix::io::write(end, b"last words").unwrap();
+        let mut heard = String::new();
+        peer.read_to_string(&mut heard).await.unwrap();
+        assert_eq!(heard, "last words");
+        peer.write_all(b"a late call").await.unwrap();
+        drop(peer);
+        bridge.await.unwrap().unwrap();
     });
 }
 
