@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use casemate_benches::Spread;
+use casemate_benches::{Kind, Spread};
 use serde::Serialize;
 
 use crate::load::{CONNECTIONS, Mode, Sample, cores};
@@ -13,6 +13,7 @@ const JAIL_TARGET: f64 = 0.9;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
+    database: Kind,
     cores: usize,
     /// Without root, Casemate's processes share a UID, and may have no jail at all.
     as_root: bool,
@@ -49,8 +50,14 @@ struct Summary {
 }
 
 impl Report {
-    pub(crate) fn new(rounds: u32, seconds: u32, comparisons: Vec<Comparison>) -> Self {
+    pub(crate) fn new(
+        database: Kind,
+        rounds: u32,
+        seconds: u32,
+        comparisons: Vec<Comparison>,
+    ) -> Self {
         Self {
+            database,
             cores: cores(),
             as_root: rustix::process::geteuid().is_root(),
             connections: CONNECTIONS,
@@ -106,6 +113,7 @@ impl Summary {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
+            database,
             cores,
             connections,
             rounds,
@@ -119,7 +127,7 @@ impl fmt::Display for Report {
         };
         writeln!(
             f,
-            "\nThe null service on SQLite: {connections} connections, {cores} cores shared with wrk, {user}."
+            "\nThe null service on {database}: {connections} connections, {cores} cores shared with wrk, {user}."
         )?;
         writeln!(
             f,

@@ -9,7 +9,9 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use casemate_benches::{Reporting, Result, Server, Spread, build_casemate, exit_code, require_wrk};
+use casemate_benches::{
+    Reporting, Result, Server, Spread, build_casemate, demo, exit_code, require_wrk,
+};
 use clap::Parser;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
@@ -57,7 +59,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     require_wrk()?;
     let scratch = tempfile::tempdir()?;
     let (program, state) = (build_casemate()?, scratch.path().join("site"));
-    let site = Server::casemate(&program, &state, "")?;
+    let site = Server::casemate(&program, &state, &demo()?)?;
     let mut wrk = Command::new("wrk");
     let mut load = wrk
         .args([

@@ -1,16 +1,19 @@
 //! What the benchmarks share.
 //!
+//! - `database`: the engine to run on.
 //! - `server`: starts and watches servers.
 //! - `spread`: medians.
 #![forbid(unsafe_code)]
 
+mod database;
 mod server;
 mod spread;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-pub use server::{Server, build_casemate};
+pub use database::{Kind, on};
+pub use server::{Server, build_casemate, demo};
 pub use spread::Spread;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -49,15 +49,17 @@ fn target_directory() -> Result<PathBuf> {
         .to_owned())
 }
 
+/// The config of the demo site as the README runs it, with absolute paths.
+pub fn demo() -> Result<String> {
+    let demo = fs::read_to_string(format!("{WORKSPACE}/config/demo.toml"))?;
+    Ok(demo.replace("\"../", &format!("\"{WORKSPACE}/")))
+}
+
 impl Server {
-    /// The demo site as the README runs it, with `more` at the end of its config.
-    pub fn casemate(program: &Path, state: &Path, more: &str) -> Result<Self> {
-        let demo = fs::read_to_string(format!("{WORKSPACE}/config/demo.toml"))?;
+    /// The site whose config has this text.
+    pub fn casemate(program: &Path, state: &Path, text: &str) -> Result<Self> {
         let config = state.with_extension("toml");
-        fs::write(
-            &config,
-            demo.replace("\"../", &format!("\"{WORKSPACE}/")) + more,
-        )?;
+        fs::write(&config, text)?;
 
         // Root runs a bundle whatever the modes of the checkout, and a rebuild cannot change it.
         let bundle = state.with_extension("bundle");

@@ -1,5 +1,7 @@
 //! The null service as one would write it without Casemate: one process, axum and sqlx.
-//! It has the same data, page, SQLite settings and access log.
+//! It has the same data, page, database settings and access log.
+
+mod database;
 
 use std::fmt;
 use std::fs::File;
@@ -20,12 +22,13 @@ use axum::response::{Html, Response};
 use axum::routing::get;
 use casemate_benches::{Result, Server};
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
-use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
+use sqlx::{MySql, Postgres, Sqlite};
 use tokio::net::TcpSocket;
 use tokio::runtime::Builder;
 
 use crate::load::cores;
+pub(crate) use database::Data;
+use database::{Database, Finder};
 
 /// The variable that makes this program the peer.
 pub(crate) const SETTINGS: &str = "NULL_BENCH_PEER";
@@ -75,27 +78,9 @@ impl fmt::Display for Tuning {
     }
 }
 
-pub(crate) fn copy_database(from: &Path, to: &Path) -> Result<()> {
-    Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(async {
-            let mut source = SqliteConnectOptions::new()
-                .filename(from)
-                .read_only(true)
-                .connect()
-                .await?;
-            sqlx::query("VACUUM INTO ?")
-                .bind(to.to_str())
-                .execute(&mut source)
-                .await?;
-            Ok(source.close().await?)
-        })
-}
-
-pub(crate) fn start(database: &Path, tuning: Tuning) -> Result<Server> {
-    let access_log = database.with_extension("log");
-    let settings = serde_json::to_string(&(database, &access_log, tuning))?;
+pub(crate) fn start(data: &Data, scratch: &Path, tuning: Tuning) -> Result<Server> {
+    let access_log = scratch.join("peer.log");
+    let settings = serde_json::to_string(&(data, &access_log, tuning))?;
     Server::start(
         Command::new(std::env::current_exe()?).env(SETTINGS, settings),
         access_log,
@@ -103,7 +88,7 @@ pub(crate) fn start(database: &Path, tuning: Tuning) -> Result<Server> {
 }
 
 pub(crate) fn main(settings: &str) -> Result<()> {
-    let (database, log, tuning): (PathBuf, PathBuf, Tuning) = serde_json::from_str(settings)?;
+    let (data, log, tuning): (Data, PathBuf, Tuning) = serde_json::from_str(settings)?;
     let runtime = match tuning.threads {
         1 => Builder::new_current_thread().enable_all().build()?,
         threads => Builder::new_multi_thread()
@@ -111,19 +96,26 @@ pub(crate) fn main(settings: &str) -> Result<()> {
             .enable_all()
             .build()?,
     };
-    runtime.block_on(serve(&database, &log, tuning))
+    runtime.block_on(async {
+        match data {
+            Data::Sqlite(file) => {
+                serve::<Sqlite>(Database::open(database::sqlite(&file), tuning).await?, &log).await
+            }
+            Data::Postgres(login) => {
+                serve::<Postgres>(Database::open(login.postgres(), tuning).await?, &log).await
+            }
+            Data::Mysql(login) => {
+                serve::<MySql>(Database::open(login.mysql(), tuning).await?, &log).await
+            }
+        }
+    })
 }
 
-async fn serve(database: &Path, log: &Path, tuning: Tuning) -> Result<()> {
-    let options = SqliteConnectOptions::new()
-        .filename(database)
-        .journal_mode(SqliteJournalMode::Wal)
-        .pragma("mmap_size", (1 << 30).to_string())
-        .disable_statement_logging();
+async fn serve<E: Finder>(database: Arc<Database<E>>, log: &Path) -> Result<()> {
     let router = Router::new()
         .route("/null", get(show))
         .layer(from_fn_with_state(AccessLog::open(log)?, log_request))
-        .with_state(Database::open(options, tuning).await?);
+        .with_state(database);
 
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;
@@ -135,32 +127,6 @@ async fn serve(database: &Path, log: &Path, tuning: Tuning) -> Result<()> {
         router.into_make_service_with_connect_info::<SocketAddr>(),
     )
     .await?)
-}
-
-#[derive(Clone)]
-enum Database {
-    Pooled(SqlitePool),
-    Kept(Arc<[tokio::sync::Mutex<SqliteConnection>]>),
-}
-
-impl Database {
-    async fn open(options: SqliteConnectOptions, tuning: Tuning) -> Result<Self> {
-        if tuning.is_pooled {
-            let pool = SqlitePoolOptions::new()
-                .min_connections(tuning.connections)
-                .max_connections(tuning.connections);
-            return Ok(Self::Pooled(
-                pool.test_before_acquire(false)
-                    .connect_with(options)
-                    .await?,
-            ));
-        }
-        let mut all = Vec::new();
-        for _ in 0..tuning.connections {
-            all.push(options.connect().await?.into());
-        }
-        Ok(Self::Kept(all.into()))
-    }
 }
 
 #[derive(Deserialize)]
@@ -180,20 +146,11 @@ struct Page {
     row: Row,
 }
 
-async fn show(
-    State(database): State<Database>,
+async fn show<E: Finder>(
+    State(database): State<Arc<Database<E>>>,
     Query(Lookup { id }): Query<Lookup>,
 ) -> std::result::Result<Html<String>, StatusCode> {
-    let query = sqlx::query_as("SELECT x, y FROM tab WHERE x = ?").bind(id);
-    let found = match &database {
-        Database::Pooled(pool) => query.fetch_optional(pool).await,
-        Database::Kept(all) => {
-            query
-                .fetch_optional(&mut *all[id as usize % all.len()].lock().await)
-                .await
-        }
-    };
-    let (x, y) = found
+    let (x, y) = (database.find(id).await)
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?
         .ok_or(StatusCode::NOT_FOUND)?;
     let page = Page {

@@ -1,0 +1,4 @@
+CREATE TABLE tab (
+    x BIGINT PRIMARY KEY,
+    y BINARY(20) NOT NULL
+);

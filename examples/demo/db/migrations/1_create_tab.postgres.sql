@@ -1,0 +1,4 @@
+CREATE TABLE tab (
+    x bigint PRIMARY KEY,
+    y bytea NOT NULL
+);
