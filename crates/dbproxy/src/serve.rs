@@ -104,8 +104,8 @@ fn accept(
 
 /// On a web host, which holds its services to their own grants and rates too.
 pub(crate) async fn forward(control: &mut Control<Task>, settings: ForwardSettings) -> ExitCode {
-    let terms = |terms: &Encoded| {
-        let (services, name) = (Services::new("TEMPORARY"), "TEMPORARY");
+    let services = Services::new(&settings.name);
+    let terms = move |name: &str, terms: &Encoded| {
         let grant: Grant = terms.decode().unwrap_or_default();
         let service = services.get(Caller::Local(name.to_owned()));
         let permits = service.permits(&grant);

@@ -28,7 +28,7 @@ pub struct Terms {
 pub async fn forward<S: DeserializeOwned + Send + 'static>(
     control: &mut Control<S>,
     settings: ForwardSettings,
-    terms: fn(&Encoded) -> Terms,
+    terms: impl Fn(&str, &Encoded) -> Terms,
 ) -> ExitCode {
     let dialer = match Dialer::new(settings) {
         Ok(dialer) => Rc::new(dialer),
@@ -44,7 +44,7 @@ pub async fn forward<S: DeserializeOwned + Send + 'static>(
         tokio::select! {
             event = control.next() => match event {
                 Event::Take(Purpose::Link(peer, encoded), end) => {
-                    let (dialer, terms) = (dialer.clone(), terms(&encoded));
+                    let (dialer, terms) = (dialer.clone(), terms(&peer.member.name, &encoded));
                     let reporter = control.reporter();
                     channels.spawn_local(async move {
                         let error = channel::serve(dialer, &peer.member.name, terms, end).await;

@@ -32,7 +32,10 @@ impl Launcher {
 fn forward_follows_the_launchers_orders() {
     if std::env::var_os(MARKER).is_some() {
         let code = casemate_child::run(async |mut control: Control<ForwardSettings>, settings| {
-            crate::forward(&mut control, settings, |byte| terms(byte.decode().unwrap())).await
+            crate::forward(&mut control, settings, |_, byte| {
+                terms(byte.decode().unwrap())
+            })
+            .await
         });
         return assert_eq!(code.unwrap(), ExitCode::SUCCESS);
     }
