@@ -5,7 +5,8 @@ use std::fmt;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use crate::DbError;
+use crate::identity::Refusal;
+use crate::{DbError, DbErrorKind};
 
 /// The result of a handler, or of `main`.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A failure that can be a response.
 ///
 /// `?` makes one from any error. The error is logged, and the client is told only "500 Internal
-/// Server Error", or "503 Service Unavailable" if the database is down or overloaded.
+/// Server Error", or the status that [`DbErrorKind`] gives for a failed call.
 pub struct Error(Kind);
 
 enum Kind {
@@ -36,16 +37,39 @@ impl<E: std::error::Error + Send + Sync + 'static> From<E> for Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let status = match &self.0 {
+        let error = match &self.0 {
             Kind::Answer(status, message) => return (*status, message.clone()).into_response(),
-            Kind::Failure(error) => match error.downcast_ref().is_some_and(DbError::is_unavailable)
-            {
-                true => StatusCode::SERVICE_UNAVAILABLE,
-                false => StatusCode::INTERNAL_SERVER_ERROR,
-            },
+            Kind::Failure(error) => error,
         };
-        tracing::error!("{self}");
+        let call = error.downcast_ref::<DbError>();
+        if let Some(refusal) = call.map_or(error.downcast_ref::<Refusal>(), DbError::refusal) {
+            // Every visitor who is not signed in causes one, and the access log has it.
+            tracing::debug!("{self}");
+            return refusal.response();
+        }
+        let status = call.map_or(StatusCode::INTERNAL_SERVER_ERROR, |call| {
+            status(call.kind())
+        });
+        match status.is_server_error() {
+            true => tracing::error!("{self}"),
+            false => tracing::warn!("{self}"),
+        }
         bare(status)
+    }
+}
+
+fn status(kind: DbErrorKind) -> StatusCode {
+    use DbErrorKind::*;
+    match kind {
+        InvalidArgument => StatusCode::BAD_REQUEST,
+        Unauthenticated => StatusCode::UNAUTHORIZED,
+        RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Conflict | Timeout | Unavailable | Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+        // Clients and balancers repeat a request after a 503, and this one may have taken effect.
+        OutcomeUnknown => StatusCode::INTERNAL_SERVER_ERROR,
+        Unique | ForeignKey | Check | NoRow | Aborted | Denied | Other => {
+            StatusCode::INTERNAL_SERVER_ERROR
+        }
     }
 }
 

@@ -93,7 +93,7 @@ async fn follow_orders(
             Event::Take(Purpose::Link(peer, _), end) => match peer.member.role {
                 Role::Dispatcher => connect_dispatcher(end),
                 Role::Proxy => proxies.connect(&peer.member.name, end),
-                Role::Logger | Role::Monitor | Role::Service => {}
+                Role::Logger | Role::Migrator | Role::Monitor | Role::Service => {}
             },
             Event::Settings(latest) => {
                 proxies.update(&latest);

@@ -107,6 +107,8 @@ mod tests {
             has_routes: true,
             databases: Vec::new(),
             secrets: [("key".to_owned(), SecretBytes(value.to_vec()))].into(),
+            identity: None,
+            signing_key: None,
         }
     }
 

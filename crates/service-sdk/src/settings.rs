@@ -18,7 +18,8 @@ pub(crate) fn latest() -> Result<Arc<ServiceSettings>> {
     })
 }
 
-pub(crate) fn replace(settings: ServiceSettings) {
+/// Public only for this crate's tests, which play the launcher.
+pub fn replace(settings: ServiceSettings) {
     *lock() = Some(Arc::new(settings));
 }
 

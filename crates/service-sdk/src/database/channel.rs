@@ -1,11 +1,12 @@
-//! The calls in flight on one channel to a proxy.
+//! The calls and transactions in flight on one channel to a proxy.
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use casemate_wire::database::{
-    Call, CallId, Failure, FromProxy, Handle, Output, Signature, ToProxy, Value,
+    Call, CallId, Failure, FromProxy, Handle, MAX_TRANSACTIONS, MAX_VALUES, Output, Signature,
+    ToProxy, TransactionId, Value,
 };
 use casemate_wire::{ChannelError, Context, Reader, SendError, Sender};
 use tokio::sync::oneshot;
@@ -16,7 +17,8 @@ use super::error::Cause;
 /// Bytes of calls that may wait for a proxy that is not reading. Past it, calls are refused.
 const UNSENT_CALLS: usize = 32 * 1024 * 1024;
 
-/// Dropping it closes the channel. Each call holds it until it is answered or cancelled.
+/// Dropping it closes the channel. Each call holds it until it is answered or cancelled, and each
+/// transaction until it ends.
 pub(super) struct Channel {
     sender: Sender<ToProxy>,
     state: Arc<Mutex<State>>,
@@ -30,6 +32,15 @@ struct State {
     /// By handle.
     bound: Vec<bool>,
     waiting: HashMap<CallId, oneshot::Sender<Result<Output, Failure>>>,
+    /// Whether each still takes calls. One that is being committed does not, but still counts.
+    transactions: HashMap<TransactionId, bool>,
+}
+
+impl State {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
 }
 
 impl Channel {
@@ -37,7 +48,7 @@ impl Channel {
         let (writer, reader) = casemate_wire::open(end);
         let state = Arc::<Mutex<State>>::default();
         Arc::new(Self {
-            // `send` bounds calls, and each brings at most one binding and one cancellation.
+            // `send` bounds calls, and each brings at most one of every other message.
             sender: writer.share(usize::MAX),
             delivery: tokio::spawn(deliver(reader, state.clone())).abort_handle(),
             state,
@@ -52,40 +63,84 @@ impl Channel {
     pub(super) fn send(
         &self,
         handle: Handle,
-        signature: impl FnOnce() -> Signature,
+        signature: &Signature,
+        transaction: Option<TransactionId>,
         context: Context,
         arguments: Vec<Value>,
     ) -> Result<InFlight<'_>, Cause> {
-        if self.sender.unsent() >= UNSENT_CALLS {
-            return Err(Failure::Overloaded.into());
+        // The proxy would take more as a breach of the protocol.
+        if arguments.len() > MAX_VALUES {
+            return Err(Cause::TooManyValues);
         }
-        let mut state = self.lock();
-        if state.ended {
-            return Err(Cause::NoProxy);
+        let mut state = self.admit()?;
+        if transaction.is_some_and(|id| state.transactions.get(&id) != Some(&true)) {
+            return Err(Failure::Aborted.into());
         }
         let place = handle.0 as usize;
         if state.bound.len() <= place {
             state.bound.resize(place + 1, false);
         }
         if !state.bound[place] {
-            self.queue(&ToProxy::Bind(handle, signature()))?;
+            self.queue(&ToProxy::Bind(handle, signature.clone()))?;
             state.bound[place] = true;
         }
-        state.last_id += 1;
-        let id = CallId(state.last_id);
+        let id = CallId(state.next_id());
         self.queue(&ToProxy::Call(Call {
             id,
             handle,
+            transaction,
             context,
             arguments,
         }))?;
+        Ok(self.expect(&mut state, id))
+    }
+
+    /// The caller owes a [`Channel::end`].
+    pub(super) fn begin(&self) -> Result<TransactionId, Cause> {
+        let mut state = self.admit()?;
+        if state.transactions.len() >= MAX_TRANSACTIONS {
+            return Err(Cause::TooManyTransactions);
+        }
+        let id = TransactionId(state.next_id());
+        self.queue(&ToProxy::Begin(id))?;
+        state.transactions.insert(id, true);
+        Ok(id)
+    }
+
+    pub(super) fn commit(&self, transaction: TransactionId) -> Result<InFlight<'_>, Cause> {
+        let mut state = self.admit()?;
+        let id = CallId(state.next_id());
+        self.queue(&ToProxy::Commit(id, transaction))?;
+        state.transactions.insert(transaction, false);
+        Ok(self.expect(&mut state, id))
+    }
+
+    /// Forgets a transaction, and rolls it back unless its commit was sent.
+    pub(super) fn end(&self, transaction: TransactionId) {
+        let mut state = self.lock();
+        if state.transactions.remove(&transaction) == Some(true) {
+            // A channel that has closed has rolled back everything.
+            let _ = self.queue(&ToProxy::Rollback(transaction));
+        }
+    }
+
+    /// The state, if the channel can take more work.
+    fn admit(&self) -> Result<MutexGuard<'_, State>, Cause> {
+        if self.sender.unsent() >= UNSENT_CALLS {
+            return Err(Failure::Overloaded.into());
+        }
+        let state = self.lock();
+        (!state.ended).then_some(state).ok_or(Cause::NoProxy)
+    }
+
+    fn expect(&self, state: &mut State, id: CallId) -> InFlight<'_> {
         let (answer, reply) = oneshot::channel();
         state.waiting.insert(id, answer);
-        Ok(InFlight {
+        InFlight {
             channel: self,
             unanswered: Some(id),
             reply,
-        })
+        }
     }
 
     fn queue(&self, message: &ToProxy) -> Result<(), Cause> {
@@ -126,9 +181,11 @@ async fn deliver_replies(
         // leave together too.
         let mut next = Some(reader.receive().await?);
         let mut state = lock(state);
-        while let Some(FromProxy::Reply(reply)) = next {
-            // Nobody waits for a cancelled call.
-            if let Some(answer) = state.waiting.remove(&reply.id) {
+        while let Some(message) = next {
+            // Nobody waits for a cancelled call, and `Retiring` is meant for a web host's proxy.
+            if let FromProxy::Reply(reply) = message
+                && let Some(answer) = state.waiting.remove(&reply.id)
+            {
                 let _ = answer.send(reply.outcome);
             }
             next = reader.buffered()?;

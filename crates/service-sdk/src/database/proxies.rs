@@ -2,44 +2,48 @@
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use casemate_wire::Context;
 use casemate_wire::control::{DatabaseView, ServiceSettings};
-use casemate_wire::database::{Cardinality, Failure, MAX_CALLS, Output, Value};
-use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, timeout, timeout_at};
+use casemate_wire::database::{Failure, MAX_CALLS, Stamp};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::time::timeout;
 
 use super::channel::Channel;
 use super::error::Cause;
-use super::private::Procedure;
 use super::{Db, DbError};
+use crate::identity::Policy;
 
 /// How long a call waits for a channel: enough for a proxy to restart, and little in an outage.
 const CHANNEL_WAIT: Duration = Duration::from_secs(2);
 
-/// How long a call waits in all. It is well past the proxy's own deadline, so only a proxy that is
-/// stuck, or still migrating, lets it pass.
-const REPLY_WAIT: Duration = Duration::from_secs(30);
+/// How long a call waits past the proxy's own deadline, so that only a proxy that is stuck lets it
+/// give up. It covers the wait for a channel, and the time to cancel a statement.
+const MARGIN: Duration = Duration::from_secs(5);
 
 /// A service's channels to the proxies of all databases.
 #[derive(Clone)]
-pub struct Proxies(Arc<Site>);
+pub struct Proxies(pub(super) Arc<Site>);
 
-struct Site {
+pub(super) struct Site {
     service: String,
     latest: Mutex<Latest>,
-    databases: Vec<Database>,
+    /// Saves a site that has no identities a lock for each request.
+    has_policy: AtomicBool,
+    pub databases: Vec<Database>,
     /// Where a procedure goes if `procedures!` named no database. Nowhere if that is ambiguous.
     homes: HashMap<String, Option<usize>>,
 }
 
-/// What a reload can change under a running service. Its grants are not among that, so this
-/// decides only how a refused call is explained.
+/// What a reload can change under a running service. Its grants are not among that, so the views
+/// decide only how a refused call is explained.
 struct Latest {
     location: String,
     views: Vec<DatabaseView>,
+    policy: Option<Arc<Policy>>,
 }
 
 impl Latest {
@@ -47,14 +51,18 @@ impl Latest {
         Self {
             location: settings.location.clone(),
             views: settings.databases.clone(),
+            policy: settings.identity.as_ref().map(Policy::new).map(Arc::new),
         }
     }
 }
 
-struct Database {
-    name: String,
+pub(super) struct Database {
+    pub name: String,
     has_grants: bool,
-    /// The newest. An older one closes when its last call is answered, which lets its proxy exit.
+    /// The proxy's own deadline.
+    timeout_ms: AtomicU32,
+    /// The newest. An older one closes when its last call or transaction ends, which lets its
+    /// proxy exit.
     channel: watch::Sender<Option<Arc<Channel>>>,
     calls: Semaphore,
 }
@@ -66,6 +74,7 @@ impl Proxies {
         let databases = views.iter().map(|view| Database {
             name: view.name.clone(),
             has_grants: !view.granted.is_empty(),
+            timeout_ms: timeout_ms(view).into(),
             channel: watch::Sender::new(None),
             calls: Semaphore::new(MAX_CALLS),
         });
@@ -74,6 +83,7 @@ impl Proxies {
         Self(Arc::new(Site {
             service: settings.name.clone(),
             latest: Mutex::new(Latest::new(settings)),
+            has_policy: settings.identity.is_some().into(),
             databases: databases.collect(),
             homes: homes.collect(),
         }))
@@ -81,7 +91,17 @@ impl Proxies {
 
     /// Takes settings that have changed while the service runs.
     pub fn update(&self, settings: &ServiceSettings) {
-        *self.0.latest() = Latest::new(settings);
+        let site = &self.0;
+        *site.latest() = Latest::new(settings);
+        site.has_policy
+            .store(settings.identity.is_some(), Ordering::Relaxed);
+        for view in &settings.databases {
+            if let Some(database) = site.named(&view.name) {
+                database
+                    .timeout_ms
+                    .store(timeout_ms(view), Ordering::Relaxed);
+            }
+        }
     }
 
     /// Takes a new or replacement channel. Call it inside the runtime.
@@ -97,6 +117,10 @@ impl Proxies {
     }
 }
 
+fn timeout_ms(view: &DatabaseView) -> u32 {
+    view.timeout.as_millis().try_into().unwrap_or(u32::MAX)
+}
+
 /// A grant settles a tie, so that a new procedure in another database breaks no service.
 fn home(views: &[DatabaseView], name: &String) -> Option<usize> {
     let only = |list: fn(&DatabaseView) -> &Vec<String>| {
@@ -108,24 +132,33 @@ fn home(views: &[DatabaseView], name: &String) -> Option<usize> {
 
 impl Site {
     fn named(&self, name: &str) -> Option<&Database> {
-        self.databases.iter().find(|database| database.name == name)
+        Some(&self.databases[self.place_of(name)?])
     }
 
-    fn find(&self, procedure: &Procedure) -> Result<&Database, Cause> {
-        match procedure.database {
-            Some(name) => self.named(name).ok_or(Cause::Undeclared),
-            None => {
-                let home = self.homes.get(procedure.name).ok_or(Cause::Undeclared)?;
-                Ok(&self.databases[home.ok_or(Cause::Ambiguous)?])
-            }
-        }
+    fn place_of(&self, name: &str) -> Option<usize> {
+        self.databases
+            .iter()
+            .position(|database| database.name == name)
     }
 
-    /// Explains a failure of [`Site::find`]. The procedure may have been declared since the start.
-    fn not_found(&self, procedure: &Procedure, cause: Cause) -> DbError {
+    /// The place of a procedure's database.
+    pub(super) fn find(&self, stamp: &Stamp) -> Result<usize, DbError> {
+        let place = match &stamp.database {
+            Some(name) => self.place_of(name).ok_or(Cause::Undeclared),
+            None => match self.homes.get(&stamp.signature.name) {
+                Some(home) => home.ok_or(Cause::Ambiguous),
+                None => Err(Cause::Undeclared),
+            },
+        };
+        place.map_err(|cause| self.not_found(stamp, cause))
+    }
+
+    /// The procedure may have been declared since the start.
+    #[cold]
+    fn not_found(&self, stamp: &Stamp, cause: Cause) -> DbError {
+        let (database, procedure) = (stamp.database.as_deref(), &stamp.signature.name);
         let declares = |view: &&DatabaseView| {
-            procedure.database.is_none_or(|name| name == view.name)
-                && view.declared.iter().any(|name| name == procedure.name)
+            database.is_none_or(|name| name == view.name) && view.declared.contains(procedure)
         };
         let home = self
             .latest()
@@ -135,19 +168,29 @@ impl Site {
             .map(|view| view.name.clone());
         match (cause, home) {
             (Cause::Undeclared, Some(home)) => self.error(&home, procedure, Failure::Denied.into()),
-            (cause, _) => DbError::new(procedure.database, procedure.name, cause),
+            (cause, _) => DbError::new(database, procedure, cause),
         }
     }
 
-    fn error(&self, database: &str, procedure: &Procedure, cause: Cause) -> DbError {
+    pub(super) fn error(&self, database: &str, procedure: &str, cause: Cause) -> DbError {
         let cause = match cause {
             Cause::Failure(Failure::Denied) => Cause::Denied {
                 service: self.service.clone(),
                 location: self.latest().location.clone(),
             },
+            Cause::Failure(Failure::DeniedRemotely) => Cause::DeniedRemotely {
+                service: self.service.clone(),
+                database: database.to_owned(),
+            },
             other => other,
         };
-        DbError::new(Some(database), procedure.name, cause)
+        DbError::new(Some(database), procedure, cause)
+    }
+
+    /// Nothing if the site has no identities.
+    pub(super) fn policy(&self) -> Option<Arc<Policy>> {
+        let has_policy = self.has_policy.load(Ordering::Relaxed);
+        has_policy.then(|| self.latest().policy.clone())?
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
@@ -156,7 +199,17 @@ impl Site {
 }
 
 impl Database {
-    async fn channel(&self) -> Result<Arc<Channel>, Cause> {
+    /// How long to wait for a proxy that says nothing.
+    pub(super) fn patience(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.load(Ordering::Relaxed).into()) + MARGIN
+    }
+
+    /// Room for one more unanswered call or commit.
+    pub(super) fn permit(&self) -> Result<SemaphorePermit<'_>, Cause> {
+        Ok(self.calls.try_acquire().map_err(|_| Failure::Overloaded)?)
+    }
+
+    pub(super) async fn channel(&self) -> Result<Arc<Channel>, Cause> {
         let open = |newest: &Option<Arc<Channel>>| newest.clone().filter(|c| c.is_open());
         if let Some(channel) = open(&self.channel.borrow()) {
             return Ok(channel);
@@ -171,33 +224,5 @@ impl Database {
             open(&*timeout(CHANNEL_WAIT, arrival).await.ok()?.ok()?)
         });
         arrival.await.ok_or(Cause::NoProxy)
-    }
-}
-
-impl Db {
-    /// `read` gives nothing for an output that does not fit the signature.
-    pub(super) async fn call<T>(
-        &self,
-        procedure: &Procedure,
-        cardinality: Cardinality,
-        arguments: Vec<Value>,
-        read: fn(Output) -> Option<T>,
-    ) -> Result<T, DbError> {
-        let site = &self.proxies.0;
-        let database = site.find(procedure);
-        let database = database.map_err(|cause| site.not_found(procedure, cause))?;
-        let exchange = async {
-            let permit = database.calls.try_acquire();
-            let _permit = permit.map_err(|_| Failure::Overloaded)?;
-            let (handle, signature) = (procedure.handle()?, || procedure.signature(cardinality));
-            let channel = database.channel().await?;
-            let call = channel.send(handle, signature, self.context(), arguments)?;
-            read(call.reply().await?).ok_or(Cause::BadReply)
-        };
-        let latest = Instant::now() + REPLY_WAIT;
-        let deadline = self.expires.map_or(latest, |expires| expires.min(latest));
-        let result = timeout_at(deadline, exchange).await;
-        let result = result.unwrap_or(Err(Cause::Silence));
-        result.map_err(|cause| site.error(&database.name, procedure, cause))
     }
 }

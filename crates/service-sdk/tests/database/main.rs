@@ -2,15 +2,19 @@
 
 #![deny(dead_code)]
 
+mod errors;
+mod identity;
 mod reloads;
+mod transactions;
 
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
 use std::task::{self, Waker};
+use std::time::Duration;
 
 use axum::response::IntoResponse;
 use casemate::__private::Proxies;
-use casemate::Db;
+use casemate::{Db, DbError, DbErrorKind};
 use casemate_wire::control::{DatabaseView, ServiceSettings};
 use casemate_wire::database::{
     Call, CallId, Cost, Failure, FromProxy, MAX_CALLS, Output, Reply, ToProxy, Value,
@@ -31,8 +35,9 @@ fn settings(databases: &[(&str, &[&str])]) -> ServiceSettings {
     let names = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
     let views = databases.iter().map(|&(name, granted)| DatabaseView {
         name: name.to_owned(),
-        declared: names(&["find", "list", "add", "match"]),
+        declared: names(&["find", "list", "add", "remove", "match"]),
         granted: names(granted),
+        timeout: Duration::from_secs(3600),
     });
     ServiceSettings {
         name: "shop".to_owned(),
@@ -40,6 +45,8 @@ fn settings(databases: &[(&str, &[&str])]) -> ServiceSettings {
         has_routes: true,
         databases: views.collect(),
         secrets: Default::default(),
+        identity: None,
+        signing_key: None,
     }
 }
 
@@ -67,13 +74,20 @@ impl Proxy {
         }
     }
 
-    async fn call(&mut self) -> Call {
+    /// The next message that is not a binding.
+    async fn next(&mut self) -> ToProxy {
         loop {
             match self.reader.receive().await.unwrap() {
                 ToProxy::Bind(_, signature) => self.bound.push(signature.name),
-                ToProxy::Call(call) => return call,
-                ToProxy::Cancel(id) => panic!("{id:?} was cancelled"),
+                other => return other,
             }
+        }
+    }
+
+    async fn call(&mut self) -> Call {
+        match self.next().await {
+            ToProxy::Call(call) => call,
+            other => panic!("{other:?} is not a call"),
         }
     }
 
@@ -92,6 +106,21 @@ impl Proxy {
 
 fn rows<const N: usize>(values: [Value; N]) -> Result<Output, Failure> {
     Ok(Output::Rows(values.into()))
+}
+
+async fn write(db: &Db) -> Result<u64, DbError> {
+    let params = db::AddParams {
+        note: None,
+        photo: b"",
+        price: 0.0,
+        sold: false,
+    };
+    db::add(db, params).await
+}
+
+#[track_caller]
+fn kind<T: std::fmt::Debug>(result: Result<T, DbError>) -> DbErrorKind {
+    result.unwrap_err().kind()
 }
 
 #[tokio::test]
@@ -175,7 +204,7 @@ async fn a_dead_proxy_fails_its_calls_and_later_ones_wait_for_the_next() {
         proxy.call().await;
         proxy.reader.hang_up();
     });
-    assert!(lost.unwrap_err().is_unavailable());
+    assert_eq!(kind(lost), DbErrorKind::Unavailable);
 
     let (item, ()) = join!(biased; db::find(&db, 2), async {
         let mut proxy = Proxy::connect(&proxies, "main");
@@ -188,8 +217,9 @@ async fn a_dead_proxy_fails_its_calls_and_later_ones_wait_for_the_next() {
 #[tokio::test]
 async fn a_call_gives_up_on_a_proxy_that_never_comes() {
     let (_, db) = site(&[("main", &["find"])]);
-    let error = db::find(&db, 1).await.unwrap_err();
-    assert!(error.is_unavailable() && error.to_string().contains("not running"));
+    let error = write(&db).await.unwrap_err();
+    assert_eq!(error.kind(), DbErrorKind::Unavailable);
+    assert!(error.to_string().contains("not running"));
 }
 
 #[tokio::test]
@@ -200,7 +230,7 @@ async fn a_call_gives_up_on_a_silent_proxy_at_its_deadline() {
         ..Context::default()
     });
     let (result, call) = join!(db::find(&db, 1), proxy.call());
-    assert!(result.unwrap_err().is_unavailable());
+    assert_eq!(kind(result), DbErrorKind::Timeout);
     assert!(call.context.deadline_ms.unwrap() <= 20);
 }
 
@@ -216,7 +246,9 @@ async fn calls_past_the_limits_are_refused_and_the_channel_goes_on() {
     let mut calls: Vec<_> = (0..MAX_CALLS).map(|_| Box::pin(db::list(&db))).collect();
     assert!(calls.iter_mut().all(|c| c.as_mut().poll(cx).is_pending()));
     let refused = pin!(db::list(&db)).poll(cx);
-    assert!(matches!(refused, task::Poll::Ready(Err(error)) if error.is_unavailable()));
+    assert!(
+        matches!(refused, task::Poll::Ready(Err(error)) if error.kind() == DbErrorKind::Overloaded)
+    );
 }
 
 #[tokio::test]
@@ -225,7 +257,7 @@ async fn a_denial_names_the_line_to_add_with_or_without_a_channel() {
     let (by_proxy, _) = join!(db::list(&db), proxy.answer(Err(Failure::Denied)));
     let without_channel = db::list(&site(&[("main", &[])]).1).await;
     for error in [by_proxy.unwrap_err(), without_channel.unwrap_err()] {
-        assert!(!error.is_unavailable());
+        assert_eq!(error.kind(), DbErrorKind::Denied);
         assert_eq!(
             error.to_string(),
             "service `shop` may not call `main.list`\n  --> casemate.toml:21\n\

@@ -13,6 +13,10 @@ SELECT id, note FROM item;
 -- params: note text?, photo bytes, price f64, sold bool
 INSERT INTO item (note, photo, price, sold) VALUES (:note, :photo, :price, :sold);
 
+-- name: remove :count
+-- params: ids i64[]
+DELETE FROM item WHERE id IN (:ids);
+
 -- Every name here means something else in Rust, or in the generated code.
 -- name: match :one
 -- params: db i64, arguments text

@@ -1,0 +1,75 @@
+//! One call, from its arguments to its result.
+
+use casemate_wire::database::{Failure, Output, Value};
+use tokio::time::{Instant, timeout_at};
+
+use super::error::Cause;
+use super::private::Procedure;
+use super::proxies::Database;
+use super::transaction::Progress;
+use super::{Db, DbError};
+use crate::identity::Refusal;
+
+impl Db {
+    /// `read` gives nothing for an output that does not fit the signature.
+    pub(super) async fn call<T>(
+        &self,
+        procedure: &Procedure,
+        arguments: Vec<Value>,
+        read: fn(Output) -> Option<T>,
+    ) -> Result<T, DbError> {
+        // First, so that every way out but success dooms the transaction.
+        let step = self.transaction.as_deref().map(Progress::step);
+        let (site, stamp) = (&self.proxies.0, procedure.stamp());
+        let place = site.find(stamp)?;
+        let database = &site.databases[place];
+
+        let mut may_commit = false;
+        let exchange = async {
+            let _permit = database.permit()?;
+            let (handle, signature) = (procedure.handle()?, &stamp.signature);
+            let (channel, transaction) = match &step {
+                None => (database.channel().await?, None),
+                // Boxed, so that a plain call's future is no larger for it.
+                Some(step) => {
+                    let (channel, id) = Box::pin(step.join(site, place)).await?;
+                    (channel, Some(id))
+                }
+            };
+            let call = channel.send(handle, signature, transaction, self.context(), arguments)?;
+            may_commit = signature.writes && transaction.is_none();
+            read(call.reply().await?).ok_or(Cause::BadReply)
+        };
+        let result = timeout_at(self.deadline(database), exchange).await;
+        match result.unwrap_or(Err(Cause::Silence)) {
+            Ok(output) => {
+                if let Some(step) = step {
+                    step.succeed();
+                }
+                Ok(output)
+            }
+            Err(cause) => {
+                let cause = self.explain(cause, may_commit);
+                Err(site.error(&database.name, &stamp.signature.name, cause))
+            }
+        }
+    }
+
+    /// When to give up on a call or a commit that is made now.
+    pub(super) fn deadline(&self, database: &Database) -> Instant {
+        let latest = Instant::now() + database.patience();
+        self.expires.map_or(latest, |expires| expires.min(latest))
+    }
+
+    /// `may_commit` is whether the proxy was sent something that changes the database for good.
+    #[cold]
+    pub(super) fn explain(&self, cause: Cause, may_commit: bool) -> Cause {
+        match cause {
+            Cause::Lost | Cause::Silence if may_commit => Cause::Unanswered(Box::new(cause)),
+            Cause::Failure(Failure::Identity(why)) => {
+                Cause::Refused(Refusal::new(why, self.source, self.policy().as_deref()))
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Who is signed in.
+//!
+//! - `carriage`: how a token travels in HTTP, and the answer to one that is refused.
+//! - `extractor`: what a request's token says.
+//! - `session`: signing in and out.
+
+mod carriage;
+mod extractor;
+mod session;
+
+use casemate_identity::Verifier;
+use casemate_wire::identity::IdentitySettings;
+
+pub(crate) use carriage::{Refusal, Source};
+pub use extractor::Identity;
+pub use session::{SignIn, SignOut, Token, sign_in, sign_out};
+
+/// The site's `[identity]`, ready for use. A reload replaces it.
+pub(crate) struct Policy {
+    settings: IdentitySettings,
+    verifier: Verifier,
+}
+
+impl Policy {
+    pub(crate) fn new(settings: &IdentitySettings) -> Self {
+        Self {
+            settings: settings.clone(),
+            verifier: Verifier::new(settings),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum IdentityError {
+    #[error(
+        "the site has no identities\n\
+         help: add an [identity] table to the config, with an `issuer` and its `key`"
+    )]
+    NotConfigured,
+    #[error(
+        "service `{0}` may not sign users in\n\
+         help: set `issuer = \"{0}\"` under [identity], or leave signing in to the issuer"
+    )]
+    NotIssuer(String),
+    #[error("`Identity` is only there for requests that came through `casemate::serve`")]
+    NotServed,
+    #[error("the claim {0:?} is not declared\nhelp: add it to `claims` under [identity]")]
+    Undeclared(String),
+    /// Without serde's own error, which quotes the value.
+    #[error(
+        "the identity's `{name}` cannot be read as `{wanted}`\n\
+         help: ask for a type that holds its declared type, `{declared}`"
+    )]
+    Unreadable {
+        name: String,
+        declared: String,
+        wanted: &'static str,
+    },
+    #[error("`cookie` under [identity] is not a cookie's name\nhelp: use letters, digits and `_`")]
+    CookieName,
+}
