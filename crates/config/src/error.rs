@@ -3,13 +3,15 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use crate::redact::redact;
+
 pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
 
 /// The most characters quoted from a line or a value, so that the fix stays on the screen.
 const MAX_QUOTE: usize = 160;
 
 /// It displays as below, safe for a terminal. The line is left out if the file cannot be read, or
-/// if it may have the value of an environment variable.
+/// if it may have the value of an environment variable. What may be a password is masked.
 ///
 /// ```text
 /// [service.null] has no key `rotes`
@@ -63,14 +65,9 @@ pub(crate) fn quote(text: &str) -> String {
     format!("`{}`", excerpt(text))
 }
 
-/// Part of the config on one bounded line, less any password in a URL: errors end up in journals.
+/// Part of the config on one bounded line, less what may be a password.
 pub(crate) fn excerpt(text: &str) -> String {
-    let mut text = text.to_owned();
-    if let Some(start) = text.find("://").map(|at| at + "://".len())
-        && let Some(length) = text[start..].rfind('@')
-    {
-        text.replace_range(start..start + length, "***");
-    }
+    let mut text = redact(text);
     if let Some((end, _)) = text.char_indices().nth(MAX_QUOTE) {
         text.replace_range(end.., "…");
     }

@@ -5,51 +5,70 @@
 //! whatever it quotes. It holds nothing open, and reads only the config and its overlay: whoever
 //! uses a path or an address reports a failure with [`Location::error`].
 //!
-//! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `secret`, `service`. A new key is a
-//!   line in its table's `KEYS`, a field, and the line that reads it.
-//! - What a service is granted: `grant` (procedures), `environment`, `reach` (the rest).
-//! - Rules between services: `routes` (ties), `after` (cycles).
+//! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `identity`, `secret`, `service`.
+//!   A new key is a line in its table's `KEYS`, a field, and the line that reads it.
+//! - Parts of a database: `login` (where its URL is kept), `url`, `limits`, `remote` (web hosts).
+//! - What a service is granted: `grant` (procedures), `rate`, `environment`, `reach` (the rest).
+//! - Rules between tables: `routes` (ties), `after` (cycles), `custody` (secrets that no service
+//!   may list), `superseded` (keys that mean nothing).
 //! - Reading: `source` (files and places in them), `syntax` (TOML's own errors), `tree` (parsing
 //!   and overlays), `walk` (keys and types), `scalar` (paths and durations), `name`.
-//! - Messages: `error`, `suggest`.
+//! - Messages: `error`, `redact`, `suggest`.
 #![forbid(unsafe_code)]
 
 mod after;
+mod custody;
 mod database;
 mod directory;
 mod environment;
 mod error;
 mod grant;
+mod identity;
 mod jail;
+mod limits;
 mod listener;
 mod log;
+mod login;
 mod name;
+mod rate;
 mod reach;
+mod redact;
+mod remote;
 mod routes;
 mod scalar;
 mod secret;
 mod service;
 mod source;
 mod suggest;
+mod superseded;
 mod syntax;
 mod tree;
+mod url;
 mod walk;
 
 use std::path::{Path, PathBuf};
 
-pub use database::Database;
+pub use custody::SecretUse;
+pub use database::{Database, IdentityCheck};
 pub use directory::Directory;
 pub use error::ConfigError;
 pub use grant::Grant;
+pub use identity::{Identity, Issuer};
 pub use jail::{Jail, Layer};
+pub use limits::Limits;
 pub use listener::Listener;
 pub use log::Log;
+pub use login::{Login, UrlSource};
 pub use name::Name;
+pub use rate::Rate;
+pub use remote::{Client, Remote};
 pub use secret::{Secret, SecretSource};
 pub use service::{Program, Service};
 pub use source::{Located, Location};
+pub use url::{Address, Scheme, Server, Url};
 
 use error::{Result, quote};
+use superseded::Superseded;
 use tree::Node;
 use walk::{Keys, Table, Value};
 
@@ -61,6 +80,7 @@ const KEYS: Keys = &[
     "[jail]",
     "[database.NAME]",
     "[directory.NAME]",
+    "[identity]",
     "[secret.NAME]",
     "[service.NAME]",
 ];
@@ -74,7 +94,7 @@ pub struct Config {
     pub files: Vec<PathBuf>,
     /// Where the site keeps its data, unless the command line says otherwise.
     pub state_dir: Option<PathBuf>,
-    /// There is at least one.
+    /// There is at least one, unless a database listens and no service has routes.
     pub listeners: Vec<Listener>,
     pub log: Log,
     pub jail: Jail,
@@ -82,6 +102,10 @@ pub struct Config {
     pub directories: Vec<Directory>,
     pub secrets: Vec<Secret>,
     pub services: Vec<Service>,
+    pub identity: Option<Identity>,
+    /// Keys of the config that its overlay has left with no meaning, each as its path from the
+    /// root. Whoever merges the two into one file must leave them out.
+    pub superseded: Vec<Vec<String>>,
 }
 
 /// Reads the config at `path`. With `env`, `STEM.ENV.toml` beside it is merged over it: tables
@@ -91,9 +115,8 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     let directory = directory_of(path)?;
 
     let root = Value::root(&tree).table(KEYS)?;
-    let listeners = listener::read_all(root.require("listener")?)?;
+    let listeners = root.read("listener", listener::read_all)?;
     let log = root.read("log", |value| log::read(value, &directory))?;
-    let databases = root.read("database", |value| database::read_all(value, &directory))?;
     let directories = root.read("directory", |value| directory::read_all(value, &directory))?;
     let secrets = root.read("secret", |value| secret::read_all(value, &directory))?;
     let mut config = Config {
@@ -103,16 +126,30 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
             .collect(),
         state_dir: read_state_dir(&root, &directory)?,
         directory,
-        listeners,
+        listeners: listeners.unwrap_or_default(),
         log: log.unwrap_or_default(),
-        databases: databases.unwrap_or_default(),
+        databases: Vec::new(),
         jail: root.read("jail", jail::read)?.unwrap_or_default(),
         directories: directories.unwrap_or_default(),
         secrets: secrets.unwrap_or_default(),
         services: Vec::new(),
+        identity: None,
+        superseded: Vec::new(),
     };
-    let services = root.read("service", |value| service::read_all(value, &config))?;
+    let mut superseded = Superseded::default();
+    let databases = root.read("database", |value| {
+        database::read_all(value, &config, &mut superseded)
+    })?;
+    config.databases = databases.unwrap_or_default();
+    let services = root.read("service", |value| {
+        service::read_all(value, &config, &mut superseded)
+    })?;
     config.services = services.unwrap_or_default();
+    config.identity = root.read("identity", |value| identity::read(value, &config))?;
+    config.superseded = superseded.0;
+    listener::require_one(&root, &config)?;
+    identity::require_for_checks(&config)?;
+    custody::check(&config)?;
     routes::check_ties(&config)?;
     Ok(config)
 }
@@ -120,7 +157,7 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
 /// Only [`Config::state_dir`], whatever is wrong with the other lines. So a command can find a
 /// running site whose config has since been spoilt.
 pub fn state_dir(path: &Path, env: Option<&str>) -> Result<Option<PathBuf>> {
-    let read = |path: &Path, if_missing: &str| tree::read_key(path, if_missing, "state_dir");
+    let read = |path: &Path, env: Option<&str>| tree::read_key(path, env, "state_dir");
     let (tree, _) = read_files(path, env, read)?;
     read_state_dir(
         &Value::root(&tree).table(&[STATE_DIR])?,
@@ -138,14 +175,13 @@ fn read_state_dir(root: &Table<'_>, directory: &Path) -> Result<Option<PathBuf>>
 fn read_files(
     path: &Path,
     env: Option<&str>,
-    read: impl Fn(&Path, &str) -> Result<Node>,
+    read: impl Fn(&Path, Option<&str>) -> Result<Node>,
 ) -> Result<(Node, Vec<PathBuf>)> {
-    let mut tree = read(path, "run this in the site's directory, or give `-c FILE`")?;
+    let mut tree = read(path, None)?;
     let mut files = vec![path.to_owned()];
     if let Some(env) = env {
         let overlay = overlay_of(path, env)?;
-        let help = format!("create it, or leave out `--env {env}`");
-        tree.overlay(read(&overlay, &help)?);
+        tree.overlay(read(&overlay, Some(env))?);
         files.push(overlay);
     }
     Ok((tree, files))

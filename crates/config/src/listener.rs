@@ -3,12 +3,13 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use crate::Config;
 use crate::error::{Result, quote};
 use crate::name::Name;
 use crate::scalar::duration;
 use crate::source::Located;
 use crate::tree::Content;
-use crate::walk::{Keys, Value};
+use crate::walk::{Keys, Table, Value};
 
 const KEYS: Keys = &[
     r#"name = "public""#,
@@ -41,11 +42,18 @@ pub(crate) fn read_all(value: Value<'_>) -> Result<Vec<Listener>> {
     for value in value.repeated(MAX_LISTENERS)? {
         listeners.push(read(value, &listeners)?);
     }
-    if listeners.is_empty() {
-        let help = "replace this line with a `[[listener]]` that has an `address`";
-        return Err(value.error("the site has no listener", help));
-    }
     Ok(listeners)
+}
+
+/// Only a database's own machine can do without. `root` is the whole config.
+pub(crate) fn require_one(root: &Table<'_>, site: &Config) -> Result<()> {
+    let has_routes = site.services.iter().any(|own| !own.routes.is_empty());
+    let has_remote = site.databases.iter().any(|own| own.remote.is_some());
+    if !site.listeners.is_empty() || (has_remote && !has_routes) {
+        return Ok(());
+    }
+    let help = "replace this line with a `[[listener]]` that has an `address`";
+    Err((root.require("listener")?).error("the site has no listener", help))
 }
 
 fn read(value: Value<'_>, earlier: &[Listener]) -> Result<Listener> {
@@ -63,19 +71,26 @@ fn read(value: Value<'_>, earlier: &[Listener]) -> Result<Listener> {
             .unwrap_or(IDLE_TIMEOUT),
     };
     for other in earlier {
-        let (own, theirs) = (&listener.address, &other.address);
-        let (address, place) = (theirs.value, &theirs.location);
+        let place = &other.address.location;
         if other.name == listener.name {
             let cause = format!("the listener at {place} is also named `{name}`");
             let help = "give each listener a name of its own, such as `name = \"admin\"`";
             return Err(named_at.error(cause, help));
         }
-        if overlap(own.value, address) {
-            let cause = format!("this address is taken by {address}, at {place}");
-            return Err(own.location.error(cause, "give each listener its own port"));
-        }
+        refuse_overlap(&listener.address, &other.address)?;
     }
     Ok(listener)
+}
+
+pub(crate) fn refuse_overlap(own: &Located<SocketAddr>, other: &Located<SocketAddr>) -> Result<()> {
+    if overlap(own.value, other.value) {
+        let cause = format!(
+            "this address is taken by {}, at {}",
+            other.value, other.location
+        );
+        return Err(own.location.error(cause, "give each its own port"));
+    }
+    Ok(())
 }
 
 fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
@@ -84,7 +99,7 @@ fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
     same_port && (one == other || (either_is_any && one.is_ipv4() == other.is_ipv4()))
 }
 
-fn address(value: Value<'_>) -> Result<Located<SocketAddr>> {
+pub(crate) fn address(value: Value<'_>) -> Result<Located<SocketAddr>> {
     let text = match value.content() {
         Content::Integer(Some(port)) => port.to_string(),
         _ => value.text()?.to_owned(),

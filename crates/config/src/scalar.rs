@@ -16,6 +16,14 @@ pub(crate) const USE_SLASHES: &str =
     "separate the parts of a path with `/`, as in \"db/procedures\"";
 
 pub(crate) fn duration(value: Value<'_>) -> Result<Duration> {
+    duration_in(value, DURATIONS)
+}
+
+pub(crate) fn duration_up_to(value: Value<'_>, most: Duration) -> Result<Duration> {
+    duration_in(value, *DURATIONS.start()..=most)
+}
+
+pub(crate) fn duration_in(value: Value<'_>, range: RangeInclusive<Duration>) -> Result<Duration> {
     let key = value.key();
     let bare = match value.content() {
         Content::Integer(number) => *number,
@@ -26,8 +34,8 @@ pub(crate) fn duration(value: Value<'_>) -> Result<Duration> {
         return Err(value.error(format!("`{key}` needs a unit"), help));
     }
     let out_of_range = || {
-        let least = humantime::format_duration(*DURATIONS.start());
-        let most = humantime::format_duration(*DURATIONS.end());
+        let least = humantime::format_duration(*range.start());
+        let most = humantime::format_duration(*range.end());
         let cause = format!("`{key}` must be from {least} to {most}");
         value.error(cause, value.like_the_example())
     };
@@ -36,7 +44,7 @@ pub(crate) fn duration(value: Value<'_>) -> Result<Duration> {
         let help = "write a number and a unit, such as \"500ms\", \"10s\", \"5m\" or \"1h\"";
         value.error(format!("{} is not a duration", quote(text)), help)
     })?;
-    match DURATIONS.contains(&duration) {
+    match range.contains(&duration) {
         true => Ok(duration),
         false => Err(out_of_range()),
     }
@@ -57,6 +65,9 @@ pub(crate) fn path(value: Value<'_>, directory: &Path) -> Result<Located<PathBuf
     // TOML has already made a control character of the `\r` in "target\release".
     if text.contains(|c: char| c == '\\' || c.is_control()) {
         return refuse("has a backslash or a control character", USE_SLASHES);
+    }
+    if text.contains("://") {
+        return refuse("is a URL, and must be a path", relative);
     }
     if text.starts_with(['~', '$']) {
         return refuse("begins with something that only a shell expands", relative);

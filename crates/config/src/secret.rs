@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, quote};
 use crate::name::Name;
-use crate::scalar;
 use crate::source::Located;
 use crate::walk::{Keys, Value};
+use crate::{scalar, suggest};
 
 const KEYS: Keys = &[
     r#"file = "/etc/site/stripe.key""#,
@@ -24,11 +24,38 @@ pub struct Secret {
     pub source: Located<SecretSource>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SecretSource {
     File(PathBuf),
     /// A plain file name, under systemd's `$CREDENTIALS_DIRECTORY`.
     Credential(String),
+}
+
+impl SecretSource {
+    /// For comparing.
+    pub(crate) fn tidied(&self) -> Self {
+        match self {
+            Self::File(path) => Self::File(scalar::without_parents(path)),
+            Self::Credential(_) => self.clone(),
+        }
+    }
+}
+
+/// The secret that `value` names. Its text is not quoted, as it may be the secret itself.
+pub(crate) fn find(value: Value<'_>, secrets: &[Secret]) -> Result<Located<Name>> {
+    let text = value.text()?;
+    if let Some(secret) = secrets.iter().find(|secret| &*secret.name == text) {
+        return Ok(value.locate(secret.name.clone()));
+    }
+    let cause = format!(
+        "`{}` takes a secret's name, and no secret has this one",
+        value.key()
+    );
+    let mut help = "keep the value in a file, and declare that under `[secret.NAME]`".to_owned();
+    if let Some(known) = suggest::help(text, secrets.iter().map(|secret| &*secret.name)) {
+        help = format!("{help}; or {known}");
+    }
+    Err(value.location().error_without_line(cause, help))
 }
 
 pub(crate) fn read_all(value: Value<'_>, directory: &Path) -> Result<Vec<Secret>> {

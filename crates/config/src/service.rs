@@ -10,8 +10,9 @@ use crate::error::{Result, quote};
 use crate::grant::{self, Grant};
 use crate::name::Name;
 use crate::source::{Located, Location};
+use crate::superseded::Superseded;
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, after, environment, reach, routes, scalar};
+use crate::{Config, after, environment, rate, reach, remote, routes, scalar};
 
 const KEYS: Keys = &[
     r#"package = "my-service""#,
@@ -19,6 +20,8 @@ const KEYS: Keys = &[
     r#"routes = ["/blog"]"#,
     r#"listeners = ["public"]"#,
     r#"grants = ["main.hash_of"]"#,
+    r#"rates = { "main.hash_of" = "100/s" }"#,
+    r#"tokens = { main = "shop_token" }"#,
     r#"after = ["seed"]"#,
     r#"queue = 4096"#,
     r#"read = ["uploads"]"#,
@@ -56,9 +59,11 @@ pub struct Service {
     pub program: Located<Program>,
     /// None ties with another route on any of its listeners. There may be none.
     pub routes: Vec<Located<Route>>,
-    /// The listeners that its routes are on. There is at least one.
+    /// The listeners that its routes are on. With routes, there is at least one.
     pub listeners: Vec<Name>,
     pub grants: Vec<Located<Grant>>,
+    /// By database, the secret that its proxy logs in with. Each remote one with a grant is here.
+    pub tokens: BTreeMap<Name, Located<Name>>,
     /// Services without routes that must finish before it starts. They form no cycle.
     pub after: Vec<Name>,
     /// How many connections may wait for it.
@@ -90,8 +95,12 @@ pub enum Program {
     Binary(PathBuf),
 }
 
-/// `site` is the config so far, with all but its services.
-pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Service>> {
+/// `site` is the config so far, with its listeners, databases, directories and secrets.
+pub(crate) fn read_all(
+    value: Value<'_>,
+    site: &Config,
+    superseded: &mut Superseded,
+) -> Result<Vec<Service>> {
     let tables = value.named(MAX_SERVICES)?;
     let names = || tables.iter().map(|(name, _)| name);
     let awaited = |item: Value<'_>| {
@@ -108,13 +117,17 @@ pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Service>> 
         let secrets = table.read("secrets", |value| reach::secrets(value, site))?;
         let workers = table.read("workers", |value| workers(value, !routes.is_empty()))?;
         let timeout = |key| table.read(key, scalar::duration);
+        let databases = site.databases.iter().map(|database| &database.name);
+        let mut grants = table.list("grants", |item| grant::read(item, databases.clone()))?;
+        rate::apply(&table, &["service", name], &mut grants, superseded)?;
         services.push(Service {
             name: name.clone(),
             location: table.get("grants").unwrap_or(*value).location().clone(),
             program: program(&table, &site.directory)?,
             routes,
             listeners: listeners(table.get("listeners"), site)?,
-            grants: table.list("grants", |item| grant::read(item, &site.databases))?,
+            tokens: remote::read_tokens(&table, name, &grants, site, superseded)?,
+            grants,
             after: after.iter().map(|name| name.value.clone()).collect(),
             queue: (table.read("queue", |value| value.number(1..=MAX_QUEUE))?).unwrap_or(QUEUE),
             read,

@@ -18,11 +18,16 @@ pub(crate) struct Source {
     /// As the user gave it.
     path: PathBuf,
     pub(crate) text: String,
+    is_overlay: bool,
 }
 
 impl Source {
-    /// `if_missing` is the help for a file that is not there.
-    pub(crate) fn read(path: &Path, if_missing: &str) -> Result<Arc<Self>> {
+    /// `env` is the name that an overlay was asked for by.
+    pub(crate) fn read(path: &Path, env: Option<&str>) -> Result<Arc<Self>> {
+        let if_missing = match env {
+            Some(env) => &format!("create it, or leave out `--env {env}`"),
+            None => "run this in the site's directory, or give `-c FILE`",
+        };
         let mut bytes = Vec::new();
         let read = |file: File| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes);
         File::open(path).and_then(read).map_err(|error| {
@@ -41,7 +46,11 @@ impl Source {
 
         let text = String::from_utf8_lossy(&bytes).into_owned();
         let path = path.to_owned();
-        let source = Arc::new(Self { path, text });
+        let source = Arc::new(Self {
+            path,
+            text,
+            is_overlay: env.is_some(),
+        });
         if let Err(error) = str::from_utf8(&bytes) {
             let location = source.at(error.valid_up_to());
             return Err(location.error("the file is not UTF-8 text", "save it as UTF-8"));
@@ -71,6 +80,15 @@ impl Location {
     pub fn error(&self, cause: impl Display, help: impl Display) -> ConfigError {
         let may_show = !environment::may_have_value(&self.source.text, self.offset);
         ConfigError::new(cause, self, may_show.then(|| self.line()), help)
+    }
+
+    /// The same, for a line on which a secret may have been written by mistake.
+    pub fn error_without_line(&self, cause: impl Display, help: impl Display) -> ConfigError {
+        ConfigError::new(cause, self, None, help)
+    }
+
+    pub(crate) fn is_in_overlay(&self) -> bool {
+        self.source.is_overlay
     }
 
     pub(crate) fn line(&self) -> &str {

@@ -25,6 +25,7 @@ pub(crate) enum Content {
     Text(String),
     /// `None` if it does not fit.
     Integer(Option<i64>),
+    Flag(bool),
     List(Vec<Node>),
     /// In the order of the file.
     Table(Vec<(String, Node)>),
@@ -32,16 +33,16 @@ pub(crate) enum Content {
     Other(&'static str),
 }
 
-/// `if_missing` is the help for a file that is not there.
-pub(crate) fn read(path: &Path, if_missing: &str) -> Result<Node> {
-    let source = Source::read(path, if_missing)?;
+/// `env` is the name that an overlay was asked for by.
+pub(crate) fn read(path: &Path, env: Option<&str>) -> Result<Node> {
+    let source = Source::read(path, env)?;
     let table = DeTable::parse(&source.text).map_err(|error| syntax::explain(&source, &error))?;
     Ok(Node::new(&source, 0, &DeValue::Table(table.into_inner())))
 }
 
 /// A table with at most this top-level key. Bad syntax is an error only if it may affect the key.
-pub(crate) fn read_key(path: &Path, if_missing: &str, key: &str) -> Result<Node> {
-    let source = Source::read(path, if_missing)?;
+pub(crate) fn read_key(path: &Path, env: Option<&str>, key: &str) -> Result<Node> {
+    let source = Source::read(path, env)?;
     let (table, errors) = DeTable::parse_recoverable(&source.text);
     let mut table = table.into_inner();
     let mut only = DeTable::new();
@@ -70,7 +71,7 @@ impl Node {
                 Content::Integer(i64::from_str_radix(number.as_str(), number.radix()).ok())
             }
             DeValue::Float(_) => Content::Other("a decimal number"),
-            DeValue::Boolean(_) => Content::Other("true or false"),
+            DeValue::Boolean(flag) => Content::Flag(*flag),
             DeValue::Datetime(_) => Content::Other("a date or time"),
             DeValue::Array(items) => {
                 let items = items.iter();

@@ -16,8 +16,11 @@ const MAX_ITEMS: usize = 1024;
 pub(crate) type Keys = &'static [&'static str];
 
 fn key_of(example: &'static str) -> &'static str {
-    let mut words = example.trim_start_matches('[').split([' ', '.', ']']);
-    words.next().unwrap_or(example)
+    let key = match example.starts_with('[') {
+        true => (example.trim_matches(['[', ']']).split('.')).rfind(|word| *word != "NAME"),
+        false => example.split(' ').next(),
+    };
+    key.unwrap_or(example)
 }
 
 /// A value that is yet to be read as some type.
@@ -80,6 +83,13 @@ impl<'a> Value<'a> {
         }
     }
 
+    pub(crate) fn flag(self) -> Result<bool> {
+        match self.content() {
+            Content::Flag(flag) => Ok(*flag),
+            _ => Err(self.mismatch("true or false", self.like_the_example())),
+        }
+    }
+
     pub(crate) fn number(self, range: RangeInclusive<usize>) -> Result<usize> {
         let Content::Integer(number) = self.content() else {
             return Err(self.mismatch("a whole number", self.like_the_example()));
@@ -131,14 +141,24 @@ impl<'a> Value<'a> {
         named.collect()
     }
 
+    /// A table whose keys are the user's own, such as `rates`.
+    pub(crate) fn pairs(self) -> Result<Vec<(&'a str, Self)>> {
+        let entries = self.entries()?;
+        self.check_count(entries.get(MAX_ITEMS).map(|(_, node)| node), MAX_ITEMS)?;
+        let pairs = entries.iter();
+        Ok(pairs
+            .map(|(key, node)| (&**key, self.child(node, Place::Item)))
+            .collect())
+    }
+
     pub(crate) fn table(self, keys: Keys) -> Result<Table<'a>> {
         let table = Table {
             value: self,
-            entries: self.entries()?,
+            entries: self.entries()?.iter().collect(),
             keys,
         };
         let known = || keys.iter().copied().map(key_of);
-        for (key, node) in table.entries {
+        for (key, node) in &table.entries {
             if !known().any(|known| known == key) {
                 let cause = format!("{} has no key {}", table.heading(), quote(key));
                 let help = suggest::help(key, known()).unwrap_or_default();
@@ -150,7 +170,10 @@ impl<'a> Value<'a> {
 
     fn entries(self) -> Result<&'a [(String, Node)]> {
         let Content::Table(entries) = self.content() else {
-            let help = format!("put its keys under a heading `{}`", self.example);
+            let help = match self.example.starts_with('[') {
+                true => format!("put its keys under a heading `{}`", self.example),
+                false => self.like_the_example(),
+            };
             return Err(self.mismatch("a table", help));
         };
         Ok(entries)
@@ -187,6 +210,7 @@ impl<'a> Value<'a> {
         let found = match self.content() {
             Content::Text(_) => "text",
             Content::Integer(_) => "a number",
+            Content::Flag(_) => "true or false",
             Content::List(_) => "a list",
             Content::Table(_) => "a table",
             Content::Other(found) => found,
@@ -203,19 +227,44 @@ impl<'a> Value<'a> {
 /// A table whose keys are all known.
 pub(crate) struct Table<'a> {
     value: Value<'a>,
-    entries: &'a [(String, Node)],
+    entries: Vec<&'a (String, Node)>,
     keys: Keys,
 }
 
 impl<'a> Table<'a> {
     pub(crate) fn get(&self, key: &str) -> Option<Value<'a>> {
         let (example, place) = (self.example(key), Place::Key);
-        let (_, node) = self.entries.iter().find(|(own, _)| own == key)?;
+        let (_, node) = self.entries.iter().copied().find(|(own, _)| own == key)?;
         Some(Value {
             node,
             example,
             place,
         })
+    }
+
+    /// In the order of the file.
+    pub(crate) fn values(&self) -> Vec<Value<'a>> {
+        self.entries
+            .iter()
+            .filter_map(|(key, _)| self.get(key))
+            .collect()
+    }
+
+    /// From now on it reads as if it were left out.
+    pub(crate) fn forget(&mut self, key: &str) {
+        self.entries.retain(|(own, _)| own != key);
+    }
+
+    /// Refuses each of `dependents` that is given without `key`.
+    pub(crate) fn require_with(&self, key: &str, dependents: &[&str]) -> Result<()> {
+        match dependents.iter().find_map(|dependent| self.get(dependent)) {
+            Some(dependent) if self.get(key).is_none() => {
+                let cause = format!("`{}` means nothing without `{key}`", dependent.key());
+                let help = format!("remove it, or add a line such as `{}`", self.example(key));
+                Err(dependent.error(cause, help))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Reads a key that may be left out.
@@ -254,6 +303,7 @@ impl<'a> Table<'a> {
     fn heading(&self) -> String {
         match (self.value.example, self.value.place) {
             ("", _) => "the config".to_owned(),
+            (example, _) if !example.starts_with('[') => quote(key_of(example)),
             (example, Place::Named(name)) => example.replace("NAME", name),
             (example, _) => example.to_owned(),
         }

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use casemate_config::Program;
+use casemate_config::{Program, Url, UrlSource};
 use casemate_wire::log::Level;
 
 use super::*;
@@ -22,7 +22,8 @@ fn every_key_is_read() {
     assert_eq!(config.log.level, Level::Debug);
 
     let main = &config.databases[0];
-    assert_eq!((&*main.name, &*main.file), ("main", "main.db"));
+    assert_eq!(&*main.name, "main");
+    assert!(matches!(&main.url.source, UrlSource::Given(Url::Sqlite(file)) if file == "main.db"));
     let migrations = &main.migrations.as_ref().unwrap().value;
     assert_eq!(*migrations, config.directory.join("db/migrations"));
     assert_eq!(

@@ -2,17 +2,20 @@
 
 mod accepted;
 mod confinement;
+mod databases;
+mod identity;
 mod mutations;
 mod overlays;
 mod refused;
 mod state_dir;
+mod urls;
 
 use std::fs;
 
 use casemate_config::{Config, ConfigError, load};
 use tempfile::TempDir;
 
-/// Has every key but those that `confinement` and `state_dir` try.
+/// Has every key but those that `confinement`, `databases`, `identity` and `state_dir` try.
 const SITE: &str = include_str!("site.toml");
 
 /// Loads `site.toml`, under `site.prod.toml` if there is an overlay. An error is as a user who is
@@ -42,6 +45,25 @@ fn site_with(number: usize, text: &str) -> String {
     let mut lines: Vec<_> = SITE.lines().collect();
     lines[number - 1] = text;
     lines.join("\n")
+}
+
+/// A site with one database, whose table is last and ends with `lines`.
+fn database_with(lines: &str) -> String {
+    let secrets = ["a", "b", "c"].map(|name| format!("[secret.{name}]\nfile = '{name}'\n"));
+    let secrets = secrets.concat();
+    format!(
+        "[[listener]]\naddress = '[::]:80'\n{secrets}[database.main]\nprocedures = 'sql'\n{lines}\n"
+    )
+}
+
+/// Each is the end of a [`database_with`], and words from its refusal.
+#[track_caller]
+fn assert_all_refused(start: &str, cases: &[(&str, &str)]) {
+    for (lines, words) in cases {
+        let result = load_with(database_with(&format!("{start}\n{lines}")), None);
+        let message = result.map(drop).expect_err(lines);
+        assert!(message.contains(words), "{lines}\n{message}");
+    }
 }
 
 #[track_caller]

@@ -20,6 +20,24 @@ proptest! {
     })]
 
     #[test]
+    fn no_slip_in_a_url_shows_its_password(
+        line in select(&[
+            "url = 'postgres://app:hunter2@db.test:5432/shop?sslmode=require'",
+            "url = \"mysql://app@db.test/shop?password=hunter2\"",
+        ][..]),
+        place in any::<Index>(),
+        removed in 0..4usize,
+        slip in select([SLIPS, &["/", "?", "@", ":", "%", "&"]].concat()),
+    ) {
+        let mut line = line.to_owned();
+        let start = place.index(line.len() - removed);
+        line.replace_range(start..start + removed, slip);
+        if let Err(message) = load_with(database_with(&line), None) {
+            prop_assert!(!message.contains("hunter2"), "{message}");
+        }
+    }
+
+    #[test]
     fn every_refusal_has_a_cause_a_real_line_and_a_fix(
         edits in prop::collection::vec((any::<Index>(), 0..4usize, select(SLIPS)), 1..4),
     ) {
@@ -42,7 +60,11 @@ proptest! {
         let number: usize = place.strip_prefix("  --> site.toml:").unwrap().parse().unwrap();
         let line = text.lines().nth(number - 1).unwrap();
         if !line.contains(is_unsafe) {
-            prop_assert_eq!(shown, format!("   | {}", line.trim()));
+            let expected = format!("   | {}", line.trim());
+            match shown.strip_suffix("***") {
+                Some(start) => prop_assert!(expected.starts_with(start) && line.contains("ur")),
+                None => prop_assert_eq!(shown, expected),
+            }
         }
     }
 }

@@ -186,14 +186,9 @@ fn paths_for_windows_or_a_shell_are_refused() {
 }
 
 #[test]
-fn a_database_is_a_plain_sqlite_file() {
+fn a_sqlite_database_is_a_plain_file() {
     check(&[
-        (
-            15,
-            "url = 'mysql://db/x'",
-            "`mysql` is not",
-            "only `sqlite`",
-        ),
+        (15, "url = 'oracle://db/x'", "supported engine", "mysql://"),
         (15, "url = 'main.db'", "engine", "sqlite:main.db"),
         (15, "url = 'sqlite:../x.db'", "plain", "state directory"),
         (15, "url = 'sqlite://x.db'", "plain", "sqlite:main.db"),
@@ -284,7 +279,7 @@ fn nesting_without_end_is_refused() {
 #[test]
 fn a_message_shows_no_password_control_or_endless_line() {
     let refusal = |text: &str| load_with(site_with(15, text), None).unwrap_err();
-    assert!(refusal("url = 'postgres://me:secret@db/x'").contains("'postgres://***@db/x'"));
-    assert!(refusal("url = '\x1b[2J\u{202e}'").contains(r"'\u{1b}[2J\u{202e}'"));
+    assert!(refusal("url = 'postgres://me:secret@db'").contains("| url = ***\n"));
+    assert!(refusal("name = '\x1b[2J\u{202e}'").contains(r"'\u{1b}[2J\u{202e}'"));
     assert!(refusal(&format!("{} = 1", "é".repeat(9000))).len() < 1000);
 }

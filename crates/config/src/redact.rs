@@ -1,0 +1,54 @@
+//! Takes what may be a password, a token or a key out of text that a message quotes: errors end up
+//! in journals. It goes by looks, because the text may not parse.
+
+const MASK: &str = "***";
+/// How the names of keys end whose values may be one, including keys that users only expect.
+const TELLING_KEYS: [&str; 12] = [
+    "url", "uri", "dsn", "pass", "passwd", "password", "pwd", "token", "key", "secret", "value",
+    "string",
+];
+const SERVERS: [&str; 4] = ["postgres", "mysql", "maria", "casemate:"];
+
+pub(crate) fn redact(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let starts = [
+        after_telling_key(&lower),
+        after_scheme(&lower),
+        in_login(&lower),
+    ];
+    match starts.into_iter().flatten().min() {
+        Some(start) => format!("{}{MASK}", &text[..start]),
+        None => text.to_owned(),
+    }
+}
+
+fn after_telling_key(text: &str) -> Option<usize> {
+    text.match_indices('=').find_map(|(at, _)| {
+        let key = text[..at].trim_end_matches([' ', '"', '\'']);
+        let value = text[at + 1..].trim_start();
+        // `tokens.main` and `token` alike.
+        let mut parts = key.rsplit([' ', '{', ',']).next()?.split('.');
+        let is_telling = |part: &str| {
+            let ends = |word: &&str| part.ends_with(word) || part.ends_with(&format!("{word}s"));
+            part != "secrets" && TELLING_KEYS.iter().any(ends)
+        };
+        let is_file = value.trim_start_matches(['"', '\'']).starts_with("sqlite:");
+        (parts.any(is_telling) && !is_file).then_some(text.len() - value.len())
+    })
+}
+
+/// All the rest of a server's URL, since a mistyped one can have its password anywhere.
+fn after_scheme(text: &str) -> Option<usize> {
+    text.match_indices(":/").find_map(|(at, _)| {
+        let is_server = SERVERS.iter().any(|name| text[..=at].contains(name));
+        let rest = text[at + 1..].trim_start_matches('/');
+        (is_server || rest.contains('@')).then_some(text.len() - rest.len())
+    })
+}
+
+/// `USER:PASSWORD@`, without a scheme.
+fn in_login(text: &str) -> Option<usize> {
+    let before = &text[..text.rfind('@')?];
+    let colon = before.find(':')?;
+    (!before[colon..].starts_with(":/")).then_some(colon + 1)
+}

@@ -1,0 +1,147 @@
+//! A proxy on the database's machine: where it listens, and who may log in with which token.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use crate::database::Database;
+use crate::error::{Result, quote};
+use crate::grant::{self, Grant};
+use crate::name::Name;
+use crate::source::Located;
+use crate::superseded::Superseded;
+use crate::url::Scheme;
+use crate::walk::{Keys, Table, Value};
+use crate::{Config, listener, rate, scalar, secret};
+
+const CLIENT_KEYS: Keys = &[
+    r#"token = "shop_token""#,
+    r#"grants = ["main.hash_of"]"#,
+    r#"rates = { "main.hash_of" = "100/s" }"#,
+];
+
+/// As many as a web host can have services. Each login is compared with every token.
+const MAX_CLIENTS: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub listen: Located<SocketAddr>,
+    pub certificate: Located<PathBuf>,
+    /// A secret.
+    pub private_key: Located<Name>,
+    pub clients: Vec<Client>,
+}
+
+/// A service of the web hosts.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub name: Name,
+    /// A secret.
+    pub token: Located<Name>,
+    /// All are on its own database.
+    pub grants: Vec<Located<Grant>>,
+}
+
+/// `table` is that of `database`.
+pub(crate) fn read(
+    table: &Table<'_>,
+    database: &Name,
+    site: &Config,
+    superseded: &mut Superseded,
+) -> Result<Option<Remote>> {
+    table.require_with("listen", &["certificate", "private_key", "client"])?;
+    let Some(listen) = table.read("listen", listener::address)? else {
+        return Ok(None);
+    };
+    let named = table.read("client", |value| value.named(MAX_CLIENTS))?;
+    let mut clients = Vec::new();
+    for (name, value) in named.unwrap_or_default() {
+        let table = value.table(CLIENT_KEYS)?;
+        let mut grants = table.list("grants", |item| client_grant(item, database))?;
+        let path = ["database", database, "client", &name];
+        rate::apply(&table, &path, &mut grants, superseded)?;
+        clients.push(Client {
+            token: secret::find(table.require("token")?, &site.secrets)?,
+            name,
+            grants,
+        });
+    }
+    Ok(Some(Remote {
+        listen,
+        certificate: scalar::path(table.require("certificate")?, &site.directory)?,
+        private_key: secret::find(table.require("private_key")?, &site.secrets)?,
+        clients,
+    }))
+}
+
+fn client_grant(item: Value<'_>, database: &Name) -> Result<Located<Grant>> {
+    match item.text()?.split_once('.') {
+        Some((other, _)) if other != &**database => {
+            let other = quote(other);
+            let cause = format!("a client of database `{database}` cannot have a grant on {other}");
+            Err(item.error(cause, format!("begin each grant with \"{database}.\"")))
+        }
+        _ => grant::read(item, [database].into_iter()),
+    }
+}
+
+/// No two listen on one address, and no two clients have one token.
+pub(crate) fn check_between(databases: &[Database], site: &Config) -> Result<()> {
+    let mut taken: Vec<_> = site.listeners.iter().map(|own| &own.address).collect();
+    let mut holders = HashMap::new();
+    for remote in databases.iter().filter_map(|own| own.remote.as_ref()) {
+        for other in &taken {
+            listener::refuse_overlap(&remote.listen, other)?;
+        }
+        taken.push(&remote.listen);
+        for Client { name, token, .. } in &remote.clients {
+            let holder = *holders.entry(&token.value).or_insert(name);
+            if holder != name {
+                let cause = format!("clients `{holder}` and `{name}` have the same token");
+                let help = "give each a secret of its own, made with `casemate keygen token FILE`";
+                return Err(token.location.error(cause, help));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A service's `tokens`: the secret for each remote database, of which it must have one for each
+/// that it has grants on.
+pub(crate) fn read_tokens(
+    table: &Table<'_>,
+    service: &Name,
+    grants: &[Located<Grant>],
+    site: &Config,
+    superseded: &mut Superseded,
+) -> Result<BTreeMap<Name, Located<Name>>> {
+    let mut tokens = BTreeMap::new();
+    for (key, value) in table.read("tokens", Value::pairs)?.unwrap_or_default() {
+        let known = site.databases.iter().map(|database| &database.name);
+        let name = Name::find(key, "database", known, value)?;
+        match site.databases.iter().find(|own| own.name == name) {
+            Some(Database { url, .. }) if url.scheme != Scheme::Remote => {
+                let path = ["service", service, "tokens", key];
+                let cause = format!("database `{name}` is not remote, so it takes no token");
+                let help = "remove this, or move it to the overlay that has the casemate:// URL";
+                superseded.drop_or_refuse(&path, value.location(), &url.location, cause, help)?;
+            }
+            _ => _ = tokens.insert(name, secret::find(value, &site.secrets)?),
+        }
+    }
+    for Database { name, url, .. } in &site.databases {
+        if url.scheme == Scheme::Remote
+            && !tokens.contains_key(name)
+            && let Some(grant) = grants.iter().find(|grant| grant.value.database == *name)
+        {
+            let cause =
+                format!("service `{service}` has no token for the remote database `{name}`");
+            let help = format!(
+                "add `tokens = {{ {name} = \"{service}_token\" }}` under [service.{service}], and \
+                 declare that secret; `casemate keygen token FILE` makes one"
+            );
+            return Err(grant.location.error(cause, help));
+        }
+    }
+    Ok(tokens)
+}
