@@ -7,6 +7,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::deploy::{BundleArguments, InstallArguments};
+use crate::keygen::Keygen;
 
 /// Where `install` puts the config.
 const INSTALLED_CONFIG: &str = "/etc/casemate/casemate.toml";
@@ -30,7 +31,7 @@ impl Arguments {
     /// A command that looks after a site turns to the installed one, if there is none here.
     fn of(matches: &ArgMatches, installed: &Path) -> Self {
         let mut arguments = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
-        if matches!(arguments.command, Command::Admin(_))
+        if matches!(arguments.command, Command::Admin(_) | Command::Migrate { .. } | Command::Backup { .. })
             && matches.value_source("config") == Some(ValueSource::DefaultValue)
             && !arguments.site.config.exists()
             // One that this user may not look for is reported as that, and not as absent.
@@ -77,12 +78,28 @@ pub(crate) enum Command {
         #[command(flatten)]
         serving: Serving,
     },
-    /// Check the config, SQL files, binaries, secrets and host paths, and start nothing
+    /// Check the config, binaries, secrets and host paths, and have each engine check its SQL
     Check {
         /// Check only the config and the SQL files
         #[arg(long)]
         offline: bool,
     },
+    /// Apply the migrations that a database lacks
+    Migrate {
+        /// Only this one [default: all that have migrations]
+        database: Option<String>,
+    },
+    /// Write a consistent copy of a SQLite database, even while the site runs
+    Backup {
+        /// A new file
+        file: PathBuf,
+        /// Which one, if the site has several
+        #[arg(long, value_name = "NAME")]
+        database: Option<String>,
+    },
+    /// Make an identity key, or a token for a remote proxy
+    #[command(subcommand)]
+    Keygen(Keygen),
     #[command(flatten)]
     Admin(AdminCommand),
     /// Pack a built site, without its secrets, for a host that has no cargo
@@ -157,6 +174,7 @@ pub(crate) struct Serving {
 pub(crate) enum Daemon {
     Dispatcher,
     Dbproxy,
+    Migrator,
     Logger,
     Monitor,
 }
@@ -172,7 +190,13 @@ mod tests {
             let matches = Arguments::command().try_get_matches_from(line.split(' '));
             Arguments::of(&matches.unwrap(), installed).site.config
         };
-        assert_eq!(config("casemate logs", installed.path()), installed.path());
+        for line in [
+            "casemate logs",
+            "casemate migrate",
+            "casemate backup copy.db",
+        ] {
+            assert_eq!(config(line, installed.path()), installed.path());
+        }
         for (line, installed) in [
             ("casemate run", installed.path()),
             ("casemate logs -c casemate.toml", installed.path()),

@@ -8,23 +8,31 @@
 //! - `cargo`: finds and builds services' binaries.
 //! - `plan`: what each process is told, and which channels it gets.
 //! - `admin`: looks at a running site, and changes it.
+//! - `database`: checks, migrates and backs up, in a jail.
+//! - `keygen`: makes keys and tokens. `new_file`: writes those, and backups.
 //! - `deploy`: packs a site, and installs it.
 #![forbid(unsafe_code)]
 
 mod admin;
 mod arguments;
 mod cargo;
+mod database;
 mod deploy;
+mod keygen;
+mod new_file;
 mod plan;
 mod site;
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::ExitCode;
 
 use casemate_config::{Config, Program};
 use casemate_launcher::Plan;
+use casemate_wire::Encoded;
 
 use crate::arguments::{Arguments, Command, Daemon, Serving, SiteArguments};
+use crate::plan::compatibility;
 use crate::site::Site;
 
 /// Every error displays as its cause, its place if it has one, and its fix.
@@ -34,15 +42,20 @@ fn main() -> ExitCode {
     let Arguments { site, command } = Arguments::read();
     let result = match command {
         Command::Dev { serving, profile } => develop(&site, &serving, &profile),
-        Command::Run { serving } => serve(&site, &serving, |site| plan_of_built(&site)),
-        Command::Check { offline } => check(&site, offline),
+        Command::Run { serving } => serve(&site, &serving, |site, running| {
+            plan_of_built(&site, running)
+        }),
+        Command::Check { offline } => database::check(&site, offline),
+        Command::Migrate { database } => database::migrate(&site, database.as_deref()),
+        Command::Backup { file, database } => database::backup(&site, &file, database.as_deref()),
+        Command::Keygen(command) => keygen::run(&command),
         Command::Admin(command) => admin::run(&site, command),
         Command::Bundle(bundle) => deploy::bundle(&site, &bundle),
         Command::Install(install) => deploy::install(&site, &install),
         Command::Daemon { daemon, .. } => {
             return match daemon {
                 Daemon::Dispatcher => casemate_dispatcher::main(),
-                Daemon::Dbproxy => casemate_dbproxy::main(),
+                Daemon::Dbproxy | Daemon::Migrator => casemate_dbproxy::main(),
                 Daemon::Logger => casemate_logger::main(),
                 Daemon::Monitor => casemate_monitor::main(),
             };
@@ -61,22 +74,44 @@ fn main() -> ExitCode {
 fn serve(
     arguments: &SiteArguments,
     serving: &Serving,
-    plan: impl Fn(Site) -> Result<Plan>,
+    plan: impl Fn(Site, Option<&Encoded>) -> Result<Plan>,
 ) -> Result<()> {
-    let load = || {
+    let load = |running: Option<&Encoded>| {
         let mut site = Site::load(arguments)?;
         if let Some(address) = serving.listen {
-            site.config.listeners[0].address.value = address;
+            listen_on(address, &mut site.config)?;
         }
-        plan(site)
+        plan(site, running)
     };
-    Ok(casemate_launcher::run(|| {
-        load().map_err(|error| error.to_string())
+    Ok(casemate_launcher::run(|running| {
+        load(running).map_err(|error| error.to_string())
     })?)
 }
 
-fn plan_of_built(site: &Site) -> Result<Plan> {
-    plan::make(site, &cargo::find(&site.config)?)
+fn listen_on(address: SocketAddr, config: &mut Config) -> Result<()> {
+    let listener = config.listeners.first_mut().ok_or(
+        "`--listen` replaces a listener's address, and the site has no listener\n\
+         help: leave it out; a proxy's address is `listen` under [database.NAME]",
+    )?;
+    listener.address.value = address;
+    Ok(())
+}
+
+/// `running` is the memo of the site that a reload would change.
+fn plan_of_built(site: &Site, running: Option<&Encoded>) -> Result<Plan> {
+    let binaries = cargo::find(&site.config)?;
+    match (compatibility::of_services(site, &binaries)?, running) {
+        (Some(mismatches), Some(_)) => return Err(mismatches.into()),
+        // There is no working site to protect, and all other calls will work.
+        (Some(mismatches), None) => eprintln!("warning: {mismatches}"),
+        (None, _) => {}
+    }
+    if let Some(running) = running
+        && let Some(mismatches) = compatibility::of_clients(site, running)?
+    {
+        return Err(mismatches.into());
+    }
+    plan::make(site, &binaries)
 }
 
 /// Cargo runs once, before the launcher, which cannot wait for a build while it supervises.
@@ -86,9 +121,9 @@ fn develop(arguments: &SiteArguments, serving: &Serving, profile: &str) -> Resul
     let output = (config.services.iter().zip(&binaries))
         .find(|(service, _)| matches!(service.program.value, Program::Package(_)))
         .and_then(|(_, binary)| binary.parent());
-    serve(arguments, serving, |mut site| {
+    serve(arguments, serving, |mut site, running| {
         take_packages_from(output, &mut site.config)?;
-        let mut plan = plan_of_built(&site)?;
+        let mut plan = plan_of_built(&site, running)?;
         // Whoever can write this checkout has already had its build scripts run.
         plan.trusted.clear();
         Ok(plan)
@@ -113,16 +148,5 @@ fn take_packages_from(output: Option<&Path>, config: &mut Config) -> Result<()> 
             program.value = Program::Binary(binary);
         }
     }
-    Ok(())
-}
-
-fn check(arguments: &SiteArguments, offline: bool) -> Result<()> {
-    let site = Site::load(arguments)?;
-    let rest = match offline {
-        true => "binaries, secrets and host paths were not checked",
-        false => plan_of_built(&site).map(|_| "its binaries, secrets and host paths are there")?,
-    };
-    let config = arguments.config.display();
-    println!("{config} and the annotations of its SQL files are valid; {rest}");
     Ok(())
 }

@@ -2,8 +2,13 @@
 
 use std::path::PathBuf;
 
-use casemate_config::{Config, Database, Located, Service};
-use casemate_procedures::{Migration, Procedure, read_migrations, read_procedures};
+use casemate_config::{Config, Database, Grant, Identity, IdentityCheck, Located, Scheme, Service};
+use casemate_identity::parse_public_key;
+use casemate_procedures::{
+    Migration, Procedure, check_claims, read_for_any_engine, read_migrations, read_procedures,
+};
+use casemate_wire::database::Cardinality;
+use casemate_wire::identity::IdentitySettings;
 
 use crate::Result;
 use crate::arguments::SiteArguments;
@@ -12,11 +17,14 @@ pub(crate) struct Site {
     pub config: Config,
     pub state_directory: PathBuf,
     /// For each of the config's databases.
-    pub sql: Vec<Sql>,
+    sql: Vec<Sql>,
+    /// Without the issuer's own public key, which is known only from its secret.
+    pub identity: Option<IdentitySettings>,
 }
 
 pub(crate) struct Sql {
     pub migrations: Vec<Migration>,
+    /// Of a remote database, only the signatures count.
     pub procedures: Vec<Procedure>,
 }
 
@@ -25,17 +33,30 @@ impl Site {
     pub(crate) fn load(arguments: &SiteArguments) -> Result<Self> {
         let config = casemate_config::load(&arguments.config, arguments.env.as_deref())?;
         config.services.iter().try_for_each(check_syscalls)?;
+        let identity = config.identity.as_ref().map(identity).transpose()?;
         let sql = config
             .databases
             .iter()
-            .map(|database| Sql::load(&config, database));
+            .map(|database| Sql::load(&config, database, identity.as_ref()));
         Ok(Self {
             sql: sql.collect::<Result<_>>()?,
             state_directory: (arguments.state_dir.clone())
                 .or_else(|| config.state_dir.clone())
                 .unwrap_or_else(|| usual_state_directory(arguments)),
             config,
+            identity,
         })
+    }
+
+    pub(crate) fn databases(&self) -> impl Iterator<Item = (&Database, &Sql)> {
+        self.config.databases.iter().zip(&self.sql)
+    }
+
+    pub(crate) fn procedure(&self, grant: &Grant) -> Option<&Procedure> {
+        let (_, sql) = self
+            .databases()
+            .find(|(own, _)| own.name == grant.database)?;
+        sql.find(&grant.procedure)
     }
 }
 
@@ -68,19 +89,94 @@ fn check_syscalls(service: &Service) -> Result<()> {
     Ok(())
 }
 
+fn identity(identity: &Identity) -> Result<IdentitySettings> {
+    let mut public_keys = Vec::new();
+    for Located { value, location } in &identity.public_keys {
+        public_keys.push(parse_public_key(value).map_err(|error| {
+            let cause = format!("an item of `public_keys` cannot be used: {error}");
+            location.error_without_line(cause, "give what `casemate keygen public FILE` prints")
+        })?);
+    }
+    public_keys.sort_unstable();
+    Ok(IdentitySettings {
+        public_keys,
+        user: identity.user,
+        claims: identity.claims.clone(),
+        lifetime: identity.lifetime,
+        cookie: identity.cookie.clone(),
+        is_cookie_secure: identity.is_cookie_secure,
+    })
+}
+
+pub(crate) fn migrations(database: &Database) -> Result<Vec<Migration>> {
+    match (&database.migrations, database.url.scheme) {
+        (Some(path), Scheme::Local(engine)) => Ok(read_migrations(directory(path)?, engine)?),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// The proxy asks it about a token, with nothing else to give it, and may ask at any time.
+fn check_revoker(check: &IdentityCheck, procedure: &Procedure) -> Result<()> {
+    let signature = &procedure.signature;
+    let flaws = [
+        (signature.cardinality != Cardinality::Opt, "is not `:opt`"),
+        (procedure.steps.len() != 1, "has several statements"),
+        (
+            signature.writes || procedure.steps.iter().any(|step| step.locks),
+            "writes or locks",
+        ),
+        (!signature.parameters.is_empty(), "has parameters"),
+        (procedure.claims.is_empty(), "names nothing of the token"),
+    ];
+    let Some((_, flaw)) = flaws.into_iter().find(|(is_flawed, _)| *is_flawed) else {
+        return Ok(());
+    };
+    let (name, place) = (&signature.name, &check.procedure.location);
+    let cause = format!("`{name}` is the `identity_check` at {place}, and {flaw}");
+    let help = "make it one `:opt` SELECT with no parameters, which finds a row while the token is \
+                live, by `:current_user`, `:current_token_id` or `:current_issued_at`";
+    Err(procedure.location.error(cause, help).into())
+}
+
 impl Sql {
-    fn load(config: &Config, database: &Database) -> Result<Self> {
-        let migrations = match &database.migrations {
-            Some(migrations) => read_migrations(directory(migrations)?)?,
-            None => Vec::new(),
+    fn load(
+        config: &Config,
+        database: &Database,
+        identity: Option<&IdentitySettings>,
+    ) -> Result<Self> {
+        let migrations = migrations(database)?;
+        let directory = directory(&database.procedures)?;
+        let procedures = match database.url.scheme {
+            Scheme::Remote => read_for_any_engine(directory)?,
+            Scheme::Local(engine) => {
+                let procedures = read_procedures(directory, engine)?;
+                procedures
+                    .iter()
+                    .try_for_each(|own| check_claims(own, identity))?;
+                procedures
+            }
         };
-        let procedures = read_procedures(directory(&database.procedures)?)?;
         let sql = Self {
             migrations,
             procedures,
         };
         config.check_grants(&database.name, &sql.names().collect::<Vec<_>>())?;
+        if let Some(check) = &database.identity_check
+            && let Some(procedure) = sql.find(&check.procedure.value)
+        {
+            check_revoker(check, procedure)?;
+        }
         Ok(sql)
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Procedure> {
+        self.procedures
+            .iter()
+            .find(|own| own.signature.name == name)
+    }
+
+    pub(crate) fn uses_identities(&self) -> bool {
+        self.procedures.iter().any(|own| !own.claims.is_empty())
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {

@@ -6,7 +6,7 @@ use clap::Args;
 use fs_err as fs;
 
 use super::OWN_PROGRAM;
-use super::destination::{Destination, PROGRAM, TEXT};
+use super::destination::{Destination, PRIVATE_TEXT, PROGRAM, TEXT};
 use super::release::{Release, secret_files};
 use super::store::{self, Store};
 use crate::Result;
@@ -26,6 +26,7 @@ pub(crate) struct BundleArguments {
 pub(crate) fn bundle(site: &SiteArguments, arguments: &BundleArguments) -> Result<()> {
     let release = Release::read(site)?;
     let secrets = secret_files(&release.document);
+    let has_password = release.has_password();
     refuse_other_content(&arguments.directory)?;
 
     let destination = Destination::create(&arguments.directory)?;
@@ -35,11 +36,18 @@ pub(crate) fn bundle(site: &SiteArguments, arguments: &BundleArguments) -> Resul
     let mut store = Store::open(&destination, STORE)?;
     let config = release.pack(&mut store)?;
     destination.write("casemate", &fs::read(OWN_PROGRAM)?, PROGRAM)?;
-    destination.write("casemate.toml", config.as_bytes(), TEXT)?;
+    let mode = if has_password { PRIVATE_TEXT } else { TEXT };
+    destination.write("casemate.toml", config.as_bytes(), mode)?;
     store.commit()?;
 
     let shown = arguments.directory.display();
     println!("bundled the site in {shown}; on the host, run `sudo ./casemate install` in it");
+    if has_password {
+        println!(
+            "note: the bundle's config has a database's password; to keep it out, write \
+             `url = {{ secret = \"NAME\", engine = \"ENGINE\" }}`"
+        );
+    }
     for (name, file) in secrets {
         let file = file.display();
         println!("note: the secret `{name}` is not in the bundle; the host must have it at {file}");

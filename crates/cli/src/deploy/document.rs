@@ -63,6 +63,14 @@ impl Document {
         }
     }
 
+    /// Removes the key at a path of keys, if it is there.
+    pub(super) fn forget(&mut self, keys: &[String]) {
+        let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+        if let (Some(_), Some((key, table))) = (self.item(&keys), keys.split_last()) {
+            self.remove(table, key);
+        }
+    }
+
     /// The key keeps its place and its comments.
     pub(super) fn rename(&mut self, table: &[&str], from: &str, to: &str) {
         let Some(table) = self.table(table).as_table_like_mut() else {

@@ -2,19 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use casemate_config::Config;
 use clap::Args;
 use fs_err as fs;
 
 use super::destination::{Destination, PRIVATE_DIRECTORY, PRIVATE_TEXT, PROGRAM, TEXT};
 use super::document::Document;
-use super::release::{Release, SECRETS, secret_files};
+use super::release::{Release, SECRETS, is_for_manual_migration, secret_files};
 use super::store::{Store, list};
 use super::units::{
     CONFIG, LOCAL_PROGRAM, LOGS, Needs, PlainPath, SERVICE_UNIT, SOCKET_UNIT, STATE,
 };
 use super::{OWN_PROGRAM, systemd, upgrade};
 use crate::arguments::SiteArguments;
-use crate::{Result, admin};
+use crate::{Result, admin, plan};
 
 const STORE: &str = "/usr/local/lib/casemate";
 const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
@@ -39,6 +40,7 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
     let needs = settle(&mut release, &host)?;
     let files = needs.files()?;
     let secrets = secret_files(&release.document);
+    let site_config = release.site.config.clone();
 
     require_safe_places(&host, &needs)?;
     let mut store = Store::open(&host, STORE)?;
@@ -68,7 +70,7 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
         None if is_running => println!("installed the site, and reloaded it"),
         None => println!("installed the site; start it with `systemctl enable --now casemate`"),
     }
-    note_missing_secrets(&host, &secrets, &needs);
+    note_missing_secrets(&host, &site_config, &secrets, &needs);
     if is_running && is_new_program {
         println!(
             "note: `casemate` itself has changed, and the site runs the old one until \
@@ -101,6 +103,10 @@ fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
     let config = &release.site.config;
     let syscalls = (config.services.iter())
         .flat_map(|service| document.list(&["service", &service.name, "syscalls"]));
+    let credentials = (config.secrets.iter())
+        .filter(|secret| !is_for_manual_migration(config, &secret.name))
+        .filter_map(|secret| document.get(&["secret", &secret.name, "credential"]));
+    let proxies = config.databases.iter().flat_map(|own| &own.remote);
     let is_packaged = std::env::current_exe().is_ok_and(|own| own == Path::new(PACKAGED_PROGRAM))
         && host.locate(PACKAGED_PROGRAM).exists();
     Ok(Needs {
@@ -114,12 +120,13 @@ fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
         directories: values("directory", "path")
             .map(PlainPath::new)
             .collect::<Result<_>>()?,
-        credentials: values("secret", "credential").map(String::from).collect(),
+        credentials: credentials.map(String::from).collect(),
         syscalls: syscalls.map(String::from).collect(),
         addresses: config
             .listeners
             .iter()
             .map(|listener| listener.address.value)
+            .chain(proxies.map(|remote| remote.listen.value))
             .collect(),
     })
 }
@@ -181,10 +188,23 @@ fn note_changed_units(changed: &[&str]) {
     }
 }
 
-fn note_missing_secrets(host: &Destination, files: &[(String, PathBuf)], needs: &Needs) {
+fn note_missing_secrets(
+    host: &Destination,
+    config: &Config,
+    files: &[(String, PathBuf)],
+    needs: &Needs,
+) {
     for (name, file) in files.iter().filter(|(_, file)| !host.locate(file).exists()) {
-        let file = file.display();
-        println!("note: the site cannot start until the secret `{name}` is in {file}");
+        let who = match is_for_manual_migration(config, name) {
+            true => "`casemate migrate` cannot run",
+            false => "the site cannot start",
+        };
+        let how = plan::how_to_make(config.use_of(name), file);
+        let how = how.map(|how| format!("; {how}")).unwrap_or_default();
+        println!(
+            "note: {who} until the secret `{name}` is in {}{how}",
+            file.display()
+        );
     }
     for name in &needs.credentials {
         let file = format!("/etc/credstore/{name}");

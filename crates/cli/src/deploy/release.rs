@@ -1,16 +1,18 @@
-//! A site, made independent of its checkout. Binaries and SQL are copied. Data and secrets are not:
-//! they belong to the host.
+//! A site, made independent of its checkout. Binaries, SQL and the checkout's certificates are
+//! copied. Data and secrets are not: they belong to the host.
 
 use std::path::{Path, PathBuf};
 
-use casemate_config::Config;
+use casemate_config::{Config, Located, UrlSource};
+use casemate_procedures::sql_files;
 
 use super::destination::{PROGRAM, TEXT};
 use super::document::Document;
-use super::store::{self, Store};
+use super::store::Store;
 use crate::Result;
 use crate::arguments::SiteArguments;
 use crate::cargo::{self, Binaries};
+use crate::plan::{certificates, compatibility};
 use crate::site::Site;
 
 /// Where a host keeps the secrets that are files in the checkout.
@@ -29,6 +31,15 @@ impl Release {
         let site = Site::load(arguments)?;
         let binaries = cargo::find(&site.config)?;
         let mut document = Document::read(&arguments.config, arguments.env.as_deref())?;
+        for keys in &site.config.superseded {
+            document.forget(keys);
+        }
+        if let Some(mismatches) = compatibility::of_services(&site, &binaries)? {
+            eprintln!("warning: {mismatches}");
+        }
+        for (_, _, file) in local_certificates(&site.config, &document) {
+            certificates::read(file)?;
+        }
         refuse_local_directories(&site.config, &document)?;
         refuse_local_paths(&site.config, &document)?;
         forget_local_state(&mut document);
@@ -48,7 +59,7 @@ impl Release {
         })
     }
 
-    /// Copies the binaries and the SQL to `store`, and returns a config that names the copies.
+    /// Copies what it holds to `store`, and returns a config that names the copies.
     pub(super) fn pack(mut self, store: &mut Store) -> Result<String> {
         let config = &self.site.config;
         for (service, binary) in config.services.iter().zip(&self.binaries) {
@@ -70,8 +81,55 @@ impl Release {
                 (self.document).set(&["database", &database.name], key, &parcel)?;
             }
         }
+        for (database, key, file) in local_certificates(config, &self.document) {
+            let sources = std::slice::from_ref(&file.value);
+            let parcel = store.add(&format!("{database}-{key}"), sources, TEXT)?;
+            let copy = parcel.join(file.value.file_name().unwrap_or_default());
+            self.document.set(&["database", database], key, &copy)?;
+        }
         Ok(self.document.into_text())
     }
+
+    /// Whether a database's password is written in the config itself.
+    pub(super) fn has_password(&self) -> bool {
+        let databases = self.site.config.databases.iter();
+        let mut logins = databases.flat_map(|own| own.migration_url.iter().chain([&own.url]));
+        logins.any(|login| match &login.source {
+            UrlSource::Given(url) => url.server().is_some_and(|own| own.password.is_some()),
+            UrlSource::Secret(_) => false,
+        })
+    }
+}
+
+/// Each with its database and key. One with an absolute path is the host's, to renew in place.
+fn local_certificates<'a>(
+    config: &'a Config,
+    document: &Document,
+) -> Vec<(&'a str, &'static str, &'a Located<PathBuf>)> {
+    let mut found = Vec::new();
+    for database in &config.databases {
+        let own = database.remote.as_ref().map(|remote| &remote.certificate);
+        for (key, file) in [
+            ("ca_certificate", database.ca_certificate.as_ref()),
+            ("certificate", own),
+        ] {
+            if (document.get(&["database", &database.name, key])).is_some_and(is_local) {
+                found.extend(file.map(|file| (&*database.name, key, file)));
+            }
+        }
+    }
+    found
+}
+
+/// Whether only `casemate migrate` reads this secret, so that the running site need not have it.
+pub(super) fn is_for_manual_migration(config: &Config, secret: &str) -> bool {
+    let mut users = (config.databases.iter())
+        .filter(|database| {
+            let source = database.migration_url.as_ref().map(|login| &login.source);
+            matches!(source, Some(UrlSource::Secret(name)) if *name.value == *secret)
+        })
+        .peekable();
+    users.peek().is_some() && users.all(|database| database.is_migrated_manually)
 }
 
 /// Each secret that is a file, and its path.
@@ -82,16 +140,6 @@ pub(super) fn secret_files(document: &Document) -> Vec<(String, PathBuf)> {
     };
     let names = document.names("secret").into_iter();
     names.filter_map(with_file).collect()
-}
-
-/// Every engine's, and nothing else that lies beside them.
-fn sql_files(directory: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = store::list(directory)?;
-    files.retain(|file| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        name.to_ascii_lowercase().ends_with(".sql") && !name.starts_with('.')
-    });
-    Ok(files)
 }
 
 fn is_local(path: &str) -> bool {

@@ -1,15 +1,14 @@
-//! The members that are Casemate's own.
+//! The members that are Casemate's own, but for those of a database.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use casemate_config::{Config, Database, Listener, Service};
+use casemate_config::{Config, Listener, Service};
 use casemate_launcher::{Grants, Launch, MemberPlan, Timeouts};
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
 use super::reach;
-use crate::site::Sql;
 
 /// A daemon is ready in milliseconds, so this passes only if something is wrong.
 const START: Duration = Duration::from_secs(30);
@@ -34,35 +33,8 @@ pub(super) fn monitor() -> MemberPlan {
     daemon(Role::Monitor, "", Encoded::new(&()), reach::monitor())
 }
 
-pub(super) fn proxy(config: &Config, database: &Database, sql: &Sql) -> MemberPlan {
-    let settings = Encoded::new(&casemate_dbproxy::Settings {
-        name: database.name.to_string(),
-        file: database.file.clone(),
-        migrations: sql.migrations.clone(),
-        procedures: sql.procedures.clone(),
-    });
-    let migrations: Vec<_> = sql.migrations.iter().map(|m| (m.version, &m.sql)).collect();
-    let procedures: BTreeMap<_, _> = (sql.procedures.iter())
-        .map(|p| (&p.signature.name, (&p.signature, p.merge, &p.statement)))
-        .collect();
-
-    let mut plan = daemon(
-        Role::Proxy,
-        &database.name,
-        settings,
-        reach::proxy(database, sql),
-    );
-    plan.launch.fixed_settings = Encoded::new(&(&database.file, migrations, procedures));
-    plan.timeouts.start = None;
-    plan.timeouts.drain += longest_drain(&config.services);
-    plan
-}
-
 pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
-    let is_routed = |service: &&Service| {
-        !service.routes.is_empty() && service.listeners.contains(&listener.name)
-    };
-    let routed: Vec<_> = config.services.iter().filter(is_routed).collect();
+    let routed = routed(config, listener);
     let services = routed
         .iter()
         .map(|service| casemate_dispatcher::ServiceSettings {
@@ -92,12 +64,19 @@ pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
     plan
 }
 
-fn longest_drain<'a>(services: impl IntoIterator<Item = &'a Service>) -> Duration {
+pub(super) fn routed<'a>(config: &'a Config, listener: &Listener) -> Vec<&'a Service> {
+    let is_routed = |service: &&Service| {
+        !service.routes.is_empty() && service.listeners.contains(&listener.name)
+    };
+    config.services.iter().filter(is_routed).collect()
+}
+
+pub(super) fn longest_drain<'a>(services: impl IntoIterator<Item = &'a Service>) -> Duration {
     let drains = services.into_iter().map(|service| service.drain_timeout);
     drains.max().unwrap_or_default()
 }
 
-fn daemon(role: Role, name: &str, settings: Encoded, reach: Vec<String>) -> MemberPlan {
+pub(super) fn daemon(role: Role, name: &str, settings: Encoded, reach: Vec<String>) -> MemberPlan {
     let member = Member::new(role, name);
     let words = format!("daemon.{member}");
     MemberPlan {

@@ -4,59 +4,108 @@
 //! A reload replaces a member whose `Launch` differs. So that holds no line number, nothing of any
 //! other member's, and no order that does not matter.
 //!
-//! - `daemons` and `service`: the members.
-//! - `secrets`: reads their values.
-//! - `reach`: says in words what each member can reach.
+//! - `daemons`, `database` and `service`: the members. `once`: those that commands run.
+//! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
+//! - `compatibility`: whether callers still fit their procedures.
+//! - `reach`: says in words what each member can reach. `binding`: which grants are not a user's.
 
+mod binding;
+pub(crate) mod certificates;
+pub(crate) mod compatibility;
 mod daemons;
+mod database;
+mod host;
+mod identity;
+pub(crate) mod once;
 mod reach;
 mod secrets;
 mod service;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use casemate_config::{Config, SecretSource};
+use casemate_dbproxy::MigratedBy;
 use casemate_launcher::{Layer, Plan};
-use casemate_procedures::sql_files;
+use casemate_wire::control::{Member, Role};
 
 use crate::Result;
 use crate::site::Site;
-use secrets::Secrets;
+use host::Host;
+use identity::Keys;
+pub(crate) use reach::CAUTION;
+pub(crate) use secrets::{how_to_make, read_bounded};
 
 /// Unlike [`Site::load`], this needs the host that will run the site: its secrets and its paths.
 pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
     let config = &site.config;
-    let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from);
-    let secrets = Secrets::read(config, credentials.as_deref())?;
+    let mut host = Host::new(config);
+    let keys = Keys::read(site, &mut host.secrets)?;
 
     let mut members = vec![daemons::logger(), daemons::monitor()];
-    for (database, sql) in config.databases.iter().zip(&site.sql) {
-        members.push(daemons::proxy(config, database, sql));
+    for (own, sql) in site.databases() {
+        for directory in own.migrations.iter().chain([&own.procedures]) {
+            host.trust_sql(directory)?;
+        }
+        if database::migrated_by(own) == MigratedBy::Migrator {
+            members.push(database::migrator(&mut host, own, &sql.migrations)?);
+        }
+        members.push(database::proxy(&mut host, own, sql, keys.public.as_ref())?);
     }
     for (own, binary) in config.services.iter().zip(binaries) {
-        members.push(service::plan(site, own, binary, &secrets)?);
+        members.push(service::plan(site, own, binary, &keys, &mut host.secrets)?);
     }
     for listener in &config.listeners {
         members.push(daemons::dispatcher(config, listener));
     }
 
-    let mut trusted = config.files.clone();
-    trusted.extend(sql_paths(config)?);
-    trusted.extend_from_slice(&secrets.files);
-    trusted.extend_from_slice(binaries);
     Ok(Plan {
         state_directory: site.state_directory.clone(),
         log_directory: (config.log.directory.clone())
             .unwrap_or_else(|| site.state_directory.join("logs")),
         log_level: config.log.level,
-        waived: config.jail.waive.iter().copied().map(layer).collect(),
+        waived: waived(config),
         core_files: config.jail.core_files,
-        trusted,
-        private_files: private_files(config, secrets.files),
+        trusted: [&host.trusted(), binaries].concat(),
+        private_files: private_files(config, host.secrets.files),
         members,
+        memo: compatibility::memo(site),
     })
+}
+
+/// The members that [`make`] would give, and what each can reach. It needs no binary and no secret:
+/// only systemd can read a credential, and only while it starts the site.
+pub(crate) fn foresee(site: &Site) -> Result<Vec<(Member, Vec<String>)>> {
+    let config = &site.config;
+    let mut members = Vec::new();
+    let mut add = |role, name: &str, reach| members.push((Member::new(role, name), reach));
+    add(Role::Logger, "", reach::logger());
+    add(Role::Monitor, "", reach::monitor());
+    for (own, sql) in site.databases() {
+        if database::migrated_by(own) == MigratedBy::Migrator {
+            add(
+                Role::Migrator,
+                &own.name,
+                reach::migrator(own, None, &sql.migrations),
+            );
+        }
+        add(Role::Proxy, &own.name, reach::proxy(config, own, None, sql));
+    }
+    for own in &config.services {
+        let grants = service::jail_grants(config, own)?;
+        add(Role::Service, &own.name, reach::service(site, own, &grants));
+    }
+    for own in &config.listeners {
+        let routed = daemons::routed(config, own);
+        add(Role::Dispatcher, &own.name, reach::dispatcher(own, &routed));
+    }
+    Ok(members)
+}
+
+pub(crate) fn waived(config: &Config) -> BTreeSet<Layer> {
+    config.jail.waive.iter().copied().map(layer).collect()
 }
 
 /// The config has every service's `env`, and a secret is one even if no service is granted it.
@@ -72,18 +121,6 @@ fn private_files(config: &Config, mut granted: Vec<PathBuf>) -> Vec<PathBuf> {
     );
     granted.extend_from_slice(&config.files);
     granted
-}
-
-/// The directories too: whoever can add a file to one can add a migration.
-fn sql_paths(config: &Config) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for database in &config.databases {
-        for directory in database.migrations.iter().chain([&database.procedures]) {
-            paths.push(directory.value.clone());
-            paths.extend(sql_files(&directory.value)?);
-        }
-    }
-    Ok(paths)
 }
 
 fn layer(layer: casemate_config::Layer) -> Layer {

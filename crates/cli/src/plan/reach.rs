@@ -1,22 +1,35 @@
 //! What each member can reach, in words for the operator. Secrets and variables appear by name only.
 
-use casemate_config::{Database, Listener, Service};
+use casemate_config::{
+    Address, Config, Database, Grant, Listener, Login, Scheme, Service, Url, UrlSource,
+};
 use casemate_launcher::Grants;
+use casemate_procedures::Migration;
 
-use crate::site::Sql;
+use super::binding;
+use crate::site::{Site, Sql};
 
-pub(super) fn service(service: &Service, grants: &Grants) -> Vec<String> {
+/// How a line begins that names a protection which the member's reach lacks.
+pub(crate) const CAUTION: &str = "caution: ";
+
+pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<String> {
     let listeners = service.listeners.join(", ");
     let mut lines = Vec::new();
     for route in &service.routes {
         lines.push(format!("route {} on listener {listeners}", route.value));
     }
-    lines.extend(
-        service
-            .grants
-            .iter()
-            .map(|grant| format!("procedure {}", grant.value)),
-    );
+    lines.extend(service.grants.iter().map(|grant| procedure(&grant.value)));
+    let issuer = site
+        .config
+        .identity
+        .as_ref()
+        .and_then(|own| own.issuer.as_ref());
+    if let Some(issuer) = issuer.filter(|issuer| issuer.service == service.name) {
+        let key = &issuer.key.value;
+        lines.push(format!(
+            "the identity key (secret {key}): it is the issuer, and can act as any user"
+        ));
+    }
     for directory in &grants.directories {
         let access = if directory.is_writable {
             "read and write"
@@ -52,7 +65,19 @@ pub(super) fn service(service: &Service, grants: &Grants) -> Vec<String> {
             .iter()
             .map(|name| format!("system call {name}")),
     );
+    for (database, sql) in site.databases() {
+        let grants = service.grants.iter().map(|grant| &grant.value);
+        for grant in grants.filter(|grant| grant.database == database.name) {
+            let gaps = binding::gaps(database, sql, grant).into_iter();
+            lines.extend(gaps.map(|gap| format!("{CAUTION}{grant} {gap}")));
+        }
+    }
     lines
+}
+
+fn procedure(grant: &Grant) -> String {
+    let rate = grant.rate.map(|rate| format!(" (at most {rate})"));
+    format!("procedure {grant}{}", rate.unwrap_or_default())
 }
 
 pub(super) fn dispatcher(listener: &Listener, routed: &[&Service]) -> Vec<String> {
@@ -68,15 +93,105 @@ pub(super) fn dispatcher(listener: &Listener, routed: &[&Service]) -> Vec<String
     lines
 }
 
-pub(super) fn proxy(database: &Database, sql: &Sql) -> Vec<String> {
-    vec![
-        format!("SQLite file {} (read and write)", database.file),
-        format!(
-            "the SQL of its procedures ({}) and migrations ({})",
-            sql.procedures.len(),
-            sql.migrations.len()
-        ),
-    ]
+/// `url` is the database's, if its secret has been read.
+pub(super) fn proxy(
+    config: &Config,
+    database: &Database,
+    url: Option<&Url>,
+    sql: &Sql,
+) -> Vec<String> {
+    let mut lines = target(database, &database.url, url);
+    if database.url.scheme == Scheme::Remote {
+        for service in &config.services {
+            let (name, token) = (&service.name, service.tokens.get(&database.name));
+            lines.extend(
+                token.map(|own| format!("the token of service {name} (secret {})", own.value)),
+            );
+        }
+        return lines;
+    }
+    let (procedures, migrations) = (sql.procedures.len(), sql.migrations.len());
+    lines.push(format!(
+        "the SQL of its procedures ({procedures}) and migrations ({migrations})"
+    ));
+    if sql.uses_identities() {
+        lines.push(match &database.identity_check {
+            Some(check) => format!(
+                "the public identity keys; {} revokes tokens within {:?}",
+                check.procedure.value, check.ttl
+            ),
+            None => format!(
+                "{CAUTION}it uses identities and has no identity_check, so no token can be revoked"
+            ),
+        });
+    }
+    let Some(remote) = &database.remote else {
+        return lines;
+    };
+    let (address, key) = (remote.listen.value, &remote.private_key.value);
+    lines.push(format!(
+        "the socket on {address}, and its TLS key (secret {key})"
+    ));
+    for client in &remote.clients {
+        let (name, token) = (&client.name, &client.token.value);
+        lines.push(format!("the token of client {name} (secret {token})"));
+        for grant in client.grants.iter().map(|grant| &grant.value) {
+            lines.push(format!("for client {name}: {}", procedure(grant)));
+            let gaps = binding::gaps(database, sql, grant).into_iter();
+            lines.extend(gaps.map(|gap| format!("{CAUTION}for client {name}: {grant} {gap}")));
+        }
+    }
+    lines
+}
+
+pub(super) fn migrator(
+    database: &Database,
+    url: Option<&Url>,
+    migrations: &[Migration],
+) -> Vec<String> {
+    let login = database.migration_url.as_ref().unwrap_or(&database.url);
+    let mut lines = target(database, login, url);
+    lines.push(format!("the SQL of its migrations ({})", migrations.len()));
+    lines
+}
+
+fn target(database: &Database, login: &Login, read: Option<&Url>) -> Vec<String> {
+    let url = match (&login.source, read) {
+        (UrlSource::Given(url), _) | (_, Some(url)) => url,
+        (UrlSource::Secret(name), None) => {
+            let (scheme, name) = (login.scheme, &name.value);
+            return vec![format!(
+                "the {scheme} database in secret {name}, which was not read"
+            )];
+        }
+    };
+    let tcp = |host: &str, port, is_tls| {
+        let security = match (is_tls, &database.ca_certificate) {
+            (true, Some(roots)) => format!("TLS, verified by {}", roots.value.display()),
+            (true, None) => "TLS, verified by the host's roots".to_owned(),
+            (false, _) => "loopback, no TLS".to_owned(),
+        };
+        match host.contains(':') {
+            true => format!("[{host}]:{port} ({security})"),
+            false => format!("{host}:{port} ({security})"),
+        }
+    };
+    let mut lines = vec![match url {
+        Url::Sqlite(file) => format!("SQLite file {file} (read and write)"),
+        Url::Remote { host, port } => format!("the remote proxy at {}", tcp(host, port, true)),
+        Url::Postgres(server) | Url::Mysql(server) => {
+            let place = match &server.address {
+                Address::Unix(path) => format!("{path} (Unix socket)"),
+                Address::Tcp { host, port, is_tls } => tcp(host, port, *is_tls),
+            };
+            let (scheme, name, user) = (login.scheme, &server.database, &server.user);
+            format!("{scheme} database {name} as {user} at {place}")
+        }
+    }];
+    if let UrlSource::Secret(name) = &login.source {
+        lines.push(format!("secret {}", name.value));
+    }
+    lines
 }
 
 pub(super) fn logger() -> Vec<String> {

@@ -1,11 +1,15 @@
-//! Reads the secrets that services are granted. No error here has any part of a value.
+//! Reads each secret when it is first needed. No error here has any part of a value.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Config, Name, Secret, SecretSource, Service};
+use casemate_config::{
+    Config, Located, Login, Name, Secret, SecretSource, SecretUse, Service, Url, UrlSource,
+};
+use casemate_identity::SigningKey;
+use casemate_remote::TOKEN_BYTES;
 use casemate_wire::control::SecretBytes;
 use rustix::fs::{Mode, OFlags};
 
@@ -14,79 +18,159 @@ use crate::Result;
 /// The most bytes in one secret: ample for a key and its chain of certificates.
 pub(super) const MAX_SECRET: usize = 64 * 1024;
 
-#[derive(Default)]
-pub(super) struct Secrets {
+pub(super) struct Secrets<'a> {
+    config: &'a Config,
+    /// Where systemd has put the unit's, if it has any.
+    credentials: Option<PathBuf>,
+    /// So that all members get one value, even if its file is being replaced.
     values: BTreeMap<Name, SecretBytes>,
     /// Where they were read from.
     pub files: Vec<PathBuf>,
 }
 
-impl Secrets {
-    /// `credentials` is where systemd has put the unit's, if it has any.
-    pub(super) fn read(config: &Config, credentials: Option<&Path>) -> Result<Self> {
-        let is_granted = |secret: &&Secret| {
-            let mut services = config.services.iter();
-            services.any(|service| service.secrets.contains(&secret.name))
-        };
-        let mut secrets = Self::default();
-        for secret in config.secrets.iter().filter(is_granted) {
-            let (file, value) = read(secret, credentials)?;
-            secrets.values.insert(secret.name.clone(), value);
-            secrets.files.push(file);
+impl<'a> Secrets<'a> {
+    pub(super) fn new(config: &'a Config, credentials: Option<PathBuf>) -> Self {
+        Self {
+            config,
+            credentials,
+            values: BTreeMap::new(),
+            files: Vec::new(),
         }
-        Ok(secrets)
     }
 
-    pub(super) fn of(&self, service: &Service) -> BTreeMap<String, SecretBytes> {
+    pub(super) fn of(&mut self, service: &Service) -> Result<BTreeMap<String, SecretBytes>> {
         let names = service.secrets.iter();
         names
-            .map(|name| (name.to_string(), self.values[name].clone()))
+            .map(|name| Ok((name.to_string(), self.bytes(name)?)))
             .collect()
+    }
+
+    pub(super) fn url(&mut self, login: &Login) -> Result<Url> {
+        match &login.source {
+            UrlSource::Given(url) => Ok(url.clone()),
+            UrlSource::Secret(name) => Ok(login.parse_secret(&name.value, &self.text(name)?)?),
+        }
+    }
+
+    pub(super) fn token(&mut self, name: &Located<Name>) -> Result<SecretBytes> {
+        match hex::decode(self.text(name)?) {
+            Ok(bytes) if bytes.len() == TOKEN_BYTES => Ok(SecretBytes(bytes)),
+            _ => {
+                let (secret, digits) = (&name.value, 2 * TOKEN_BYTES);
+                let cause = format!("secret `{secret}` is not a token of {digits} hex digits");
+                let help = "make one with `casemate keygen token FILE`, and copy it to both hosts";
+                Err(name.location.error(cause, help).into())
+            }
+        }
+    }
+
+    pub(super) fn signing_key(&mut self, name: &Located<Name>) -> Result<SigningKey> {
+        SigningKey::parse(&self.bytes(&name.value)?.0).map_err(|error| {
+            let cause = format!(
+                "secret `{}` cannot be the identity key: {error}",
+                name.value
+            );
+            let help = "make one with `casemate keygen identity FILE`";
+            name.location.error(cause, help).into()
+        })
+    }
+
+    pub(super) fn private_key(&mut self, name: &Located<Name>) -> Result<SecretBytes> {
+        let text = self.text(name)?;
+        if !text.contains("PRIVATE KEY-----") || text.contains("ENCRYPTED") {
+            let cause = format!("secret `{}` is not a private key in plain PEM", name.value);
+            let help =
+                "give the certificate's key, without a passphrase, as `openssl pkey` writes it";
+            return Err(name.location.error(cause, help).into());
+        }
+        Ok(SecretBytes(format!("{text}\n").into_bytes()))
+    }
+
+    /// Less what editors add around it.
+    fn text(&mut self, name: &Located<Name>) -> Result<String> {
+        let text = String::from_utf8(self.bytes(&name.value)?.0).map_err(|_| {
+            let cause = format!("secret `{}` is not UTF-8 text", name.value);
+            name.location.error(cause, "save it as UTF-8")
+        })?;
+        Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    }
+
+    fn bytes(&mut self, name: &Name) -> Result<SecretBytes> {
+        if !self.values.contains_key(name) {
+            let secret = self.config.secrets.iter().find(|own| own.name == *name);
+            let (file, value) =
+                self.read(secret.expect("the config declares all that it names"))?;
+            self.values.insert(name.clone(), value);
+            self.files.push(file);
+        }
+        Ok(self.values[name].clone())
+    }
+
+    fn read(&self, secret: &Secret) -> Result<(PathBuf, SecretBytes)> {
+        let (name, at) = (&secret.name, &secret.source.location);
+        let (file, help) = match &secret.source.value {
+            SecretSource::File(file) => {
+                let is_missing = matches!(file.try_exists(), Ok(false));
+                let help = how_to_make(self.config.use_of(name), file).filter(|_| is_missing);
+                let usual = "name a file that has only the secret, and that this user may read";
+                (file.clone(), help.unwrap_or_else(|| usual.to_owned()))
+            }
+            SecretSource::Credential(credential) => {
+                let help = format!(
+                    "add `LoadCredential={credential}:PATH` to the unit and restart it; outside \
+                     systemd, set CREDENTIALS_DIRECTORY, as to /etc/credstore, or give the secret \
+                     a `file` in an overlay"
+                );
+                let Some(directory) = &self.credentials else {
+                    let cause =
+                        format!("secret `{name}` is a credential, and systemd has passed none");
+                    return Err(at.error(cause, help).into());
+                };
+                (directory.join(credential), help)
+            }
+        };
+        let value = read_bounded(&file, MAX_SECRET).map_err(|error| {
+            let cause = format!(
+                "cannot read secret `{name}` from {}: {error}",
+                file.display()
+            );
+            at.error(cause, help)
+        })?;
+        Ok((file, SecretBytes(value)))
     }
 }
 
-fn read(secret: &Secret, credentials: Option<&Path>) -> Result<(PathBuf, SecretBytes)> {
-    let (name, at) = (&secret.name, &secret.source.location);
-    let (file, help) = match &secret.source.value {
-        SecretSource::File(file) => {
-            let help = "name a file that has only the secret, and that this user may read";
-            (file.clone(), help.to_owned())
-        }
-        SecretSource::Credential(credential) => {
-            let help = format!(
-                "add `LoadCredential={credential}:PATH` to the unit and restart it; \
-                 outside systemd, give the secret a `file` in an overlay"
-            );
-            let Some(directory) = credentials else {
-                let cause = format!("secret `{name}` is a credential, and systemd has passed none");
-                return Err(at.error(cause, help).into());
-            };
-            (directory.join(credential), help)
-        }
-    };
-    let value = read_bounded(&file).map_err(|error| {
-        let cause = format!(
-            "cannot read secret `{name}` from {}: {error}",
-            file.display()
-        );
-        at.error(cause, help)
-    })?;
-    Ok((file, SecretBytes(value)))
+/// For a missing secret of a kind that `keygen` makes.
+pub(crate) fn how_to_make(purpose: Option<SecretUse>, file: &Path) -> Option<String> {
+    let file = file.display();
+    match purpose? {
+        SecretUse::IdentityKey => Some(format!("run `casemate keygen identity {file}`")),
+        SecretUse::Token => Some(format!(
+            "run `casemate keygen token {file}`, or copy it from the host that has it"
+        )),
+        SecretUse::Url | SecretUse::MigrationUrl | SecretUse::PrivateKey => None,
+    }
 }
 
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {limit} bytes"
+        )));
+    }
+    Ok(bytes)
+}
+
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
     // A reload runs in the launcher, which must never wait for a FIFO's writer.
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
-    file.take(MAX_SECRET as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_SECRET {
-        return Err(io::Error::other(format!(
-            "it is over the limit of {MAX_SECRET} bytes"
-        )));
-    }
-    Ok(bytes)
+    Ok(file)
 }

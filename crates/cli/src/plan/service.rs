@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Config, Database, Located, Name, Service};
+use casemate_config::{Config, Located, Name, Service};
 use casemate_dbproxy::Grant;
 use casemate_launcher::{Directory, Grants, Launch, MemberPlan, Timeouts};
 use casemate_wire::Encoded;
 use casemate_wire::control::{DatabaseView, Member, Role, ServiceSettings};
 
+use super::identity::Keys;
 use super::secrets::Secrets;
-use super::{daemons, reach};
+use super::{daemons, database, reach};
 use crate::Result;
 use crate::site::Site;
 
@@ -18,34 +19,44 @@ pub(super) fn plan(
     site: &Site,
     service: &Service,
     binary: &Path,
-    secrets: &Secrets,
+    keys: &Keys,
+    secrets: &mut Secrets<'_>,
 ) -> Result<MemberPlan> {
-    let databases = site.config.databases.iter().zip(&site.sql);
-    let databases = databases.map(|(database, sql)| DatabaseView {
-        name: database.name.to_string(),
-        declared: sql.names().map(String::from).collect(),
-        granted: granted(service, database),
-    });
+    let mut uses = BTreeMap::from([daemons::to_logger()]);
+    let mut databases = Vec::new();
+    for (own, sql) in site.databases() {
+        let grants = service.grants.iter();
+        let procedures = database::rates(grants.filter(|grant| grant.value.database == own.name));
+        databases.push(DatabaseView {
+            name: own.name.to_string(),
+            declared: sql.names().map(String::from).collect(),
+            granted: procedures.keys().cloned().collect(),
+            timeout: own.limits.call_timeout,
+        });
+        if !procedures.is_empty() {
+            // The launcher tells these terms to the proxy alone.
+            let token = service.tokens.get(&own.name);
+            let token = token.map(|name| secrets.token(name)).transpose()?;
+            let terms = Encoded::new(&Grant { procedures, token });
+            uses.insert(Member::new(Role::Proxy, &own.name), terms);
+        }
+    }
     let settings = ServiceSettings {
         name: service.name.to_string(),
         location: service.location.to_string(),
         has_routes: !service.routes.is_empty(),
-        databases: databases.collect(),
-        secrets: secrets.of(service),
+        databases,
+        secrets: secrets.of(service)?,
+        identity: keys.public.clone(),
+        signing_key: keys.private_of(&service.name),
     };
+    let fixed = (
+        &uses,
+        &settings.secrets,
+        settings.has_routes,
+        &settings.signing_key,
+    );
 
-    let mut uses = BTreeMap::from([daemons::to_logger()]);
-    for database in settings
-        .databases
-        .iter()
-        .filter(|view| !view.granted.is_empty())
-    {
-        let procedures = database.granted.clone();
-        uses.insert(
-            Member::new(Role::Proxy, &database.name),
-            Encoded::new(&Grant { procedures }),
-        );
-    }
     let grants = jail_grants(&site.config, service)?;
     let after = service
         .after
@@ -54,11 +65,11 @@ pub(super) fn plan(
     Ok(MemberPlan {
         member: Member::new(Role::Service, &service.name),
         location: Some(service.program.location.to_string()),
-        reach: reach::service(service, &grants),
+        reach: reach::service(site, service, &grants),
         launch: Launch {
             program: Some(binary.to_owned()),
             arguments: Vec::new(),
-            fixed_settings: Encoded::new(&(&uses, &settings.secrets, settings.has_routes)),
+            fixed_settings: Encoded::new(&fixed),
             may_finish: !settings.has_routes,
             listens_on: None,
             grants,
@@ -75,13 +86,7 @@ pub(super) fn plan(
     })
 }
 
-fn granted(service: &Service, database: &Database) -> Vec<String> {
-    let grants = service.grants.iter().map(|grant| &grant.value);
-    let here = grants.filter(|grant| grant.database == database.name);
-    sorted(here.map(|grant| grant.procedure.clone()))
-}
-
-fn jail_grants(config: &Config, service: &Service) -> Result<Grants> {
+pub(super) fn jail_grants(config: &Config, service: &Service) -> Result<Grants> {
     let directory = |name: &Name, is_writable| {
         let declared = config.directories.iter().find(|own| own.name == *name);
         Directory {
@@ -101,6 +106,7 @@ fn jail_grants(config: &Config, service: &Service) -> Result<Grants> {
         paths: sorted(service.paths.iter().map(|path| path.value.clone())),
         environment: service.env.clone(),
         syscalls: sorted(service.syscalls.iter().map(|name| name.value.clone())),
+        network: None,
     })
 }
 

@@ -1,5 +1,8 @@
 //! Plans of sites on disk.
 
+mod compatibility;
+mod databases;
+
 use std::fs;
 
 use casemate_dbproxy::Grant;
@@ -7,6 +10,7 @@ use casemate_launcher::MemberPlan;
 use casemate_wire::control::{Member, Role, ServiceSettings};
 use tempfile::TempDir;
 
+use super::secrets::Secrets;
 use super::*;
 use crate::arguments::SiteArguments;
 
@@ -52,6 +56,15 @@ impl Files {
         make(&self.site().unwrap(), &[self.path("a"), self.path("b")])
     }
 
+    /// The members that a reload would replace, after this write.
+    fn replaced_by(&self, file: &str, text: &str) -> Vec<String> {
+        let before = self.plan().unwrap().members;
+        self.write(file, text);
+        let pairs = before.iter().zip(self.plan().unwrap().members);
+        let replaced = pairs.filter(|(old, new)| old.launch != new.launch);
+        replaced.map(|(old, _)| old.member.to_string()).collect()
+    }
+
     fn refusal(&self) -> String {
         self.plan().err().unwrap().to_string()
     }
@@ -90,12 +103,7 @@ fn a_change_replaces_only_the_members_that_cannot_take_it_live() {
     ];
     for ((file, text), expected) in changes {
         let files = Files::new();
-        let before = files.plan().unwrap().members;
-        files.write(file, &text);
-        let pairs = before.iter().zip(files.plan().unwrap().members);
-        let replaced = pairs.filter(|(old, new)| old.launch != new.launch);
-        let replaced: Vec<_> = replaced.map(|(old, _)| old.member.to_string()).collect();
-        assert_eq!(replaced, expected, "{text}");
+        assert_eq!(files.replaced_by(file, &text), expected, "{text}");
     }
 }
 
@@ -106,7 +114,7 @@ fn a_service_gets_only_its_own_grants_and_secrets() {
     let proxy = Member::new(Role::Proxy, "main");
     assert_eq!(
         a.uses[&proxy].decode::<Grant>().unwrap().procedures,
-        ["one", "two"]
+        [("one".into(), None), ("two".into(), None)].into()
     );
     assert!(!b.uses.contains_key(&proxy));
     let secrets = |own: &MemberPlan| own.settings.decode::<ServiceSettings>().unwrap().secrets;
@@ -152,9 +160,9 @@ fn a_credential_is_read_from_where_systemd_put_it() {
         &CONFIG.replace("file = 'key'", "credential = 'key'"),
     );
     let config = files.site().unwrap().config;
-    let secrets = Secrets::read(&config, Some(files.0.path())).unwrap();
-    assert_eq!(secrets.of(&config.services[0])["key"].0, b"hush");
-    let error = Secrets::read(&config, None).err().unwrap().to_string();
+    let read = |directory| Secrets::new(&config, directory).of(&config.services[0]);
+    assert_eq!(read(Some(files.path(""))).unwrap()["key"].0, b"hush");
+    let error = read(None).unwrap_err().to_string();
     assert!(error.contains("LoadCredential=key:"), "{error}");
 }
 

@@ -9,11 +9,9 @@ mod kernel;
 mod report;
 mod text;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use casemate_wire::admin::{MemberStatus, ProcessStatus};
-use casemate_wire::control::{Member, Role};
 
 use super::socket::{AdminSocket, Unreachable};
 use super::{status, terminal};
@@ -58,10 +56,9 @@ fn measure(socket: AdminSocket, state_directory: &Path) -> Result<Report> {
         let processes = (member.processes.iter().zip(&facts[place]))
             .map(|(process, facts)| judge::process(process, facts, &launcher, &strangers));
         MemberReport {
-            name: member.member.to_string(),
             state: Some(status::state_name(member.state)),
             processes: processes.collect(),
-            reach: member.reach,
+            ..MemberReport::new(&member.member, member.reach)
         }
     };
     Ok(Report {
@@ -72,33 +69,14 @@ fn measure(socket: AdminSocket, state_directory: &Path) -> Result<Report> {
     })
 }
 
-/// Needs no binary and no secret: only systemd can read a credential, and only while it starts the
-/// site. So the plan is made without the secrets, and their names are added to it.
 fn foresee(arguments: &SiteArguments) -> Result<Report> {
-    let mut site = Site::load(arguments)?;
-    let mut secrets = BTreeMap::new();
-    for service in &mut site.config.services {
-        let member = Member::new(Role::Service, &service.name);
-        secrets.insert(member, std::mem::take(&mut service.secrets));
-    }
-    let binaries = vec![PathBuf::new(); site.config.services.len()];
-    let plan = plan::make(&site, &binaries)?;
-    let members = plan.members.into_iter().map(|mut member| {
-        let names = secrets.get(&member.member).into_iter().flatten();
-        member
-            .reach
-            .extend(names.map(|name| format!("secret {name}")));
-        MemberReport {
-            name: member.member.to_string(),
-            state: None,
-            reach: member.reach,
-            processes: Vec::new(),
-        }
-    });
+    let site = Site::load(arguments)?;
+    let members = plan::foresee(&site)?.into_iter();
+    let members = members.map(|(member, reach)| MemberReport::new(&member, reach));
     Ok(Report {
         running: false,
         state_directory: site.state_directory.display().to_string(),
-        protections_off: casemate_launcher::protections_off(&plan.waived)?,
+        protections_off: casemate_launcher::protections_off(&plan::waived(&site.config))?,
         members: members.collect(),
     })
 }

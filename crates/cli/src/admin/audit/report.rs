@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use casemate_wire::control::Member;
 use serde::Serialize;
+
+use crate::plan::CAUTION;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -20,7 +23,23 @@ pub(super) struct MemberReport {
     pub name: String,
     pub state: Option<&'static str>,
     pub reach: Vec<String>,
+    /// The protections that its reach lacks, such as a granted procedure's binding to a user.
+    pub cautions: Vec<String>,
     pub processes: Vec<ProcessReport>,
+}
+
+impl MemberReport {
+    /// With nothing measured. `lines` are its plan's.
+    pub(super) fn new(member: &Member, mut lines: Vec<String>) -> Self {
+        let cautions = lines.extract_if(.., |line| line.starts_with(CAUTION));
+        Self {
+            name: member.to_string(),
+            state: None,
+            cautions: cautions.map(|line| line[CAUTION.len()..].to_owned()).collect(),
+            reach: lines,
+            processes: Vec::new(),
+        }
+    }
 }
 
 #[derive(Serialize)]

@@ -28,9 +28,11 @@ fn member(member: &MemberReport) -> String {
     } else {
         &member.reach
     };
-    for (place, thing) in reach.iter().enumerate() {
-        let label = if place == 0 { "reaches" } else { "" };
-        text += &Row(label, Some(thing.clone()), Verdict::On).line();
+    for (label, things) in [("reaches", reach), ("caution", &member.cautions)] {
+        for (place, thing) in things.iter().enumerate() {
+            let label = if place == 0 { label } else { "" };
+            text += &Row(label, Some(thing.clone()), Verdict::On).line();
+        }
     }
     for process in &member.processes {
         let draining = if process.draining { " (draining)" } else { "" };
@@ -212,11 +214,13 @@ mod tests {
                 name: "service.a".into(),
                 state: Some("running"),
                 reach: vec!["main.f\x1b".into()],
+                cautions: vec!["main.f is not bound to a user".into()],
                 processes: vec![judge::process(&status, &facts, &facts, &[])],
             }],
         });
         for line in [
             r"      reaches       main.f\x1b",
+            "      caution       main.f is not bound to a user",
             "???   UID           unknown",
             "OFF   no_new_privs  not set",
             "      landlock      ABI 6",

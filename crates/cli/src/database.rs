@@ -1,0 +1,126 @@
+//! `check`, `migrate` and `backup`. Whatever opens a database does so in its proxy's jail.
+
+use std::path::Path;
+
+use casemate_config::{Config, Database, Scheme};
+use casemate_launcher::run_once;
+use casemate_wire::database::Engine;
+
+use crate::arguments::SiteArguments;
+use crate::new_file::NewFile;
+use crate::plan::{self, compatibility, once};
+use crate::site::{self, Site};
+use crate::{Result, cargo};
+
+pub(crate) fn check(arguments: &SiteArguments, offline: bool) -> Result<()> {
+    let site = Site::load(arguments)?;
+    let config = arguments.config.display();
+    if offline {
+        println!(
+            "{config} and the annotations of its SQL files are valid; databases, binaries, \
+             secrets and host paths were not checked"
+        );
+        return Ok(());
+    }
+    // First, because the SQL is written before the services that use it are built.
+    for (database, sql) in site.databases() {
+        let name = &database.name;
+        if database.url.scheme == Scheme::Remote {
+            println!("note: database `{name}` is remote; check its SQL on its own machine");
+        } else if !run_once(once::check(&site, database, sql)?)? {
+            return Err(format!(
+                "database `{name}` did not pass the check\nhelp: its own message, above, says \
+                 why; if it cannot be reached from here, use `casemate check --offline`"
+            )
+            .into());
+        }
+    }
+    let binaries = cargo::find(&site.config)?;
+    if let Some(mismatches) = compatibility::of_services(&site, &binaries)? {
+        return Err(mismatches.into());
+    }
+    plan::make(&site, &binaries)?;
+    println!(
+        "{config} and its SQL files are valid; its binaries, secrets and host paths are there"
+    );
+    Ok(())
+}
+
+pub(crate) fn migrate(arguments: &SiteArguments, name: Option<&str>) -> Result<()> {
+    let config = casemate_config::load(&arguments.config, arguments.env.as_deref())?;
+    let mut databases = chosen(&config, name)?;
+    let help = match databases.iter().any(|own| own.url.scheme == Scheme::Remote) {
+        true => "a remote database is migrated on its own machine",
+        false => "add `migrations = \"db/migrations\"` under [database.NAME]",
+    };
+    databases.retain(|database| database.migrations.is_some());
+    if databases.is_empty() {
+        return Err(format!("there are no migrations to apply here\nhelp: {help}").into());
+    }
+    let state = site::state_directory(arguments)?;
+    for database in databases {
+        let name = &database.name;
+        if !run_once(once::migrate(&config, &state, database)?)? {
+            let help = "its own message, above, says why";
+            return Err(format!("database `{name}` could not be migrated\nhelp: {help}").into());
+        }
+        println!("database `{name}` is up to date");
+    }
+    Ok(())
+}
+
+pub(crate) fn backup(arguments: &SiteArguments, file: &Path, name: Option<&str>) -> Result<()> {
+    let config = casemate_config::load(&arguments.config, arguments.env.as_deref())?;
+    let database = match chosen(&config, name)?[..] {
+        [database] => database,
+        _ => {
+            let help = format!("add `--database` and one of: {}", names(&config));
+            return Err(format!("the site has several databases\nhelp: {help}").into());
+        }
+    };
+    let name = &database.name;
+    if let Some(help) = other_tool(database.url.scheme) {
+        let cause = format!("`backup` copies SQLite files, and database `{name}` is not one");
+        return Err(database.url.location.error(cause, help).into());
+    }
+    let state = site::state_directory(arguments)?;
+    let copy = NewFile::begin(file)?;
+    let product = copy.file().try_clone()?.into();
+    if !run_once(once::backup(&config, &state, database, product)?)? {
+        let help = "its own message, above, says why";
+        return Err(format!("database `{name}` could not be backed up\nhelp: {help}").into());
+    }
+    copy.finish()?;
+    println!("backed up database `{name}` to {}", file.display());
+    Ok(())
+}
+
+fn other_tool(scheme: Scheme) -> Option<&'static str> {
+    match scheme {
+        Scheme::Local(Engine::Sqlite) => None,
+        Scheme::Local(Engine::Postgres) => Some("use `pg_dump`"),
+        Scheme::Local(Engine::Mysql) => {
+            Some("use `mariadb-dump --single-transaction`, or `mysqldump` likewise")
+        }
+        Scheme::Remote => Some("back it up on the database's machine"),
+    }
+}
+
+/// That of this name, or all. There is at least one.
+fn chosen<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'a Database>> {
+    if config.databases.is_empty() {
+        return Err("the site has no database\nhelp: check `-c` and `--env`".into());
+    }
+    let is_chosen = |database: &&Database| name.is_none_or(|name| *name == *database.name);
+    let chosen: Vec<_> = config.databases.iter().filter(is_chosen).collect();
+    if chosen.is_empty() {
+        let (name, names) = (name.unwrap_or_default(), names(config));
+        return Err(format!("there is no database {name:?}\nhelp: use one of: {names}").into());
+    }
+    Ok(chosen)
+}
+
+fn names(config: &Config) -> String {
+    let names: Vec<_> = config.databases.iter().map(|own| &*own.name).collect();
+    names.join(", ")
+}

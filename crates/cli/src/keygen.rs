@@ -1,0 +1,67 @@
+//! `casemate keygen`: makes the secrets that Casemate itself defines. It needs no config.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use casemate_identity::{SigningKey, public_key_text};
+use casemate_remote::TOKEN_BYTES;
+use clap::Subcommand;
+
+use crate::Result;
+use crate::new_file::NewFile;
+use crate::plan::read_bounded;
+
+/// Far more than a key takes.
+const MAX_KEY_FILE: usize = 4096;
+
+#[derive(Subcommand)]
+pub(crate) enum Keygen {
+    /// Write a new key for signing identity tokens, and print its public key
+    Identity { file: PathBuf },
+    /// Print the public key of an identity key
+    Public { file: PathBuf },
+    /// Write a new token, with which a service logs in to a remote proxy
+    Token { file: PathBuf },
+}
+
+pub(crate) fn run(command: &Keygen) -> Result<()> {
+    let key = match command {
+        Keygen::Identity { file } => {
+            let key = SigningKey::generate();
+            write_line(file, &key.to_text())?;
+            eprintln!(
+                "wrote the private key to {}; its public key is:",
+                file.display()
+            );
+            key
+        }
+        Keygen::Public { file } => read_key(file)?,
+        Keygen::Token { file } => {
+            let mut token = [0; TOKEN_BYTES];
+            getrandom::fill(&mut token).map_err(|error| format!("no random bytes: {error}"))?;
+            write_line(file, &hex::encode(token))?;
+            eprintln!("wrote a token to {}; both hosts need it", file.display());
+            return Ok(());
+        }
+    };
+    println!("{}", public_key_text(&key.public_key()));
+    Ok(())
+}
+
+fn write_line(path: &Path, text: &str) -> Result<()> {
+    let new = NewFile::begin(path)?;
+    writeln!(new.file(), "{}", text.trim_end())?;
+    new.finish()
+}
+
+fn read_key(path: &Path) -> Result<SigningKey> {
+    let refuse = |error: &dyn std::fmt::Display| {
+        let help = "name a file that `casemate keygen identity` wrote";
+        format!(
+            "cannot read a key from {}: {error}\nhelp: {help}",
+            path.display()
+        )
+    };
+    let bytes = read_bounded(path, MAX_KEY_FILE).map_err(|error| refuse(&error))?;
+    Ok(SigningKey::parse(&bytes).map_err(|error| refuse(&error))?)
+}

@@ -1,0 +1,61 @@
+//! Reads certificates, which a jailed process cannot.
+
+use std::path::{Path, PathBuf};
+
+use casemate_config::{Database, Located};
+
+use super::secrets::read_bounded;
+use crate::Result;
+
+/// Several times the size of a distribution's bundle.
+const MAX_CERTIFICATES: usize = 2 * 1024 * 1024;
+/// Debian, Arch and Alpine; Fedora; SUSE; the rest.
+const HOST_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// The file of the authorities that a database's server must be certified by.
+pub(super) fn roots_of(database: &Database) -> Result<Located<PathBuf>> {
+    if let Some(file) = &database.ca_certificate {
+        return Ok(file.clone());
+    }
+    let location = database.url.location.clone();
+    match HOST_BUNDLES
+        .map(Path::new)
+        .into_iter()
+        .find(|file| file.is_file())
+    {
+        Some(file) => Ok(Located {
+            value: file.to_owned(),
+            location,
+        }),
+        None => {
+            let cause = "this host has no bundle of certificates to verify the server with";
+            let help = "set `ca_certificate`, or install the package `ca-certificates`";
+            Err(location.error(cause, help).into())
+        }
+    }
+}
+
+/// PEM. It is treated as public from here on, so it may not have a key.
+pub(crate) fn read(file: &Located<PathBuf>) -> Result<String> {
+    let (shown, at) = (file.value.display(), &file.location);
+    let bytes = read_bounded(&file.value, MAX_CERTIFICATES).map_err(|error| {
+        let help = "name a PEM file that this user may read; paths are relative to the config";
+        at.error(format!("cannot read {shown}: {error}"), help)
+    })?;
+    // Comments between certificates come in any encoding.
+    let text = String::from_utf8_lossy(&bytes);
+    if text.contains("PRIVATE KEY-----") {
+        let help = "keep only certificates in it, and a proxy's key in the secret `private_key`";
+        return Err(at.error(format!("{shown} has a private key"), help).into());
+    }
+    if !text.contains("-----BEGIN CERTIFICATE-----") {
+        let help = "give a PEM file; `openssl x509 -inform der -in FILE` converts a binary one";
+        return Err(at.error(format!("{shown} has no certificate"), help).into());
+    }
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
