@@ -27,16 +27,25 @@ impl Location {
 
     pub fn error(&self, cause: impl Into<String>, help: impl Into<String>) -> Error {
         Error {
-            cause: cause.into(),
+            cause: printable(&cause.into()),
             location: self.clone(),
-            help: help.into(),
+            help: printable(&help.into()),
         }
     }
 }
 
+/// Errors quote files, and go to a terminal.
+fn printable(text: &str) -> String {
+    let spelt = |c: char| match c.is_control() && c != '\n' {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(spelt).collect()
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
+        f.write_str(&printable(&self.file))?;
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
     }
 }

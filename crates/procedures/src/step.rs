@@ -28,7 +28,10 @@ pub(crate) fn read(
     let words: Vec<_> = tokens.iter().copied().filter(Token::is_sql).collect();
     signs.note(&words, at);
     let mut effect = statement::effect(&words, at)?;
-    effect.writes |= position.is_said_to_write;
+    // A SELECT with `expect` counts the rows that it finds, and a write those that it changes.
+    let only_finds =
+        position.result.is_none() && statement.annotations.flag(Key::Expect)?.is_some();
+    effect.writes |= position.is_said_to_write && !only_finds;
     let each = statement.annotations.single(Key::Each)?;
     let each = each.map(|(name, at)| list(name, position, scope, at));
     let each = each.transpose()?;
