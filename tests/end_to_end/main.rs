@@ -47,5 +47,6 @@ fn main() -> ExitCode {
 
     let will_run = |test| !arguments.list && !arguments.is_filtered_out(test);
     let _programs = tests.iter().any(will_run).then(harness::Programs::prepare);
+    let _servers = harness::SharedServers;
     libtest_mimic::run(&arguments, tests).exit_code()
 }

@@ -1,6 +1,7 @@
 //! Runs real sites, and looks at them from outside.
 //!
 //! - `needs`: lists tests, with what each needs from the host.
+//! - `engines`: runs a test on each database engine.
 //! - `programs`: builds `casemate`, and keeps copies of all that sites run.
 //! - `site`: a site in a temporary directory.
 //! - `launch`: one run of a command, and what it printed.
@@ -11,6 +12,7 @@
 //! - `wait`: waits on a condition.
 
 mod client;
+mod engines;
 mod launch;
 mod log;
 mod needs;
@@ -23,6 +25,7 @@ mod wait;
 pub(crate) use rustix::process::Signal;
 
 pub(crate) use client::{Client, Response};
+pub(crate) use engines::{On, SharedServers, trials};
 pub(crate) use launch::Launch;
 pub(crate) use needs::{Need, tests, trial};
 pub(crate) use process::Process;

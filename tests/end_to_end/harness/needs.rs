@@ -59,6 +59,11 @@ impl Need {
         }
     }
 
+    pub(super) fn first_unmet(needs: &[Self]) -> Option<&'static str> {
+        let unmet = needs.iter().find(|need| !need.is_met());
+        unmet.map(|need| need.name())
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Root => "root",
@@ -78,16 +83,24 @@ fn kernel_setting(name: &str) -> String {
     text.unwrap_or_default().trim().to_owned()
 }
 
-/// A test whose need is unmet is ignored. If `--include-ignored` forces it, it fails.
 pub(crate) fn trial(path: &str, needs: &[Need], test: fn()) -> Trial {
+    trial_unless(Need::first_unmet(needs), path, test)
+}
+
+/// A test that lacks something is ignored. If `--include-ignored` forces it, it fails.
+pub(super) fn trial_unless(
+    lacks: Option<&str>,
+    path: &str,
+    test: impl FnOnce() + Send + 'static,
+) -> Trial {
     let (_crate, name) = path.split_once("::").expect("it is in a module");
-    match needs.iter().find(|need| !need.is_met()) {
+    match lacks {
         None => Trial::test(name, move || {
             test();
             Ok(())
         }),
         Some(need) => {
-            let reason = format!("needs {}", need.name());
+            let reason = format!("needs {need}");
             let failure = format!("this test {reason}");
             Trial::test(name, || Err(failure.into()))
                 .with_kind(reason)
@@ -96,16 +109,29 @@ pub(crate) fn trial(path: &str, needs: &[Need], test: fn()) -> Trial {
     }
 }
 
-/// Lists a module's tests, as `name` or `name needs [Root, Program("sh")]`. One that is left out is
-/// dead code, which the compiler reports.
+/// Lists a module's tests, as `name` or `name needs [Root, Program("sh")]`. One that takes a
+/// `&Database` is `name on EachEngine`, or another [`On`](super::On), before any `needs`. One that is
+/// left out is dead code, which the compiler reports.
 macro_rules! tests {
-    ($($test:ident $(needs [$($need:ident $(($name:literal))?),+])?,)+) => {
+    (@trials $test:ident, $needs:expr) => {
+        vec![$crate::harness::trial(concat!(module_path!(), "::", stringify!($test)), $needs, $test)]
+    };
+    (@trials $test:ident, $needs:expr, $on:ident) => {
+        $crate::harness::trials(
+            concat!(module_path!(), "::", stringify!($test)),
+            $crate::harness::On::$on,
+            $needs,
+            $test,
+        )
+    };
+    ($($test:ident $(on $on:ident)? $(needs [$($need:ident $(($name:literal))?),+])?,)+) => {
         pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
-            vec![$($crate::harness::trial(
-                concat!(module_path!(), "::", stringify!($test)),
-                &[$($($crate::harness::Need::$need $(($name))?),+)?],
-                $test,
-            )),+]
+            let lists = [$($crate::harness::tests!(
+                @trials $test,
+                &[$($($crate::harness::Need::$need $(($name))?),+)?]
+                $(, $on)?
+            )),+];
+            lists.into_iter().flatten().collect()
         }
     };
 }

@@ -58,14 +58,21 @@ impl Site {
         };
         site.configure(config);
         symlink(programs::directory(), site.path("bin")).unwrap();
-        for part in ["db/migrations", "db/procedures"] {
-            for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(part)).unwrap() {
+        site.copy_sql("db");
+        site
+    }
+
+    /// Replaces `db/` with the migrations and procedures in this directory of the package.
+    pub(crate) fn copy_sql(&self, from: &str) {
+        let _ = fs::remove_dir_all(self.path("db"));
+        let from = Path::new(env!("CARGO_MANIFEST_DIR")).join(from);
+        for part in ["migrations", "procedures"] {
+            for file in fs::read_dir(from.join(part)).unwrap() {
                 let file = file.unwrap();
-                let name = format!("{part}/{}", file.file_name().display());
-                site.write(&name, &fs::read_to_string(file.path()).unwrap());
+                let name = format!("db/{part}/{}", file.file_name().display());
+                self.write(&name, &fs::read_to_string(file.path()).unwrap());
             }
         }
-        site
     }
 
     pub(crate) fn configure(&self, config: &str) {
