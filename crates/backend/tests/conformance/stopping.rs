@@ -95,7 +95,8 @@ async fn a_limit_is_exact(subject: &Subject) {
 
 async fn passing_a_limit_ends_the_statement(subject: &Subject) {
     let mut link = with_rows(subject).await;
-    let endless = Sql::read(&format!("SELECT a.n {ENDLESS}"));
+    // Without the hint MySQL 8 joins for minutes before it sends a row.
+    let endless = Sql::read(&format!("SELECT /*+ NO_BNL() */ a.n {ENDLESS}"));
     let numbers = endless.clone().column("n", Kind::I64);
     for (sql, failure) in [
         (numbers.clone().within(10, usize::MAX), Failure::ManyRows),

@@ -110,7 +110,14 @@ async fn every_type_round_trips(subject: &Subject) {
                 "{kind}"
             );
 
-            let echo = Sql::read("SELECT ? AS v")
+            // MySQL 8 takes a bare placeholder of bytes for text.
+            let is_cast = kind == Kind::Bytes && subject.pick(false, false, true);
+            let echo = if is_cast {
+                "SELECT CAST(? AS BINARY) AS v"
+            } else {
+                "SELECT ? AS v"
+            };
+            let echo = Sql::read(echo)
                 .bind(kind, value.clone())
                 .nullable("v", kind);
             link.check(&echo).await.unwrap();
