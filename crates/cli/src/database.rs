@@ -27,12 +27,16 @@ pub(crate) fn check(arguments: &SiteArguments, offline: bool) -> Result<()> {
         let name = &database.name;
         if database.url.scheme == Scheme::Remote {
             println!("note: database `{name}` is remote; check its SQL on its own machine");
-        } else if !run_once(once::check(&site, database, sql)?)? {
-            return Err(format!(
-                "database `{name}` did not pass the check\nhelp: its own message, above, says \
-                 why; if it cannot be reached from here, use `casemate check --offline`"
-            )
-            .into());
+            continue;
+        }
+        let way_out = "if it cannot be reached from here, use `casemate check --offline`";
+        // A socket that is not there is found out before any process starts.
+        let has_passed = run_once(once::check(&site, database, sql)?).map_err(|error| {
+            format!("{error}\nnote: database `{name}` was not checked; {way_out}")
+        })?;
+        if !has_passed {
+            let help = format!("its own message, above, says why; {way_out}");
+            return Err(format!("database `{name}` did not pass the check\nhelp: {help}").into());
         }
     }
     let binaries = cargo::find(&site.config)?;

@@ -7,6 +7,8 @@ const TELLING_KEYS: [&str; 12] = [
     "url", "uri", "dsn", "pass", "passwd", "password", "pwd", "token", "key", "secret", "value",
     "string",
 ];
+/// How the text of an identity key begins.
+const PRIVATE_KEY: &str = "casemate-private-";
 const SERVERS: [&str; 4] = ["postgres", "mysql", "maria", "casemate:"];
 
 pub(crate) fn redact(text: &str) -> String {
@@ -15,6 +17,7 @@ pub(crate) fn redact(text: &str) -> String {
         after_telling_key(&lower),
         after_scheme(&lower),
         in_login(&lower),
+        lower.find(PRIVATE_KEY).map(|at| at + PRIVATE_KEY.len()),
     ];
     match starts.into_iter().flatten().min() {
         Some(start) => format!("{}{MASK}", &text[..start]),

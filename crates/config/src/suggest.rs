@@ -32,5 +32,7 @@ fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
             && (lower.starts_with(&word) || word.starts_with(&lower));
         (is_slip || shares_start).then_some((distance, choice))
     });
-    scored.min().map(|(_, choice)| choice)
+    // Of two that are as near, the earlier: a table lists its commoner keys first.
+    let nearest = scored.min_by_key(|(distance, _)| *distance);
+    nearest.map(|(_, choice)| choice)
 }

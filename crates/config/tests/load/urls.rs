@@ -146,6 +146,7 @@ fn a_password_in_the_wrong_place_is_not_shown_either() {
         "url = { secret = 'hunter2', engine = 'mysql' }",
         "url = { secret = 'a', engine = 'mysql://u:hunter2@db/d' }",
         "password = 'hunter2'",
+        "url = 'sqlite:a'\n[identity]\npublic_keys = 'casemate-private-hunter2'",
         "readers = true # mysql://u:hunter2@db/d",
         "url = 'sqlite:a'\n[secret.d]\nfile = 'mysql://u:hunter2@db/d'",
         "url = 'sqlite:a'\n[secret.d]\nvalue = 'hunter2'",

@@ -35,7 +35,9 @@ impl MemberReport {
         Self {
             name: member.to_string(),
             state: None,
-            cautions: cautions.map(|line| line[CAUTION.len()..].to_owned()).collect(),
+            cautions: cautions
+                .map(|line| line[CAUTION.len()..].to_owned())
+                .collect(),
             reach: lines,
             processes: Vec::new(),
         }
