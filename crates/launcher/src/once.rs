@@ -66,8 +66,8 @@ fn run(once: Once, scratch: &Path, signals: &SignalFd) -> Result<bool, Error> {
             "{member} was killed because {because}"
         ))),
         (None, _) => Err(Error::new(format_args!("{member} exited ({status})"))),
-        (Some(1..), _) if !shown.success() => Err(Error::new(format_args!(
-            "{member} exited ({status}), and the logger could not show why ({shown})"
+        _ if !shown.success() => Err(Error::new(format_args!(
+            "{member} exited ({status}), and the logger failed ({shown})"
         ))),
         _ => Ok(status.success()),
     }
@@ -147,9 +147,10 @@ fn own_program(walls: &Walls, scratch: &StateDirectory) -> Result<Program, Error
     })
 }
 
+/// By the same hidden subcommand as in a site.
 fn logger_for(daemon: &MemberPlan) -> MemberPlan {
     let member = Member::new(Role::Logger, "");
-    let arguments = vec![member.to_string()];
+    let arguments = vec!["daemon".to_owned(), member.to_string()];
     MemberPlan {
         member,
         location: None,

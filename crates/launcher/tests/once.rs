@@ -24,7 +24,7 @@ type Task = (String, String);
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["logger"] => casemate_logger::main(),
+        ["daemon", "logger"] => casemate_logger::main(),
         ["daemon"] => casemate_child::run(daemon).unwrap(),
         ["command", verb, object, waived] => command(verb, object, waived),
         others if others.contains(&"--list") => ExitCode::SUCCESS,

@@ -86,6 +86,8 @@ impl View {
         match &grants.network {
             Some(Reach::Tcp { port }) => {
                 view.tcp_ports = vec![*port, server::DNS_PORT];
+                // Its trusted certificates are in its settings, so TLS is not to look for the host's.
+                view.set("SSL_CERT_FILE", "/dev/null");
                 for file in server::resolver_files() {
                     view.add(file, file.into(), Access::Read);
                 }

@@ -208,29 +208,31 @@ impl Supervisor<'_> {
             return;
         };
         let mut record = edition.record.borrow_mut();
+        let (cause, help) = what.split_at(what.find('\n').unwrap_or(what.len()));
         let (delay, text) =
             match record
                 .restarts
                 .on_exit(lifetime, slot.plan.workers, member.role == Role::Service)
             {
                 Verdict::RestartAfter(Duration::ZERO) => {
-                    (Duration::ZERO, format!("{what}; starting it again"))
+                    (Duration::ZERO, format!("{cause}; starting it again"))
                 }
                 Verdict::RestartAfter(delay) => {
-                    (delay, format!("{what}; starting it again in {delay:?}"))
+                    (delay, format!("{cause}; starting it again in {delay:?}"))
                 }
                 Verdict::Broken => {
                     record.is_broken = true;
                     (
                         RETRY_BROKEN,
                         format!(
-                            "{what}; it is broken, and will be tried again in {RETRY_BROKEN:?}"
+                            "{cause}; it is broken, and will be tried again in {RETRY_BROKEN:?}"
                         ),
                     )
                 }
             };
         record.rests_until = Some(Instant::now() + delay);
         record.failures = record.failures.saturating_add(1);
+        let text = text + help;
         record.last_failure = Some(what);
         self.note(Level::Error, text);
     }
