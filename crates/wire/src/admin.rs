@@ -86,4 +86,6 @@ pub struct ProcessStatus {
     pub is_draining: bool,
     /// The version of Landlock that the kernel said it enforces, which `/proc` does not show.
     pub landlock: Option<u8>,
+    /// It is meant to be in the host's network namespace, to reach its server.
+    pub is_granted_network: bool,
 }

@@ -175,6 +175,7 @@ mod tests {
             uptime_seconds,
             is_draining,
             landlock: None,
+            is_granted_network: false,
         };
         Report::of(Status {
             launcher_pid: 9,

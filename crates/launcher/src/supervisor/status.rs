@@ -61,6 +61,7 @@ impl Supervisor<'_> {
             uptime_seconds: process.started.elapsed().as_secs(),
             is_draining: process.is_draining(),
             landlock: self.host.walls.landlock(),
+            is_granted_network: process.edition.jail.has_hosts_network(),
         };
         MemberStatus {
             index,

@@ -3,7 +3,7 @@
 use casemate_wire::admin::ProcessStatus;
 
 use super::kernel::Facts;
-use super::report::{ProcessReport, Protections};
+use super::report::{ProcessReport, Protections, Verdict};
 
 /// The value of `Seccomp:` for a process that has filters.
 const FILTER_MODE: u32 = 2;
@@ -41,7 +41,10 @@ pub(super) fn process(
             seccomp: has_own_filter(facts, launcher).into(),
             landlock: Some(status.landlock.is_some()).into(),
             mount_namespace,
-            network_namespace,
+            network_namespace: match network_namespace {
+                Verdict::Off if status.is_granted_network => Verdict::Granted,
+                measured => measured,
+            },
             ipc_namespace,
             pid_namespace,
             own_root: differs(facts.root, launcher.root).into(),
@@ -113,6 +116,7 @@ mod tests {
             uptime_seconds: 0,
             is_draining: false,
             landlock: Some(6),
+            is_granted_network: false,
         };
         process(&status, own, &facts(1), &[&facts(2)]).protections
     }
@@ -140,6 +144,20 @@ mod tests {
         let mut uncounted = facts(3);
         uncounted.seccomp_filters = None;
         assert_eq!(judge(&uncounted).seccomp, Unknown);
+    }
+
+    #[test]
+    fn a_grant_of_the_network_excuses_that_namespace_alone() {
+        let status = ProcessStatus {
+            pid: 1,
+            uptime_seconds: 0,
+            is_draining: false,
+            landlock: None,
+            is_granted_network: true,
+        };
+        let report = process(&status, &facts(1), &facts(1), &[]);
+        let expected = [Off, Verdict::Granted, Off, Off];
+        assert_eq!(report.protections.namespaces(), expected);
     }
 
     #[test]

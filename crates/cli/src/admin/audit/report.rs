@@ -83,6 +83,8 @@ pub(super) struct Protections {
 pub(super) enum Verdict {
     On,
     Off,
+    /// Off by design: a proxy needs the host's network to reach its server.
+    Granted,
     Unknown,
 }
 

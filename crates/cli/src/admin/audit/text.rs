@@ -47,7 +47,7 @@ fn rows(process: &ProcessReport) -> Vec<Row> {
     let either = |label, verdict, on: &str, off: &str| {
         let value = match verdict {
             Verdict::On => Some(on.to_owned()),
-            Verdict::Off => Some(off.to_owned()),
+            Verdict::Off | Verdict::Granted => Some(off.to_owned()),
             Verdict::Unknown => None,
         };
         Row(label, value, verdict)
@@ -96,6 +96,7 @@ fn rows(process: &ProcessReport) -> Vec<Row> {
     ];
     for (verdict, whose) in [
         (Verdict::On, "its own"),
+        (Verdict::Granted, "the host's, to reach its server"),
         (Verdict::Off, "the launcher's"),
         (Verdict::Unknown, "unknown"),
     ] {
@@ -178,7 +179,7 @@ impl Row {
     fn line(&self) -> String {
         let Self(label, value, verdict) = self;
         let margin = match verdict {
-            Verdict::On => "",
+            Verdict::On | Verdict::Granted => "",
             Verdict::Off => "OFF",
             Verdict::Unknown => "???",
         };
@@ -201,6 +202,7 @@ mod tests {
             uptime_seconds: 0,
             is_draining: false,
             landlock: Some(6),
+            is_granted_network: false,
         };
         let facts = Facts {
             no_new_privs: Some(false),
