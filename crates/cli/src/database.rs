@@ -63,12 +63,11 @@ pub(crate) fn migrate(arguments: &SiteArguments, name: Option<&str>) -> Result<(
     }
     let state = site::state_directory(arguments)?;
     for database in databases {
-        let name = &database.name;
         if !run_once(once::migrate(&config, &state, database)?)? {
+            let name = &database.name;
             let help = "its own message, above, says why";
             return Err(format!("database `{name}` could not be migrated\nhelp: {help}").into());
         }
-        println!("database `{name}` is up to date");
     }
     Ok(())
 }
