@@ -171,13 +171,22 @@ impl Visitor for Functions {
     }
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Self::Break> {
-        let Expr::Function(function) = expr else {
-            return ControlFlow::Continue(());
+        let function = match expr {
+            Expr::Function(function) => function,
+            // The parser has it bind tighter than AND, and MySQL looser.
+            Expr::BinaryOp {
+                op: BinaryOperator::Xor,
+                ..
+            } if self.depth == 1 => return ControlFlow::Break("it has XOR"),
+            _ => return ControlFlow::Continue(()),
         };
         let name = function.name.0.last().and_then(|part| part.as_ident());
+        let name = name.map_or(String::new(), |name| name.value.to_lowercase());
         if self.depth == 1 && function.over.is_some() {
             ControlFlow::Break("it has a window function")
-        } else if name.is_some_and(|name| RANDOM.contains(&&*name.value.to_lowercase())) {
+        } else if self.depth == 1 && name == "rownum" {
+            ControlFlow::Break("it has ROWNUM, which can act as a LIMIT")
+        } else if RANDOM.contains(&&*name) {
             ControlFlow::Break("it makes random values, which its callers would share")
         } else {
             ControlFlow::Continue(())

@@ -163,13 +163,19 @@ impl Turns {
 
     fn due(&self, lane: Lane) -> Option<Rc<Link>> {
         let (links, crew) = (self.links.borrow(), &self.crews[lane]);
-        // So slow statements leave a worker for a service that comes with a quick one.
-        let is_last_worker = crew.busy.get() + 1 >= crew.connected.get();
+        let free = crew.connected.get().saturating_sub(crew.busy.get());
         let may_run = |link: &&Rc<Link>| {
             let has_work = !link.waiting[lane].borrow().is_empty()
                 || (self.has_room_for_transaction(lane) && !link.transactions.borrow().is_empty());
-            let has_worker = link.service.usage[lane].workers.get() > 0;
-            has_work && !link.is_stalled() && !(is_last_worker && has_worker)
+            // So slow statements leave a worker for a service that comes with a quick one. The
+            // next to come may be slow too, so one that is alone leaves two if two could come.
+            let held = link.service.usage[lane].workers.get();
+            let leaves_enough = || match free {
+                0 | 1 => false,
+                2 => held < crew.busy.get() || !has_two_rivals(&links, link),
+                _ => true,
+            };
+            has_work && !link.is_stalled() && (held == 0 || leaves_enough())
         };
         let rank = |link: &&Rc<Link>| {
             let Usage { workers, time } = &link.service.usage[lane];
@@ -221,4 +227,11 @@ impl Turns {
             self.on_change.notified().await;
         }
     }
+}
+
+fn has_two_rivals(links: &[Rc<Link>], link: &Link) -> bool {
+    let services = links.iter().map(|link| Rc::as_ptr(&link.service));
+    let mut rivals = services.filter(|&service| service != Rc::as_ptr(&link.service));
+    let first = rivals.next();
+    rivals.any(|other| Some(other) != first)
 }
