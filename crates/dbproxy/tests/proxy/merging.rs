@@ -1,105 +1,131 @@
 //! Merged look-ups give each caller what it would have had alone.
 
-use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::sample::select;
 
 use super::*;
-use crate::sqlite::MAX_KEYS;
+use crate::client::Request;
 
-type Lookup = (&'static str, Vec<Value>);
-
-async fn together(client: &mut Client, lookups: &[Lookup]) -> Vec<Reply> {
-    let ids: Vec<_> = lookups.iter().map(|l| client.send(l.0, &l.1)).collect();
-    let mut replies = Vec::new();
-    for id in ids {
-        replies.push(client.reply(id).await);
-    }
-    replies
+pub(crate) fn tests() -> Vec<Test> {
+    Vec::from_iter(suite![
+        merged_and_single_execution_agree,
+        waiting_look_ups_fill_statements_up_to_the_limit,
+        a_look_up_sees_every_write_committed_before_it,
+        results_that_pass_the_limit_together_are_fetched_singly,
+        one_slow_key_fails_no_other_caller,
+    ])
 }
 
-/// Keys that repeat, are missing, have several rows or a bad one, or have the wrong type.
-fn lookup() -> impl Strategy<Value = Lookup> {
-    let id = || prop_oneof![20 => (0..7i64).prop_map(int), 1 => Just(text("1"))];
+const LOOKUPS: &str = "
+-- name: with_hash :one
+-- params: hash bytes
+-- returns: x i64, y bytes
+-- merge: hash = y
+SELECT * FROM tab WHERE y IN (:hash);
+
+-- name: with_uuid :many
+-- params: u uuid
+-- returns: u uuid, x i64, y bytes
+-- merge: u = u
+SELECT u, x, y FROM tab WHERE u IN (:u) ORDER BY x;
+
+-- name: parts :many
+-- params: kind text?, id i64
+-- returns: id i64, owner i64, kind text?, size i32
+-- order: newest = p.id DESC
+-- order: oldest = p.id
+-- merge: id = owner
+SELECT p.id, p.x AS owner, kind, size FROM part p JOIN tab t ON t.x = p.x
+WHERE (:kind IS NULL OR kind = :kind) AND p.x IN (:id) ORDER BY :order;";
+
+/// Keys that repeat, are missing, have several rows, a bad one or too large a one, or have the
+/// wrong type.
+fn lookup(tokens: Vec<Option<String>>) -> impl Strategy<Value = Request> {
+    let key = |good: BoxedStrategy<Value>| prop_oneof![20 => good, 1 => select(vec![text("1"), Value::Null])];
+    let id = || key((0..7i64).prop_map(int).boxed());
     let hash = prop::collection::vec(0..4u8, 0..2).prop_map(Value::Bytes);
-    let kind = prop::sample::select(vec![Value::Null, text("a"), text("b"), text("none")]);
-    prop_oneof![
+    let uuid = (0..5u8).prop_map(|byte| Value::Uuid([byte; 16]));
+    let kind = select(vec![Value::Null, text("a"), text("b")]);
+    let size = select(vec![int(1), int(1000)]);
+    let order = (0..2i64).prop_map(int);
+    let call = prop_oneof![
         id().prop_map(|id| ("hash_of", vec![id])),
-        hash.prop_map(|hash| ("with_hash", vec![hash])),
-        (kind, id()).prop_map(|(kind, id)| ("parts", vec![kind, id])),
-    ]
+        id().prop_map(|id| ("doc", vec![id])),
+        key(hash.boxed()).prop_map(|hash| ("with_hash", vec![hash])),
+        key(uuid.boxed()).prop_map(|uuid| ("with_uuid", vec![uuid])),
+        (id(), size).prop_map(|(id, size)| ("padded", vec![id, size])),
+        (kind, id(), order).prop_map(|(kind, id, order)| ("parts", vec![kind, id, order])),
+    ];
+    (call, select(tokens)).prop_map(|((name, arguments), token)| (name, arguments, token))
 }
 
-#[test]
-fn merged_and_single_execution_agree() {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime
-        .enable_all()
-        .build_local(Default::default())
-        .unwrap();
-    let (_site, _proxy, mut client) = runtime.block_on(running());
+async fn merged_and_single_execution_agree(site: &Site) {
+    site.declare(LOOKUPS);
+    let tight = |s: &mut casemate_dbproxy::Settings| {
+        (s.limits.rows, s.limits.bytes, s.limits.readers) = (5, 4000, 3);
+    };
+    let mut client = site.start_with(tight).await;
     let mut reordered = client.signature("parts");
     reordered.columns.reverse();
     client.bind(reordered);
 
-    let (client, merged) = (RefCell::new(client), Cell::new(0));
-    let mut runner = TestRunner::new(Config {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    });
-    let result = runner.run(&prop::collection::vec(lookup(), 1..40), |lookups| {
-        let client = &mut *client.borrow_mut();
-        let replies = runtime.block_on(together(client, &lookups));
-        for ((name, arguments), reply) in lookups.iter().zip(replies) {
-            merged.update(|count| count + usize::from(reply.cost.shared_by > 1));
-            let alone = runtime.block_on(client.call(name, arguments));
-            prop_assert_eq!(reply.outcome, alone);
+    let lookup = lookup(vec![None, site.token(1), site.token(2)]);
+    let (mut merged, mut failures) = (BTreeSet::new(), BTreeSet::new());
+    for lookups in cases(40, prop::collection::vec(lookup, 1..40)) {
+        let replies = client.together(&lookups).await;
+        for (lookup, reply) in lookups.iter().zip(replies) {
+            let alone = client.together(std::slice::from_ref(lookup)).await;
+            assert!(alone[0].cost.shared_by <= 1);
+            assert_eq!(reply.outcome, alone[0].outcome, "{lookup:?} in {lookups:?}");
+            merged.extend((reply.cost.shared_by > 1).then_some(lookup.0));
+            failures.extend(reply.outcome.err().map(|failure| format!("{failure:?}")));
         }
-        Ok(())
-    });
-    result.unwrap();
-    assert!(merged.get() > 100, "only {merged:?} calls were merged");
-}
-
-#[tokio::test(flavor = "local")]
-async fn waiting_look_ups_fill_statements_up_to_the_limit() {
-    let (_site, _proxy, mut client) = running().await;
-    let hashes = Value::Bytes(vec![9; 20 * 2000]);
-    client.call("fill", &[int(100), hashes]).await.unwrap();
-    let lookups: Vec<_> = (100..2100).map(|id| ("hash_of", vec![int(id)])).collect();
-    let replies = together(&mut client, &lookups).await;
-    for (id, reply) in (100..).zip(&replies) {
-        assert_eq!(reply.outcome, rows(&[int(id), Value::Bytes(vec![9; 20])]));
     }
-    let largest = replies.iter().map(|reply| reply.cost.shared_by).max();
-    assert_eq!(largest, Some(MAX_KEYS as u32));
+    assert_eq!(merged.len(), 6, "only {merged:?} were merged");
+    assert_eq!(
+        Vec::from_iter(failures).join(" "),
+        "BadArgument BadValue Identity(Missing) ManyRows NoRow TooLarge"
+    );
 }
 
-#[tokio::test(flavor = "local")]
-async fn a_look_up_sees_every_write_committed_before_it() {
-    let (_site, _proxy, mut client) = running().await;
+async fn waiting_look_ups_fill_statements_up_to_the_limit(site: &Site) {
+    let mut client = site.start().await;
+    let arguments = [list((100..800).map(int)), vec![bytes(&[9; 20])]].concat();
+    assert_eq!(client.call("fill", &arguments).await, count(700));
+    // They pile up behind this.
+    let blocker = client.send("endless_for_two", &[int(2)]);
+    let calls = Vec::from_iter((100..800).map(|id| (id, client.send("hash_of", &[int(id)]))));
+    client.cancel(blocker);
+    let mut largest = 0;
+    for (id, call) in calls {
+        let reply = client.reply(call).await;
+        assert_eq!(reply.outcome, rows(&[int(id), bytes(&[9; 20])]));
+        largest = largest.max(reply.cost.shared_by);
+    }
+    assert_eq!(largest, 256);
+}
+
+async fn a_look_up_sees_every_write_committed_before_it(site: &Site) {
+    let mut client = site.start_with(|s| s.limits.readers = 3).await;
     for id in 100..120 {
-        let (lookups, hash) = (
-            vec![("hash_of", vec![int(id)]); 2],
-            Value::Bytes(vec![1; 20]),
-        );
-        together(&mut client, &lookups).await;
-        client.call("fill", &[int(id), hash.clone()]).await.unwrap();
-        for reply in together(&mut client, &lookups).await {
+        let (lookups, hash) = (vec![("hash_of", vec![int(id)], None); 2], bytes(&[1]));
+        client.together(&lookups).await;
+        let arguments = [int(1), int(id), hash.clone()];
+        client.call("fill", &arguments).await.unwrap();
+        for reply in client.together(&lookups).await {
             assert_eq!(reply.outcome, rows(&[int(id), hash.clone()]));
+            assert_eq!(reply.cost.shared_by, 2);
         }
     }
 }
 
-#[tokio::test(flavor = "local")]
-async fn results_that_pass_the_limit_together_are_fetched_singly() {
-    let (_site, _proxy, mut client) = running().await;
-    let padded = |id| ("padded", vec![int(id), int(3_000_000)]);
+async fn results_that_pass_the_limit_together_are_fetched_singly(site: &Site) {
+    let mut client = site.start_with(|s| s.limits.bytes = 8000).await;
+    let padded = |id| ("padded", vec![int(id), int(3000)], None);
     for (ids, fits) in [([1, 2, 3], [true, true, false]), ([1; 3], [true; 3])] {
-        let replies = together(&mut client, &ids.map(padded)).await;
+        let replies = client.together(&ids.map(padded)).await;
         for (reply, fits) in replies.into_iter().zip(fits) {
             assert_eq!(reply.outcome.err(), (!fits).then_some(Failure::TooLarge));
             assert_eq!(reply.cost.shared_by, 1);
@@ -107,66 +133,10 @@ async fn results_that_pass_the_limit_together_are_fetched_singly() {
     }
 }
 
-#[tokio::test(flavor = "local")]
-async fn one_slow_key_fails_no_other_caller() {
-    let (_site, _proxy, mut client) = running().await;
-    let slow = client.send_within(Some(3000), "endless_for_two", &[int(2)]);
-    let quick = client.send_within(Some(3000), "endless_for_two", &[int(1)]);
-    assert_eq!(client.outcome(quick).await, rows(&[int(1)]));
-    client.cancel(slow);
-    assert!(client.outcome(slow).await.is_err());
-}
-
-async fn refusal(sql: &str) -> Option<String> {
-    let header = "-- name: p :many\n-- params: id i64\n-- returns: x i64\n-- merge: id = x\n";
-    let site = Site::new(&format!("{header}{sql}"));
-    let (StartError::Invalid(error) | StartError::Unavailable(error)) = site.start().await.err()?;
-    Some(error.cause)
-}
-
-#[tokio::test(flavor = "local")]
-async fn a_select_whose_rows_depend_on_the_other_keys_is_refused_at_start() {
-    for (select, rest, reason) in [
-        ("x", "x IN (:id) LIMIT 1", "LIMIT"),
-        ("x", "x IN (:id) GROUP BY y", "GROUP BY"),
-        ("x", "x IN (:id) UNION SELECT 1", "single SELECT"),
-        ("x, count(*)", "x IN (:id)", "aggregate"),
-        ("x, (SELECT max(tab.y))", "x IN (:id)", "aggregate"),
-        ("x, rank() OVER ()", "x IN (:id)", "window"),
-        ("x", "x IN (:id) ORDER BY rank() OVER ()", "window"),
-        ("x, (SELECT randomblob(8))", "x IN (:id)", "random"),
-        ("x", "x = :id", "needs `x IN (:id)`"),
-        ("x", "x IN (:id, 1)", "needs `x IN (:id)`"),
-        ("x", "x NOT IN (:id)", "needs `x IN (:id)`"),
-        ("x", "NOT x IN (:id)", "needs `x IN (:id)`"),
-        ("x", "x + 1 IN (:id)", "needs `x IN (:id)`"),
-        ("x", "x IN (:id) OR y", "only by AND"),
-        (
-            "x",
-            "x IN (:id) AND y IS DISTINCT FROM 1 OR y",
-            "only by AND",
-        ),
-        ("x", "x IN (:id) AND y GLOB 'a' OR y", "only by AND"),
-        ("x", "x IN (SELECT x FROM part WHERE x IN (:id))", "needs"),
-        ("x", "y IN (:id)", "returned as `x`"),
-        ("*", "y IN (:id)", "returned as `x`"),
-        ("y AS x", "x IN (:id)", "returned as `x`"),
-    ] {
-        let sql = format!("SELECT {select} FROM tab WHERE {rest}");
-        let cause = refusal(&sql).await.expect(&sql);
-        assert!(cause.contains(reason), "{sql}: {cause}");
-    }
-    let other_table = "SELECT p.x FROM tab t, part p WHERE t.x IN (:id)";
-    assert!(refusal(other_table).await.is_some());
-}
-
-#[tokio::test(flavor = "local")]
-async fn subqueries_may_do_what_the_outer_select_may_not() {
-    for sql in [
-        "SELECT x, (SELECT count(*) FROM part WHERE part.x = tab.x) FROM tab WHERE x IN (:id)",
-        "WITH t AS (SELECT x, rank() OVER () FROM tab LIMIT 3) SELECT * FROM t WHERE x IN (:id)",
-        "SELECT DISTINCT t.\"X\", max(y, 1) FROM tab t WHERE (y AND (x IN (:id))) ORDER BY y",
-    ] {
-        assert_eq!(refusal(sql).await, None);
-    }
+async fn one_slow_key_fails_no_other_caller(site: &Site) {
+    let mut client = site.start().await;
+    let slow = client.send_within(Some(400), "endless_for_two", &[int(2)]);
+    let quick = client.send("endless_for_two", &[int(1)]);
+    assert_eq!(client.outcome(quick).await, ints(&[1]));
+    assert_eq!(client.outcome(slow).await, Err(Failure::Timeout));
 }

@@ -1,59 +1,69 @@
-//! A proxy that is stopping, and its successor on the same file.
+//! A proxy that is stopping, and its successor on the same database.
+
+use casemate_dbproxy::End;
 
 use super::*;
-use crate::proxy::End;
 
-#[tokio::test(flavor = "local")]
-async fn a_stopping_proxy_serves_until_its_last_channel_closes_and_leaves_one_whole_file() {
-    let (site, mut proxy, mut client) = running().await;
-    let arguments = [text("late")];
+pub(crate) fn tests() -> Vec<Test> {
+    Vec::from_iter(suite![
+        a_stopping_proxy_serves_until_its_last_channel_closes,
+        two_proxies_write_at_once,
+        a_column_that_its_successor_adds_does_not_disturb_a_proxy,
+    ])
+}
+
+async fn a_stopping_proxy_serves_until_its_last_channel_closes(site: &Site) {
+    let (mut client, proxy) = (site.start().await, site.proxy());
+    proxy.retire();
     tokio::select! {
         biased;
         _ = proxy.end(true) => panic!("it ended with a channel open"),
-        late = client.call("note", &arguments) => assert_eq!(late, Ok(Output::Count(1))),
+        late = client.note("late") => late.unwrap(),
     }
     drop(client);
     assert!(matches!(proxy.end(true).await, End::Deserted));
     proxy.close().await;
-    assert!(!site.dir.path().join("main.db-wal").exists());
-
-    let mut proxy = site.start().await.unwrap();
-    assert_eq!(site.client(&mut proxy, "a").notes().await, [text("late")]);
+    // SQLite is left with one whole file.
+    assert!(!site.database.file().with_extension("db-wal").exists());
+    assert_eq!(site.start().await.notes().await, ["late"]);
 }
 
-#[tokio::test(flavor = "local")]
-async fn two_proxies_write_to_one_file_at_once() {
-    let (site, old, mut of_old) = running().await;
-    let mut new = site.start().await.unwrap();
-    let mut of_new = site.client(&mut new, "a");
+async fn two_proxies_write_at_once(site: &Site) {
+    let (mut of_old, old) = (site.start().await, site.proxy());
+    let mut of_new = site.start().await;
     let note = |client: &mut Client| client.send("note", &[text("x")]);
-    let calls: Vec<_> = (0..10)
-        .map(|_| (note(&mut of_old), note(&mut of_new)))
-        .collect();
-    for (one, other) in calls {
-        assert_eq!(of_old.outcome(one).await, Ok(Output::Count(1)));
-        assert_eq!(of_new.outcome(other).await, Ok(Output::Count(1)));
+    for (one, other) in [(); 10].map(|()| (note(&mut of_old), note(&mut of_new))) {
+        assert_eq!(of_old.outcome(one).await, count(1));
+        assert_eq!(of_new.outcome(other).await, count(1));
     }
     old.close().await;
     assert_eq!(of_new.notes().await.len(), 20);
 }
 
-#[tokio::test(flavor = "local")]
-async fn a_column_that_its_successor_adds_does_not_disturb_a_proxy() {
-    let site = Site::new(
-        "-- name: notes :many\n-- returns: body text\nSELECT * FROM note ORDER BY body DESC;\n\
-         -- name: note :one\n-- params: body text\n-- returns: body text\n\
+async fn a_column_that_its_successor_adds_does_not_disturb_a_proxy(site: &Site) {
+    site.declare(
+        "-- name: all :many\n-- returns: body text\nSELECT * FROM note ORDER BY id DESC LIMIT 1;\n\
+         -- name: add :one\n-- params: body text\n-- returns: body text\n\
          INSERT INTO note (body) VALUES (:body) returning *;",
     );
-    let mut old = site.start().await.unwrap();
-    let mut client = site.client(&mut old, "a");
-    assert_eq!(client.call("note", &[text("a")]).await, rows(&[text("a")]));
-    assert_eq!(client.notes().await, [text("a")]);
-    site.write(
-        "migrations/2_widen.sql",
-        "ALTER TABLE note ADD COLUMN more;",
-    );
-    let _new = site.start().await.unwrap();
-    assert_eq!(client.call("note", &[text("b")]).await, rows(&[text("b")]));
-    assert_eq!(client.notes().await, [text("b"), text("a")]);
+    // So each statement is prepared on the connection that meets the change.
+    let mut client = site
+        .start_with(|s| (s.limits.readers, s.limits.writers) = (1, 1))
+        .await;
+    for (version, is_transaction) in [(3, false), (4, false), (5, true), (6, true)] {
+        let place = site.pick("", "", "FIRST");
+        let sql = format!("ALTER TABLE note ADD COLUMN more{version} INTEGER {place};");
+        site.write(&format!("migrations/{version}_widen.sql"), &sql);
+        site.start().await;
+        if is_transaction {
+            client.begin();
+        }
+        let body = [text(&version.to_string())];
+        assert_eq!(client.call("add", &body).await, rows(&body));
+        assert_eq!(client.call("all", &[]).await, rows(&body));
+        if is_transaction {
+            client.commit().await.unwrap();
+        }
+    }
+    assert_eq!(client.notes().await, ["3", "4", "5", "6"]);
 }

@@ -1,0 +1,16 @@
+UPDATE tab SET u = '01010101-0101-0101-0101-010101010101' WHERE x = 1;
+UPDATE tab SET u = '02020202-0202-0202-0202-020202020202' WHERE x IN (2, 3);
+UPDATE tab SET u = '03030303-0303-0303-0303-030303030303' WHERE x = 5;
+
+-- The last size does not fit an `i32`.
+INSERT INTO part (x, kind, size) VALUES
+    (1, 'a', 1), (2, 'a', 2), (2, 'b', 3), (2, 'a', 4), (3, NULL, 5), (3, 'b', 5000000000);
+
+CREATE TABLE account (id BIGINT PRIMARY KEY, balance BIGINT NOT NULL);
+INSERT INTO account VALUES (1, 100), (2, 100);
+
+CREATE TABLE person (id BIGINT PRIMARY KEY);
+INSERT INTO person VALUES (1), (2);
+
+CREATE TABLE doc (id BIGINT PRIMARY KEY, owner BIGINT);
+INSERT INTO doc VALUES (1, 1), (2, 2), (3, 1), (4, NULL);
