@@ -117,12 +117,29 @@ pub(crate) enum Comment<'a> {
     Prose,
 }
 
+/// Whether a comment may be meant to begin a procedure, however badly it is written.
+pub(crate) fn resembles_name_line(comment: &str, has_own_line: bool) -> bool {
+    let text = comment.trim_matches(|c: char| "-/*".contains(c) || c.is_whitespace());
+    let Some((word, rest)) = text.split_at_checked("name".len()) else {
+        return false;
+    };
+    let before_colon = rest.split(':').next().unwrap_or_default();
+    let is_one_word =
+        rest.starts_with(char::is_whitespace) && before_colon.split_whitespace().count() == 1;
+    word.eq_ignore_ascii_case("name")
+        && (rest.trim_start().starts_with(':') || (has_own_line && is_one_word))
+}
+
 /// What was plainly meant as an annotation, and is not one, is an error.
 pub(crate) fn recognise<'a>(
     comment: &'a str,
     has_own_line: bool,
     at: Location,
 ) -> Result<Comment<'a>, Error> {
+    // An annotation that has been commented out.
+    if comment.starts_with("----") {
+        return Ok(Comment::Prose);
+    }
     let text = comment.trim_start_matches(['-', '/', '*']);
     let text = match comment.starts_with("/*") {
         true => text.trim_end_matches(['*', '/']).trim(),

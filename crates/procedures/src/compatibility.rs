@@ -28,7 +28,7 @@ pub fn check_compatible(service: &Signature, procedure: &Signature) -> Result<()
     }
     let columns = [&service.columns[..], &procedure.columns];
     for (expected, given) in pair("column", columns, |column| &column.name)?.pairs {
-        if expected.ty.kind != given.ty.kind || !fits(given.ty, expected.ty) {
+        if !fits(given.ty, expected.ty) {
             return Err(differing("column", &given.name, given.ty, expected.ty));
         }
     }

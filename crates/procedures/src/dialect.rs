@@ -17,7 +17,7 @@ impl Signs {
             let sign = match word.class {
                 Class::PostgresString if word.text.starts_with('$') => Some("$$"),
                 Class::PostgresString => Some("E'"),
-                _ => ["?", "$", "@", "#", ":", "::"]
+                _ => ["?", "$", "@", "#", ":", "::", "["]
                     .into_iter()
                     .find(|sign| *sign == word.text),
             };
@@ -54,6 +54,11 @@ fn refusal(sign: &str, engine: Option<Engine>, at: &Location) -> Error {
         ("#", Some(Engine::Mysql)) => at.error(
             "MySQL would take `#` for the start of a comment",
             format!("begin a comment with `--`, {elsewhere}"),
+        ),
+        // SQLite would take a parameter between brackets for part of a name.
+        ("[", _) => at.error(
+            "`[` is only for PostgreSQL's arrays",
+            format!("put a name in double quotes, as in `\"my name\"`, {elsewhere}"),
         ),
         ("::", _) => at.error(
             "only PostgreSQL casts with `::`",

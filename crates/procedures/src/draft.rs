@@ -31,6 +31,9 @@ pub(crate) fn drafts<'a>(text: &'a str, file: &Location) -> Result<Vec<Draft<'a>
             match annotation::recognise(token.text, has_own_line, file.at(token.line))? {
                 Comment::Annotation(annotation) => cutter.annotate(annotation)?,
                 Comment::Doubtful(error) => cutter.doubt(error),
+                Comment::Prose if annotation::resembles_name_line(token.text, has_own_line) => {
+                    cutter.doubt_name(&file.at(token.line));
+                }
                 Comment::Prose => {}
             }
         }
@@ -91,6 +94,16 @@ impl<'a> Cutter<'a> {
     fn doubt(&mut self, error: Error) {
         if self.open.is_none() {
             self.doubt.get_or_insert(error);
+        }
+    }
+
+    /// The next statement would join the procedure above, and run under its grants.
+    fn doubt_name(&mut self, at: &Location) {
+        if (self.drafts.last()).is_some_and(|draft| !draft.statements.is_empty()) {
+            self.doubt(at.error(
+                "this is not a `-- name:` line, so the next statement would join the procedure above",
+                "write it like `-- name: delete_all :count`; if it is only a comment, reword it",
+            ));
         }
     }
 

@@ -12,6 +12,7 @@
 //! - `draft`: cuts a file into procedures and statements.
 //! - `header`: a procedure's parameters, records, sort orders and columns.
 //! - `statement`: whether a statement reads, locks or writes.
+//! - `outline`: what its clauses show of the rows that it reaches.
 //! - `scope`: what each `:name` stands for.
 //! - `step`: one statement with its annotations.
 //! - `merge`: the key of a merged look-up.
@@ -39,6 +40,7 @@ mod lexer;
 mod merge;
 mod migration;
 mod model;
+mod outline;
 mod procedure;
 mod scope;
 mod statement;
@@ -52,4 +54,4 @@ pub use directory::{read_for_any_engine, read_procedures};
 pub use error::{Error, Location};
 pub use files::sql_files;
 pub use migration::{Migration, read_migrations};
-pub use model::{Gives, Merge, Part, Procedure, Source, Step};
+pub use model::{Gives, Merge, Outline, Part, Procedure, Source, Step};

@@ -50,8 +50,24 @@ pub struct Step {
     pub writes: bool,
     /// Whether it is a read that locks rows, as `FOR UPDATE` does.
     pub locks: bool,
+    pub outline: Outline,
     /// The line of its first word.
     pub location: Location,
+}
+
+/// What a statement's keywords show, for the checks and cautions of the command line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outline {
+    /// Whether it, or any subquery, reads from something.
+    pub has_from: bool,
+    /// Whether it has a WHERE of its own, on each side of any UNION.
+    pub has_where: bool,
+    /// Whether it has an aggregate of its own with no GROUP BY or HAVING, and so always gives a row.
+    pub is_one_group: bool,
+    /// The places in [`Procedure::claims`] of those that can decide which rows it reaches. They are
+    /// in a WHERE, ON or HAVING of its own or of a subquery in its FROM or WITH, or in the VALUES of
+    /// an INSERT that overwrites nothing.
+    pub binding_claims: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -18,6 +18,8 @@ pub(crate) struct Effect {
     /// Whether its own verb writes, and not only one in its WITH: the engine then counts changes.
     pub(crate) counts: bool,
     pub(crate) locks: bool,
+    /// The place of its own verb.
+    pub(crate) verb: usize,
 }
 
 /// Any other statement, such as `BEGIN` or `PRAGMA`, would change a connection that services share.
@@ -44,6 +46,7 @@ pub(crate) fn effect(words: &[Token<'_>], at: &Location) -> Result<Effect, Error
         writes,
         counts,
         locks,
+        verb,
     })
 }
 

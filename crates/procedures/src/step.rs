@@ -8,7 +8,7 @@ use crate::draft::Statement;
 use crate::lexer::Token;
 use crate::scope::Scope;
 use crate::statement::{self, Effect};
-use crate::{Error, Gives, Location, Step, declaration};
+use crate::{Error, Gives, Location, Step, declaration, outline};
 
 /// What the rest of its procedure asks of a statement.
 pub(crate) struct Position {
@@ -36,7 +36,9 @@ pub(crate) fn read(
     let each = each.map(|(name, at)| list(name, position, scope, at));
     let each = each.transpose()?;
     let parts = scope.parts(tokens, &words, each, at)?;
+    let depths = statement::depths(&words, at)?;
     Ok(Step {
+        outline: outline::read(&words, &depths, effect.verb, &scope.claims),
         parts,
         each,
         gives: gives(statement, position, &effect, scope)?,

@@ -42,12 +42,7 @@ fn a_change_is_allowed_only_if_an_older_service_cannot_tell() {
         ("old = 1\n-- order: new", "new = 1\n-- order: old", "", ""),
         ("x i64", "x i64, z json", "", "no column `z`"),
         ("y text?", "y text", "", "column `y` is `text?`"),
-        (
-            "x i64",
-            "x i32",
-            "column `x` is `i32`",
-            "column `x` is `i64`",
-        ),
+        ("x i64", "x i32", "", "column `x` is `i64`"),
         ("a i32", "a i32, d date?", "", "no parameter `d`"),
         (
             "a i32",

@@ -225,6 +225,7 @@ fn each_engine_refuses_what_it_would_read_otherwise() {
         ("@x", true),
         ("a::text", true),
         ("a[1:2]", true),
+        ("[a b]", true),
         ("$$a$$", true),
         ("E'a'", true),
         ("$1", false),

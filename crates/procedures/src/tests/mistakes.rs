@@ -166,3 +166,39 @@ fn nothing_may_change_the_schema_or_the_connection() {
         refuses(INVOICE, &[("SELECT :id", &to, 12, "not a SELECT")]);
     }
 }
+
+#[test]
+fn a_bad_name_line_never_joins_two_procedures() {
+    let first = "-- name: a :count\nDELETE FROM t WHERE x = 1;\n";
+    for line in [
+        "-- Name: DeleteAll :exec",
+        "-- Name: wipe",
+        "-- NAME : wipe them all",
+        "-- name wipe",
+        "-- name DeleteAll :exec",
+        "/* name: wipe */",
+        "---- name: wipe :count",
+    ] {
+        let error = parse(&format!("{first}{line}\nDELETE FROM t;")).expect_err(line);
+        assert!(error.cause.contains("would join"), "{error}");
+        assert_eq!(error.location.line, Some(3));
+        parse(&format!("{first}{line}\n{LOOKUP}")).unwrap();
+        parse(&first.replace("DELETE", &format!("{line}\nDELETE"))).unwrap();
+    }
+    for prose in ["-- Name the rest too.", "-- Names go", "-- name_of goes"] {
+        parse(&format!("{first}{prose}\nDELETE FROM t;")).unwrap();
+    }
+}
+
+#[test]
+fn what_is_commented_out_has_no_force() {
+    assert!(!only(&SEARCH.replace("-- identity", "---- identity")).is_identity_optional);
+    let hidden: String = INVOICE
+        .lines()
+        .flat_map(|line| ["--", line, "\n"])
+        .collect();
+    assert_eq!(
+        parse(&format!("{LOOKUP}{hidden}{SEARCH}")).unwrap().len(),
+        2
+    );
+}

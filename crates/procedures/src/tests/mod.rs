@@ -2,6 +2,7 @@ mod compatibility;
 mod files;
 mod language;
 mod mistakes;
+mod outline;
 mod properties;
 
 use std::fs;
