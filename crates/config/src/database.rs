@@ -105,7 +105,7 @@ fn read(
     table.require_with("migrations", &["migrate", "migration_url"])?;
 
     let path = |value| scalar::path(value, &site.directory);
-    let migration_url = |value| login::read(value, Some(url.scheme), &site.secrets);
+    let migration_url = |value| login::read_for_migrations(value, &url, &site.secrets);
     Ok(Database {
         ca_certificate: table.read("ca_certificate", path)?,
         procedures: path(table.require("procedures")?)?,

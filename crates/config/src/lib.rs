@@ -61,6 +61,7 @@ pub use log::Log;
 pub use login::{Login, UrlSource};
 pub use name::Name;
 pub use rate::Rate;
+pub use redact::has_private_key;
 pub use remote::{Client, Remote};
 pub use secret::{Secret, SecretSource};
 pub use service::{Program, Service};

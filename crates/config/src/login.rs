@@ -10,6 +10,7 @@ use crate::url::{Scheme, Url};
 use crate::walk::{Keys, Value};
 
 const KEYS: Keys = &[r#"secret = "db_url""#, r#"engine = "postgres""#];
+const SAME_DATABASE: &str = "give the same database in both, each with its own user";
 
 #[derive(Clone, Debug)]
 pub struct Login {
@@ -41,6 +42,46 @@ impl Login {
         }
         Ok(url)
     }
+
+    /// For a `migration_url`, whose value is `own`. The host may differ, as past a pooler.
+    pub fn check_same_database(&self, own: &Url, url: &Url) -> Result<()> {
+        let name = |url: &Url| url.server().map(|server| server.database.clone());
+        if own.scheme() == url.scheme() && name(own) == name(url) {
+            return Ok(());
+        }
+        let cause = "`migration_url` and `url` name different databases";
+        Err(self.location.error(cause, SAME_DATABASE))
+    }
+
+    /// The line that gives the URL, or names its secret.
+    fn origin(&self) -> &Location {
+        match &self.source {
+            UrlSource::Given(_) => &self.location,
+            UrlSource::Secret(name) => &name.location,
+        }
+    }
+}
+
+/// It must not lead to another database than `url` does.
+pub(crate) fn read_for_migrations(
+    value: Value<'_>,
+    url: &Login,
+    secrets: &[Secret],
+) -> Result<Login> {
+    let login = read(value, Some(url.scheme), secrets)?;
+    if url.origin().is_in_overlay() && !login.origin().is_in_overlay() {
+        let cause = format!(
+            "the overlay replaces `url` and keeps the `migration_url` at {}, which may be another \
+             database's",
+            login.origin()
+        );
+        let help = "give `migration_url` in the overlay too";
+        return Err(url.origin().error(cause, help));
+    }
+    if let (UrlSource::Given(own), UrlSource::Given(url)) = (&login.source, &url.source) {
+        login.check_same_database(own, url)?;
+    }
+    Ok(login)
 }
 
 /// `expected` is the scheme that it must have, and then need not state.
@@ -65,8 +106,7 @@ pub(crate) fn read(
         Some(expected) if expected != login.scheme => {
             let (key, found) = (value.key(), login.scheme);
             let cause = format!("`{key}` is for `{found}`, and `url` is for `{expected}`");
-            let help = "give the same database in both, each with its own user";
-            Err(login.location.error(cause, help))
+            Err(login.location.error(cause, SAME_DATABASE))
         }
         _ => Ok(login),
     }

@@ -11,6 +11,13 @@ const TELLING_KEYS: [&str; 12] = [
 const PRIVATE_KEY: &str = "casemate-private-";
 const SERVERS: [&str; 4] = ["postgres", "mysql", "maria", "casemate:"];
 
+/// Whether `text` has an identity key in it, or much of one, and not just a name that begins so.
+pub fn has_private_key(text: &str) -> bool {
+    let is_of_key = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    let mut rests = text.split(PRIVATE_KEY).skip(1);
+    rests.any(|rest| rest.bytes().take_while(is_of_key).count() >= 20)
+}
+
 pub(crate) fn redact(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let starts = [

@@ -52,6 +52,7 @@ pub(crate) fn duration_in(value: Value<'_>, range: RangeInclusive<Duration>) -> 
 
 /// A path, made absolute against the config's `directory`.
 pub(crate) fn path(value: Value<'_>, directory: &Path) -> Result<Located<PathBuf>> {
+    refuse_private_key(value)?;
     let (key, text) = (value.key(), value.text()?);
     let refuse = |problem: &str, help: &str| Err(value.error(format!("`{key}` {problem}"), help));
     let relative = "give a path from the config's directory, or one that begins with `/`";
@@ -73,6 +74,20 @@ pub(crate) fn path(value: Value<'_>, directory: &Path) -> Result<Located<PathBuf
         return refuse("begins with something that only a shell expands", relative);
     }
     Ok(value.locate(directory.join(text).components().collect()))
+}
+
+/// For the name of a file, which later errors show.
+pub(crate) fn refuse_private_key(value: Value<'_>) -> Result<()> {
+    if !crate::has_private_key(value.text()?) {
+        return Ok(());
+    }
+    let cause = format!(
+        "`{}` has a private key, where a file's name belongs",
+        value.key()
+    );
+    let help = "name the file that has the key, and replace the key if anyone else could have \
+                read this config";
+    Err(value.location().error_without_line(cause, help))
 }
 
 /// An absolute path with each `..` applied to the name before it. Links are not followed.

@@ -88,6 +88,7 @@ fn source(value: Value<'_>, directory: &Path) -> Result<Located<SecretSource>> {
 }
 
 fn credential(value: Value<'_>) -> Result<String> {
+    scalar::refuse_private_key(value)?;
     let text = value.text()?;
     if text.len() > MAX_CREDENTIAL || !scalar::is_plain_file_name(text) {
         let cause = format!("{} is not a plain file name", quote(text));

@@ -68,3 +68,17 @@ fn what_a_token_cannot_be_is_refused() {
         ],
     );
 }
+
+#[test]
+fn a_private_key_in_place_of_its_file_is_refused_and_not_shown() {
+    let load = |line: &str| load_with(format!("{SITE}[secret.id]\n{line}"), None);
+    let key = "Zx-_".repeat(11);
+    for name in ["file", "credential"] {
+        let error = load(&format!("{name} = 'casemate-private-{key}'")).unwrap_err();
+        assert!(
+            error.contains("a private key") && !error.contains("Zx"),
+            "{error}"
+        );
+    }
+    load("file = 'casemate-private-key.txt'").unwrap();
+}

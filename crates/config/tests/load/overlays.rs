@@ -85,3 +85,31 @@ fn a_key_displaces_its_rival() {
         ]
     );
 }
+
+#[test]
+fn migrations_never_go_to_another_database() {
+    let load = |url: &str, owner: &str, overlay: &str| {
+        let site = database_with(&format!(
+            "migrations = 'm'\nurl = {url}\nmigration_url = {owner}"
+        ));
+        load_with(site, Some(&format!("[database.main]\n{overlay}"))).map(drop)
+    };
+    let given = ["'postgres://app@live/d'", "'postgres://owner@live/d'"];
+    let secret = ["{ secret = 'a', engine = 'postgres' }", "{ secret = 'b' }"];
+    for [url, owner] in [given, secret] {
+        load(url, owner, "readers = 2").unwrap();
+        load(url, owner, "url = 'sqlite:a'").unwrap();
+        for new in [
+            "url = 'postgres://app@test/d'",
+            "url = { secret = 'c', engine = 'postgres' }",
+        ] {
+            let result = load(url, owner, new);
+            assert!(result.unwrap_err().contains("in the overlay too"));
+            load(url, owner, &format!("{new}\nmigration_url = {owner}")).unwrap();
+        }
+    }
+    let result = load(secret[0], secret[1], "url.secret = 'c'");
+    assert!(result.unwrap_err().contains("in the overlay too"));
+    let result = load(given[0], "'postgres://owner@live/other'", "");
+    assert!(result.unwrap_err().contains("different databases"));
+}
