@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use casemate_config::has_private_key;
 use casemate_identity::{SigningKey, public_key_text};
 use casemate_remote::TOKEN_BYTES;
 use clap::Subcommand;
@@ -25,6 +26,13 @@ pub(crate) enum Keygen {
 }
 
 pub(crate) fn run(command: &Keygen) -> Result<()> {
+    let (Keygen::Identity { file } | Keygen::Public { file } | Keygen::Token { file }) = command;
+    // Every other message shows the name.
+    if has_private_key(&file.to_string_lossy()) {
+        return Err("that is a private key, where a file's name belongs\n\
+                    help: name the file that has the key, and clear it from your shell's history"
+            .into());
+    }
     let key = match command {
         Keygen::Identity { file } => {
             let key = SigningKey::generate();
@@ -64,4 +72,17 @@ fn read_key(path: &Path) -> Result<SigningKey> {
     };
     let bytes = read_bounded(path, MAX_KEY_FILE).map_err(|error| refuse(&error))?;
     Ok(SigningKey::parse(&bytes).map_err(|error| refuse(&error))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_in_place_of_its_file_is_not_shown() {
+        let key = SigningKey::from_bytes(&[7; 32]).to_text();
+        let file = key.trim().into();
+        let error = run(&Keygen::Public { file }).unwrap_err().to_string();
+        assert!(!error.contains(key.trim()), "{error}");
+    }
 }

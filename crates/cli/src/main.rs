@@ -32,7 +32,7 @@ use casemate_launcher::Plan;
 use casemate_wire::Encoded;
 
 use crate::arguments::{Arguments, Command, Daemon, Serving, SiteArguments};
-use crate::plan::compatibility;
+use crate::plan::memo;
 use crate::site::Site;
 
 /// Every error displays as its cause, its place if it has one, and its fix.
@@ -83,9 +83,12 @@ fn serve(
         }
         plan(site, running)
     };
-    Ok(casemate_launcher::run(|running| {
-        load(running).map_err(|error| error.to_string())
-    })?)
+    Ok(casemate_launcher::run(
+        |running| load(running).map_err(|error| error.to_string()),
+        |running, member, program| {
+            memo::after_restart(running, member, program).map_err(|error| error.to_string())
+        },
+    )?)
 }
 
 fn listen_on(address: SocketAddr, config: &mut Config) -> Result<()> {
@@ -100,18 +103,12 @@ fn listen_on(address: SocketAddr, config: &mut Config) -> Result<()> {
 /// `running` is the memo of the site that a reload would change.
 fn plan_of_built(site: &Site, running: Option<&Encoded>) -> Result<Plan> {
     let binaries = cargo::find(&site.config)?;
-    match (compatibility::of_services(site, &binaries)?, running) {
-        (Some(mismatches), Some(_)) => return Err(mismatches.into()),
-        // There is no working site to protect, and all other calls will work.
-        (Some(mismatches), None) => eprintln!("warning: {mismatches}"),
-        (None, _) => {}
-    }
-    if let Some(running) = running
-        && let Some(mismatches) = compatibility::of_clients(site, running)?
-    {
-        return Err(mismatches.into());
-    }
-    plan::make(site, &binaries)
+    let (memo, warning) = memo::of_plan(site, &binaries, running)?;
+    Ok(Plan {
+        memo,
+        warning,
+        ..plan::make(site, &binaries)?
+    })
 }
 
 /// Cargo runs once, before the launcher, which cannot wait for a build while it supervises.

@@ -7,7 +7,7 @@ use casemate_identity::parse_public_key;
 use casemate_procedures::{
     Migration, Procedure, check_claims, read_for_any_engine, read_migrations, read_procedures,
 };
-use casemate_wire::database::Cardinality;
+use casemate_wire::database::{Cardinality, Kind};
 use casemate_wire::identity::IdentitySettings;
 
 use crate::Result;
@@ -118,6 +118,7 @@ pub(crate) fn migrations(database: &Database) -> Result<Vec<Migration>> {
 /// The proxy asks it about a token, with nothing else to give it, and may ask at any time.
 fn check_revoker(check: &IdentityCheck, procedure: &Procedure) -> Result<()> {
     let signature = &procedure.signature;
+    let outline = &procedure.steps[0].outline;
     let flaws = [
         (signature.cardinality != Cardinality::Opt, "is not `:opt`"),
         (procedure.steps.len() != 1, "has several statements"),
@@ -127,14 +128,32 @@ fn check_revoker(check: &IdentityCheck, procedure: &Procedure) -> Result<()> {
         ),
         (!signature.parameters.is_empty(), "has parameters"),
         (procedure.claims.is_empty(), "names nothing of the token"),
+        // Each of these would find a row for a revoked token too.
+        (
+            signature
+                .columns
+                .iter()
+                .any(|own| own.ty.kind == Kind::Bool),
+            "has a `bool` column, though a row means live even if it says false",
+        ),
+        (
+            !outline.has_where,
+            "has no WHERE of its own, so it finds a row for any token",
+        ),
+        (
+            outline.is_one_group,
+            "has an aggregate, which gives a row even if nothing matches",
+        ),
     ];
     let Some((_, flaw)) = flaws.into_iter().find(|(is_flawed, _)| *is_flawed) else {
         return Ok(());
     };
     let (name, place) = (&signature.name, &check.procedure.location);
     let cause = format!("`{name}` is the `identity_check` at {place}, and {flaw}");
-    let help = "make it one `:opt` SELECT with no parameters, which finds a row while the token is \
-                live, by `:current_user`, `:current_token_id` or `:current_issued_at`";
+    let help = "make it one `:opt` SELECT with no parameters, which finds a row only while the \
+                token is live, like `SELECT 1 AS live FROM users WHERE id = :current_user` with \
+                `-- returns: live i64`; it can also name `:current_token_id` and \
+                `:current_issued_at`";
     Err(procedure.location.error(cause, help).into())
 }
 

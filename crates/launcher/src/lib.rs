@@ -39,9 +39,10 @@ mod users;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::path::Path;
 
 use casemate_wire::Encoded;
-use casemate_wire::control::Role;
+use casemate_wire::control::{Member, Role};
 
 pub use error::Error;
 pub use jail::check_syscall;
@@ -50,9 +51,16 @@ pub use plan::{Directory, Grants, Launch, Layer, MemberPlan, Once, Plan, Reach, 
 
 /// Runs a site until SIGTERM or SIGINT. `load` is called now, and with the running site's memo
 /// for every reload. Call this from a process that has only one thread.
-pub fn run(mut load: impl FnMut(Option<&Encoded>) -> Result<Plan, String>) -> Result<(), Error> {
-    supervisor::Supervisor::new(&mut load)?.run()
+pub fn run(
+    mut load: impl FnMut(Option<&Encoded>) -> Result<Plan, String>,
+    vet: Vet,
+) -> Result<(), Error> {
+    supervisor::Supervisor::new(&mut load, vet)?.run()
 }
+
+/// Is asked before `restart` or `start` runs a member's program, which may have been rebuilt. It
+/// gets the running site's memo, and refuses, or gives the memo to keep from then on.
+pub type Vet = fn(&Encoded, &Member, &Path) -> Result<Encoded, String>;
 
 /// How the operator is shown the address that a member listens on.
 pub fn url(role: Role, address: SocketAddr) -> String {

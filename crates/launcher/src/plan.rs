@@ -26,6 +26,8 @@ pub struct Plan {
     pub members: Vec<MemberPlan>,
     /// Kept while this plan is current, and shown to whoever makes the next.
     pub memo: Encoded,
+    /// For the operator who starts or reloads the site.
+    pub warning: Option<String>,
 }
 
 /// One daemon that a command runs to its end, beside the site or without it.

@@ -1,10 +1,10 @@
 //! Which granted procedures let their caller reach rows that are not a signed-in user's.
 //!
-//! It sees only whether a statement names the user or a claim, and not what it does with that.
+//! It sees only where a statement names the user or a claim, and not what it does with that.
 
 use casemate_config::{Database, Grant, Scheme};
-use casemate_procedures::{Part, Procedure, Source, Step};
-use casemate_wire::identity::{ISSUED_AT, TOKEN_ID};
+use casemate_procedures::{Procedure, Step};
+use casemate_wire::identity::{ISSUED_AT, TOKEN_ID, USER};
 
 use crate::site::Sql;
 
@@ -17,27 +17,42 @@ pub(super) fn gaps(database: &Database, sql: &Sql, grant: &Grant) -> Vec<&'stati
     let Some(procedure) = sql.find(&grant.procedure) else {
         return Vec::new();
     };
-    let is_bound = |step: &&Step| is_bound(procedure, step);
-    let bound = procedure.steps.iter().filter(is_bound).count();
-    if bound == 0 {
+    let steps = procedure.steps.iter();
+    let bindings: Vec<_> = steps.filter_map(|step| binding(procedure, step)).collect();
+    if bindings.iter().all(|own| *own == Binding::Nothing) {
         return vec!["is not bound to a user"];
     }
     let mut gaps = Vec::new();
     if procedure.is_identity_optional {
         gaps.push("also runs without an identity");
     }
-    if bound < procedure.steps.len() {
+    if bindings.contains(&Binding::Claim) {
+        gaps.push("has a statement that is bound only by a claim");
+    }
+    if bindings.contains(&Binding::Nothing) {
         gaps.push("is bound to a user in only some of its statements");
     }
     gaps
 }
 
-/// A token's id and time say nothing of whose it is.
-fn is_bound(procedure: &Procedure, step: &Step) -> bool {
-    step.parts.iter().any(|part| match part {
-        Part::Value(Source::Claim(place)) => {
-            ![TOKEN_ID, ISSUED_AT].contains(&&*procedure.claims[*place])
-        }
-        _ => false,
-    })
+#[derive(PartialEq)]
+enum Binding {
+    User,
+    /// Which many users may share.
+    Claim,
+    Nothing,
+}
+
+/// `None` if it has no rows to bind.
+fn binding(procedure: &Procedure, step: &Step) -> Option<Binding> {
+    let places = step.outline.binding_claims.iter();
+    let mut names = places.map(|place| &*procedure.claims[*place]);
+    if names.clone().any(|name| name == USER) {
+        Some(Binding::User)
+    // A token's id and time say nothing of whose it is.
+    } else if names.any(|name| ![TOKEN_ID, ISSUED_AT].contains(&name)) {
+        Some(Binding::Claim)
+    } else {
+        (step.writes || step.outline.has_from).then_some(Binding::Nothing)
+    }
 }

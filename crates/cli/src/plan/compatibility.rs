@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use casemate_config::Service;
 use casemate_procedures::{Procedure, check_compatible};
-use casemate_wire::Encoded;
 use casemate_wire::database::{Signature, Stamp};
 use memchr::memmem;
 
@@ -22,10 +21,22 @@ const MAX_STAMP: usize = 1024 * 1024;
 const MAX_SHOWN: usize = 8;
 
 /// By database and procedure: its signature, and the remote clients that are granted it.
-type Memo = BTreeMap<(String, String), (Signature, Vec<String>)>;
+pub(super) type Offers = BTreeMap<(String, String), (Signature, Vec<String>)>;
+
+/// A call in a service's binary that would fail.
+pub(super) struct Mismatch<'a> {
+    pub service: &'a Service,
+    pub stamp: Stamp,
+    pub message: String,
+}
 
 /// What is wrong between the services' `binaries` and the procedures that they are granted.
 pub(crate) fn of_services(site: &Site, binaries: &[PathBuf]) -> Result<Option<String>> {
+    let found = mismatches(site, binaries)?.into_iter();
+    Ok(joined(found.map(|own| own.message).collect()))
+}
+
+pub(super) fn mismatches<'a>(site: &'a Site, binaries: &[PathBuf]) -> Result<Vec<Mismatch<'a>>> {
     let mut scanned = BTreeMap::new();
     let mut mismatches = Vec::new();
     for (service, binary) in site.config.services.iter().zip(binaries) {
@@ -39,19 +50,27 @@ pub(crate) fn of_services(site: &Site, binaries: &[PathBuf]) -> Result<Option<St
             })?;
             scanned.insert(binary, stamps);
         }
-        let stamps = scanned[binary].iter();
-        mismatches.extend(stamps.filter_map(|stamp| mismatch(site, service, stamp)));
+        mismatches.extend(scanned[binary].iter().filter_map(|stamp| {
+            Some(Mismatch {
+                message: mismatch(site, service, stamp)?,
+                stamp: stamp.clone(),
+                service,
+            })
+        }));
     }
-    Ok(joined(mismatches))
+    Ok(mismatches)
 }
 
 /// A stamp that names no database means the one that the service has that grant on, as in the SDK.
+pub(super) fn may_mean(stamp: &Stamp, database: &str, procedure: &str) -> bool {
+    stamp.signature.name == procedure
+        && (stamp.database.as_deref()).is_none_or(|own| own == database)
+}
+
 fn mismatch(site: &Site, service: &Service, stamp: &Stamp) -> Option<String> {
     let (name, called) = (&service.name, &stamp.signature.name);
-    let mut grants = service.grants.iter().filter(|grant| {
-        grant.value.procedure == *called
-            && (stamp.database.as_deref()).is_none_or(|own| *own == *grant.value.database)
-    });
+    let mut grants = (service.grants.iter())
+        .filter(|grant| may_mean(stamp, &grant.value.database, &grant.value.procedure));
     let grant = &grants.next()?.value;
     if let Some(other) = grants.next() {
         let cause = format!(
@@ -73,7 +92,7 @@ fn mismatch(site: &Site, service: &Service, stamp: &Stamp) -> Option<String> {
 }
 
 /// Each once.
-fn stamps(binary: &Path) -> io::Result<Vec<Stamp>> {
+pub(super) fn stamps(binary: &Path) -> io::Result<Vec<Stamp>> {
     let mut file = open_regular(binary)?;
     let (mut window, mut stamps) = (Vec::new(), Vec::new());
     loop {
@@ -94,19 +113,18 @@ fn stamps(binary: &Path) -> io::Result<Vec<Stamp>> {
 }
 
 /// Remote clients' binaries are on other hosts, so they are taken to rely on all they are offered.
-pub(super) fn memo(site: &Site) -> Encoded {
-    let mut memo = Memo::new();
+pub(super) fn offers(site: &Site) -> Offers {
+    let mut offers = Offers::new();
     for (key, client, procedure) in offered(site) {
-        let entry = memo.entry(key);
+        let entry = offers.entry(key);
         let (_, clients) = entry.or_insert_with(|| (procedure.signature.clone(), Vec::new()));
         clients.push(client.to_owned());
     }
-    Encoded::new(&memo)
+    offers
 }
 
-/// What would break for the remote clients of the running site, whose memo this is.
-pub(crate) fn of_clients(site: &Site, running: &Encoded) -> Result<Option<String>> {
-    let running: Memo = running.decode()?;
+/// What would break for the remote clients of the running site, whose offers these are.
+pub(super) fn of_clients(site: &Site, running: &Offers) -> Option<String> {
     let mismatches = offered(site).filter_map(|(key, client, procedure)| {
         let (before, clients) = running.get(&key)?;
         clients.iter().find(|own| *own == client)?;
@@ -118,7 +136,7 @@ pub(crate) fn of_clients(site: &Site, running: &Encoded) -> Result<Option<String
                     the client no longer calls the old one, reload once without its grant";
         Some(procedure.location.error(cause, help).to_string())
     });
-    Ok(joined(mismatches.collect()))
+    joined(mismatches.collect())
 }
 
 /// Each grant of each remote client.
@@ -135,7 +153,7 @@ fn offered(site: &Site) -> impl Iterator<Item = ((String, String), &str, &Proced
         })
 }
 
-fn joined(mut mismatches: Vec<String>) -> Option<String> {
+pub(super) fn joined(mut mismatches: Vec<String>) -> Option<String> {
     if let more @ 1.. = mismatches.len().saturating_sub(MAX_SHOWN) {
         mismatches.truncate(MAX_SHOWN);
         mismatches.push(format!("and {more} more like these"));

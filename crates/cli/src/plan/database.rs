@@ -73,6 +73,10 @@ pub(super) fn migrator(
         None => (Role::Proxy, &database.url),
     };
     let url = host.secrets.url(login)?;
+    // Whoever migrates by hand may have only the one secret.
+    if let Ok(served) = host.secrets.url(&database.url) {
+        login.check_same_database(&url, &served)?;
+    }
     let task = Task::Migrate {
         name: database.name.to_string(),
         target: host.target(database, &url)?,

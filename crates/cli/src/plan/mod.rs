@@ -6,7 +6,8 @@
 //!
 //! - `daemons`, `database` and `service`: the members. `once`: those that commands run.
 //! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
-//! - `compatibility`: whether callers still fit their procedures.
+//! - `compatibility`: whether callers still fit their procedures. `memo`: whether a change
+//!   breaks a call that works now.
 //! - `reach`: says in words what each member can reach. `binding`: which grants are not a user's.
 
 mod binding;
@@ -16,6 +17,7 @@ mod daemons;
 mod database;
 mod host;
 mod identity;
+pub(crate) mod memo;
 pub(crate) mod once;
 mod reach;
 mod secrets;
@@ -29,6 +31,7 @@ use std::path::PathBuf;
 use casemate_config::{Config, SecretSource};
 use casemate_dbproxy::MigratedBy;
 use casemate_launcher::{Layer, Plan};
+use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
 use crate::Result;
@@ -39,6 +42,7 @@ pub(crate) use reach::CAUTION;
 pub(crate) use secrets::{how_to_make, read_bounded};
 
 /// Unlike [`Site::load`], this needs the host that will run the site: its secrets and its paths.
+/// A plan that is to run also needs what [`memo::of_plan`] gives.
 pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
     let config = &site.config;
     let mut host = Host::new(config);
@@ -57,6 +61,7 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
     for (own, binary) in config.services.iter().zip(binaries) {
         members.push(service::plan(site, own, binary, &keys, &mut host.secrets)?);
     }
+    host.secrets.refuse_copies()?;
     for listener in &config.listeners {
         members.push(daemons::dispatcher(config, listener));
     }
@@ -71,7 +76,8 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
         trusted: [&host.trusted(), binaries].concat(),
         private_files: private_files(config, host.secrets.files),
         members,
-        memo: compatibility::memo(site),
+        memo: Encoded::default(),
+        warning: None,
     })
 }
 

@@ -45,6 +45,39 @@ impl<'a> Secrets<'a> {
             .collect()
     }
 
+    /// The config knows secrets only by name and path, so a link or a copy gets past it.
+    pub(super) fn refuse_copies(&mut self) -> Result<()> {
+        let config = self.config;
+        let services = config.services.iter();
+        let listed = services.flat_map(|own| own.secrets.iter().map(move |name| (own, name)));
+        let mut readers = BTreeMap::new();
+        for (service, name) in listed {
+            readers.insert(trimmed(&self.bytes(name)?.0).to_vec(), (service, name));
+        }
+        for secret in config.secrets.iter().filter(|_| !readers.is_empty()) {
+            let Some(purpose) = config.use_of(&secret.name) else {
+                continue;
+            };
+            // The URL for manual migrations need not be on this host.
+            let known = self.values.get(&secret.name).cloned();
+            let Some(value) = known.or_else(|| Some(self.read(secret).ok()?.1)) else {
+                continue;
+            };
+            if let Some((service, copy)) = readers.get(trimmed(&value.0)) {
+                let (service, held) = (&service.name, &secret.name);
+                let cause = format!(
+                    "service `{service}` may not read secret `{copy}`: it has the same value as \
+                     `{held}`, which is {purpose}"
+                );
+                let help = format!(
+                    "remove it from `secrets` under [service.{service}], or give it a value of its own"
+                );
+                return Err(secret.source.location.error(cause, help).into());
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn url(&mut self, login: &Login) -> Result<Url> {
         match &login.source {
             UrlSource::Given(url) => Ok(url.clone()),
@@ -138,6 +171,13 @@ impl<'a> Secrets<'a> {
         })?;
         Ok((file, SecretBytes(value)))
     }
+}
+
+/// As [`Secrets::text`] would read it, if it is text.
+fn trimmed(bytes: &[u8]) -> &[u8] {
+    str::from_utf8(bytes).map_or(bytes, |text| {
+        text.trim_start_matches('\u{feff}').trim().as_bytes()
+    })
 }
 
 /// For a missing secret of a kind that `keygen` makes.

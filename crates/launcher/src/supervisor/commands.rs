@@ -95,8 +95,10 @@ impl Supervisor<'_> {
             Command::Status => unreachable!("it is answered at once"),
             Command::Reload => {
                 let plan = (self.load)(Some(&self.current.memo)).map_err(Error::new)?;
+                let warning = plan.warning.as_ref().map(|own| format!("\nwarning: {own}"));
                 let next = self.host.prepare(plan, Some(&self.current))?;
-                (describe_reload(&self.current, &next), starting(next, None))
+                let summary = describe_reload(&self.current, &next) + &warning.unwrap_or_default();
+                (summary, starting(next, None))
             }
             Command::Restart(index) | Command::Start(index) => {
                 let slot = self.named(index)?.clone();
@@ -110,6 +112,9 @@ impl Supervisor<'_> {
                     .renew(&slot.plan, &self.current)
                     .map_err(|error| error.at(&slot.plan.location))?;
                 let mut next = self.current.clone();
+                // The copy is what will run, whatever becomes of the original.
+                let program = &edition.jail.program.copy;
+                next.memo = (self.vet)(&next.memo, &member, program).map_err(Error::new)?;
                 next.slots.insert(member.clone(), Slot { edition, ..slot });
                 let verb = if is_start { "started" } else { "restarted" };
                 (format!("{verb} {member}"), starting(next, Some(member)))

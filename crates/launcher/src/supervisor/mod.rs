@@ -35,7 +35,7 @@ use crate::host::Host;
 use crate::listener::bind_admin;
 use crate::process::Process;
 use crate::site::{Edition, Site, Slot};
-use crate::{Error, Plan, url};
+use crate::{Error, Plan, Vet, url};
 use commands::{Request, Work};
 pub(crate) use events::watch_signals;
 
@@ -52,6 +52,7 @@ type Load<'a> = &'a mut dyn FnMut(Option<&Encoded>) -> Result<Plan, String>;
 
 pub(crate) struct Supervisor<'a> {
     load: Load<'a>,
+    vet: Vet,
     host: Host,
     admin: Arc<OwnedFd>,
     current: Site,
@@ -74,8 +75,11 @@ pub(crate) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(crate) fn new(load: Load<'a>) -> Result<Self, Error> {
+    pub(crate) fn new(load: Load<'a>, vet: Vet) -> Result<Self, Error> {
         let plan = load(None).map_err(Error::new)?;
+        if let Some(warning) = &plan.warning {
+            show(Level::Warn, warning);
+        }
         let mut host = Host::open(&plan)?;
         let current = host.prepare(plan, None)?;
         for protection in &host.walls.off {
@@ -92,6 +96,7 @@ impl<'a> Supervisor<'a> {
             admin: bind_admin(host.state.path())?,
             signals: watch_signals()?,
             load,
+            vet,
             host,
             current,
             work: None,

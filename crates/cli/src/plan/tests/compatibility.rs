@@ -2,7 +2,7 @@
 
 use casemate_wire::database::Stamp;
 
-use super::super::compatibility::{PIECE, memo, of_clients, of_services};
+use super::super::compatibility::{PIECE, of_services};
 use super::*;
 
 /// Of the first database's procedure, as it now is.
@@ -19,6 +19,21 @@ fn stamp(files: &Files, database: Option<&str>, name: &str) -> Vec<u8> {
 fn mismatches(files: &Files, binary: &[u8]) -> Option<String> {
     fs::write(files.path("a"), binary).unwrap();
     of_services(&files.site().unwrap(), &[files.path("a"), files.path("b")]).unwrap()
+}
+
+fn load(
+    files: &Files,
+    binary: &[u8],
+    running: Option<&Encoded>,
+) -> Result<(Encoded, Option<String>)> {
+    fs::write(files.path("a"), binary).unwrap();
+    let binaries = [files.path("a"), files.path("b")];
+    memo::of_plan(&files.site().unwrap(), &binaries, running)
+}
+
+fn restart(files: &Files, binary: &[u8], running: &Encoded) -> Result<Encoded> {
+    fs::write(files.path("a"), binary).unwrap();
+    memo::after_restart(running, &Member::new(Role::Service, "a"), &files.path("a"))
 }
 
 fn break_two(files: &Files) {
@@ -94,8 +109,12 @@ fn a_remote_client_is_protected_while_it_keeps_the_grant() {
         CONFIG.replace("[secret.key]", &lines)
     };
     files.write("site.toml", &config("shop"));
-    let running = memo(&files.site().unwrap());
-    let mismatches = || of_clients(&files.site().unwrap(), &running).unwrap();
+    let (running, _) = load(&files, b"", None).unwrap();
+    let mismatches = || {
+        load(&files, b"", Some(&running))
+            .err()
+            .map(|own| own.to_string())
+    };
 
     let wider = TWO
         .replace("x i64", "x i64, y i64")
@@ -106,4 +125,47 @@ fn a_remote_client_is_protected_while_it_keeps_the_grant() {
     assert!(mismatches().unwrap().contains("client `shop`"));
     files.write("site.toml", &config("blog"));
     assert_eq!(mismatches(), None);
+}
+
+#[test]
+fn a_restart_is_checked_against_the_sql_that_is_running() {
+    let files = Files::new();
+    let old = stamp(&files, None, "two");
+    let (running, _) = load(&files, &old, None).unwrap();
+    break_two(&files);
+    let new = stamp(&files, None, "two");
+    restart(&files, &old, &running).unwrap();
+    let error = restart(&files, &new, &running).unwrap_err().to_string();
+    assert!(
+        error.contains("`main.two`") && error.contains("casemate reload"),
+        "{error}"
+    );
+    assert_eq!(load(&files, &new, Some(&running)).unwrap().1, None);
+}
+
+#[test]
+fn a_mismatch_holds_up_only_the_change_that_makes_it() {
+    let files = Files::new();
+    let old = stamp(&files, None, "two");
+    let (healthy, _) = load(&files, &old, None).unwrap();
+    files.write(
+        "sql/all.sql",
+        &format!("{ONE}{}", TWO.replace("i64", "uuid")),
+    );
+    let other = stamp(&files, None, "two");
+    let (otherwise_broken, _) = load(&files, &old, None).unwrap();
+    break_two(&files);
+    assert!(load(&files, &old, Some(&healthy)).is_err());
+    assert!(load(&files, &old, Some(&otherwise_broken)).is_err());
+
+    let (mut running, warning) = load(&files, &old, None).unwrap();
+    assert!(warning.is_some());
+    for _ in 0..2 {
+        let reloaded = load(&files, &old, Some(&running)).unwrap();
+        assert_eq!(reloaded.1, warning);
+        running = restart(&files, &old, &reloaded.0).unwrap();
+    }
+    assert!(load(&files, &other, Some(&running)).is_err());
+    let mended = restart(&files, &stamp(&files, None, "two"), &running).unwrap();
+    assert!(load(&files, &old, Some(&mended)).is_err());
 }

@@ -171,14 +171,101 @@ fn claims_and_the_identity_check_are_checked_offline() {
             "has parameters",
         ),
         (live.replace("SELECT", "-- writes: true\nSELECT"), "writes"),
+        (live.replace("x i64", "x bool"), "`bool` column"),
+        (
+            live.replace("SELECT x", "SELECT EXISTS (SELECT x")
+                .replace(';', ") AS x"),
+            "no WHERE of its own",
+        ),
+        (
+            live.replace("SELECT x", "SELECT count(*) AS x"),
+            "aggregate",
+        ),
         (live.replace("mine", "other"), "no procedure `mine`"),
     ] {
         files.write("sql/mine.sql", &sql);
         let error = files.site().err().unwrap().to_string();
         assert!(error.contains(flaw), "{error}");
     }
-    files.write("sql/mine.sql", &live);
-    files.site().unwrap();
+    let unlisted = live.replace("SELECT x", "SELECT 1 AS x WHERE NOT EXISTS (SELECT x");
+    for sql in [unlisted.replace(';', ")"), live] {
+        files.write("sql/mine.sql", &sql);
+        files.site().unwrap();
+    }
+}
+
+#[test]
+fn a_service_gets_no_link_to_a_held_secret_and_no_copy_of_one() {
+    let files = Files::new();
+    files.write("site.toml", &format!("{CONFIG}{IDENTITY}"));
+    let text = key(7).to_text();
+    files.write("id", &text);
+    files.write("key", &format!("\u{feff} {}\r\n", text.trim()));
+    let refusal = files.refusal();
+    assert!(refusal.contains("which is the identity key"), "{refusal}");
+    assert!(!refusal.contains(text.trim()));
+    fs::remove_file(files.path("key")).unwrap();
+    std::os::unix::fs::symlink(files.path("id"), files.path("key")).unwrap();
+    assert_eq!(files.refusal(), refusal);
+}
+
+#[test]
+fn a_migration_url_in_a_secret_is_for_the_same_database_and_for_no_service() {
+    let files = Files::new();
+    fs::create_dir(files.path("m")).unwrap();
+    let config = with_url(
+        "url = 'postgres://app@/d?host=/run/pg'\nmigrations = 'm'\nmigrate = 'auto'\n\
+         migration_url = { secret = 'unused' }",
+    );
+    files.write("site.toml", &config);
+    let other = "postgres://owner@/other?host=/run/pg";
+    files.write("missing", other);
+    assert!(files.refusal().contains("different databases"));
+
+    files.write("site.toml", &config.replace("'auto'", "'manual'"));
+    let config = files.site().unwrap().config;
+    let by_hand = once::migrate(&config, &files.path("state"), &config.databases[0]);
+    assert!(
+        by_hand
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("different databases")
+    );
+    files.write("key", other);
+    assert!(files.refusal().contains("same value"));
+}
+
+#[test]
+fn only_a_condition_on_the_user_binds_a_statement() {
+    let files = Files::new();
+    files.write(
+        "site.toml",
+        &format!("{CONFIG}{IDENTITY}claims.org = 'i64'"),
+    );
+    let (unbound, by_claim) = (
+        "is not bound to a user",
+        "has a statement that is bound only by a claim",
+    );
+    for (sql, expected) in [
+        ("SELECT x = :current_user AS x FROM t", &[unbound][..]),
+        (
+            "UPDATE t SET x = :current_user WHERE id = 1 RETURNING x",
+            &[unbound],
+        ),
+        ("SELECT x FROM t WHERE org = :current_org", &[by_claim]),
+        (
+            "SELECT x FROM t WHERE org = :current_org AND x = :current_user",
+            &[],
+        ),
+        ("INSERT INTO t VALUES (:current_user); SELECT 1 AS x", &[]),
+    ] {
+        files.write("sql/all.sql", &(ONE.replace("SELECT 1 AS x", sql) + TWO));
+        let site = files.site().unwrap();
+        let (database, all) = site.databases().next().unwrap();
+        let grant = &site.config.services[0].grants[0].value;
+        assert_eq!(binding::gaps(database, all, grant), expected, "{sql}");
+    }
 }
 
 #[test]
