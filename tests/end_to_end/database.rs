@@ -95,7 +95,7 @@ fn a_call_fails_when_its_proxy_dies_and_later_calls_recover_unaided() {
 
     site.kill("dbproxy.main");
     assert_eq!(client.response().status, 503);
-    (site.service_log()).wait_for("the database proxy was lost during the call");
+    (site.service_log()).wait_for("the database proxy was lost before it answered");
     assert_eq!(site.wait_for_ok("/a/notes/1"), "kept");
 }
 

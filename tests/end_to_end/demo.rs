@@ -1,14 +1,17 @@
-//! The site that the README runs. It is one test, because filling the table is slow.
+//! The site that the README runs. Each engine has one test, because filling the table is slow.
 
+use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
+use casemate_test_databases::Database;
 use sha1::{Digest, Sha1};
 
 use crate::harness::{Site, assert_has, program, repository, request, target_directory, tests};
 
 tests! {
     the_demo_completes_an_interrupted_fill_and_serves,
+    with_only_another_url_it_fills_and_serves on Servers,
 }
 
 const ROWS: u32 = 1_000_000;
@@ -36,6 +39,21 @@ fn the_demo_completes_an_interrupted_fill_and_serves() {
     assert_has(&home, r#"href="/null?id=5""#);
     assert_has(&home, "127.0.0.1");
     check_access_log(&site);
+    site.stop();
+}
+
+fn with_only_another_url_it_fills_and_serves(database: &Database) {
+    let config = fs::read_to_string(repository().join("config/demo.toml")).unwrap();
+    let config = (config.replace("sqlite:main.db", &database.url()))
+        .replace(":8080", ":0")
+        .replace("../examples/demo/", "")
+        .replace("package = \"", "binary = \"bin/");
+    let mut site = Site::new(&config);
+    site.copy_sql("../examples/demo/db");
+    site.spawn(&mut site.command());
+    site.wait_until_ready(PATIENCE);
+    assert_eq!(database.sql("SELECT count(*) FROM tab;"), ROWS.to_string());
+    check_null(&site);
     site.stop();
 }
 

@@ -4,14 +4,19 @@
 //! fail instead.
 #![forbid(unsafe_code)]
 
+mod accounts;
+mod commands;
 mod confinement;
 mod database;
 mod demo;
+mod engines;
 mod harness;
 mod http;
+mod identity;
 mod jail;
 mod logs;
 mod mistakes;
+mod remote;
 mod restarts;
 mod stopping;
 mod supervision;
@@ -27,7 +32,11 @@ fn main() -> ExitCode {
     let tests = [
         // The longest goes first.
         demo::tests(),
+        engines::tests(),
         supervision::tests(),
+        commands::tests(),
+        remote::tests(),
+        identity::tests(),
         confinement::tests(),
         database::tests(),
         http::tests(),

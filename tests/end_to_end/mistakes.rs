@@ -80,7 +80,7 @@ fn invalid_sql_stops_the_start_with_its_file_and_line() {
     );
     let message = site.refusal(&mut site.command());
     assert_has(&message, "no such table: absent");
-    assert_has(&message, &site.place_of(file, "-- name: total"));
+    assert_has(&message, &site.place_of(file, "FROM absent"));
     assert_has(&message, "dbproxy.main could not start");
 }
 

@@ -6,6 +6,7 @@
 //! - `calls`: denied system calls, and the setting that allows one.
 //! - `leftovers`: temporary directories and core files, which the launcher handles for it.
 //! - `directories`, `grants`: what a service is given.
+//! - `proxies`: what a proxy is given, to reach a server.
 //! - `host`: what the launcher asks of its host, and what it reports.
 
 mod attempts;
@@ -16,6 +17,7 @@ mod grants;
 mod guards;
 mod host;
 mod leftovers;
+mod proxies;
 mod scene;
 
 pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
@@ -27,6 +29,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
         guards::tests(),
         host::tests(),
         leftovers::tests(),
+        proxies::tests(),
     ];
     tests.into_iter().flatten().collect()
 }

@@ -9,6 +9,7 @@
 //! - `process`: a process, as `/proc` shows it.
 //! - `client`: HTTP on a raw socket.
 //! - `request`: requests, as bytes.
+//! - `traffic`: clients that keep asking.
 //! - `wait`: waits on a condition.
 
 mod client;
@@ -20,6 +21,7 @@ mod process;
 mod programs;
 mod request;
 mod site;
+mod traffic;
 mod wait;
 
 pub(crate) use rustix::process::Signal;
@@ -32,7 +34,8 @@ pub(crate) use process::Process;
 pub(crate) use programs::{Programs, program, repository, target_directory};
 pub(crate) use request::{get, post, request};
 pub(crate) use site::{Site, as_ordinary_user};
-pub(crate) use wait::{pause, wait_for, wait_until};
+pub(crate) use traffic::{Caller, Errand, Traffic};
+pub(crate) use wait::{PATIENCE, pause, wait_for, wait_until};
 
 /// Two services, each under its own name.
 pub(crate) const PLAIN: &str = r#"

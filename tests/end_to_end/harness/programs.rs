@@ -3,6 +3,7 @@
 //! Tests run copies, so a build that goes on meanwhile changes nothing under them, and a user who
 //! cannot enter the checkout can still run them.
 
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,15 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use tempfile::TempDir;
+
+/// Those of other packages.
+const BUILT_HERE: [&str; 5] = [
+    "casemate",
+    "demo-echo",
+    "demo-home",
+    "demo-null",
+    "demo-seed",
+];
 
 static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
 
@@ -23,12 +33,14 @@ impl Programs {
     pub(crate) fn prepare() -> Self {
         let directory = open_directory();
         let originals = [
-            build_casemate(),
-            env!("CARGO_BIN_EXE_test-service").into(),
+            PathBuf::from(env!("CARGO_BIN_EXE_test-service")),
+            env!("CARGO_BIN_EXE_test-bank").into(),
+            env!("CARGO_BIN_EXE_test-bank-next").into(),
+            env!("CARGO_BIN_EXE_test-accounts").into(),
             env!("CARGO_BIN_EXE_test-quitter").into(),
             env!("CARGO_BIN_EXE_test-intruder").into(),
         ];
-        for original in originals {
+        for original in originals.into_iter().chain(build_others()) {
             let copy = directory.path().join(original.file_name().unwrap());
             fs::copy(&original, &copy).unwrap();
             fs::set_permissions(&copy, Permissions::from_mode(0o755)).unwrap();
@@ -65,19 +77,22 @@ pub(super) fn open_directory() -> TempDir {
 
 /// Cargo builds only a package's own binaries for its tests. Naming the workspace and this test
 /// gives every dependency the features that `cargo test --workspace` gave it, so none is built again.
-fn build_casemate() -> PathBuf {
-    let built = Path::new(env!("CARGO_BIN_EXE_test-service")).with_file_name("casemate");
+fn build_others() -> [PathBuf; 5] {
+    let built = Path::new(env!("CARGO_BIN_EXE_test-service"));
     let profile = match built.parent().and_then(Path::file_name).unwrap() {
         directory if directory == "debug" => "test".as_ref(),
         directory => directory,
     };
+    // Cargo sets these for a test. ring's build script watches them, and would run again.
+    let is_inherited = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_")
+    };
     let status = Command::new(env!("CARGO"))
-        .args([
-            "build",
-            "--workspace",
-            "--bin=casemate",
-            "--test=end_to_end",
-        ])
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)))
+        .args(["build", "--workspace", "--test=end_to_end"])
+        .args(BUILT_HERE.map(|name| format!("--bin={name}")))
         .arg("--profile")
         .arg(profile)
         .arg("--target-dir")
@@ -87,5 +102,5 @@ fn build_casemate() -> PathBuf {
         .status()
         .expect("cargo runs");
     assert!(status.success(), "cargo could not build casemate");
-    built
+    BUILT_HERE.map(|name| built.with_file_name(name))
 }

@@ -69,7 +69,7 @@ fn a_binary_that_never_gets_ready_changes_nothing() {
 fn bad_sql_changes_nothing() {
     let site = start();
     write_procedure(&site, "n FROM absent");
-    let causes = ["dbproxy.main", "no such table: absent", "more.sql:1"];
+    let causes = ["dbproxy.main", "no such table: absent", "more.sql:3"];
     check_reload(&site, WITH_DATABASE, &causes);
 }
 

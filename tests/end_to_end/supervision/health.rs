@@ -127,7 +127,7 @@ fn a_locked_database_delays_readiness_and_only_its_own_services() {
     site.find_address();
     assert_eq!(site.wait_for_ok("/c"), "GET /c");
     site.wait_for_output("database is locked");
-    site.wait_for_output("dbproxy.main exited");
+    assert_has(&site.wait_for_output("starting it again"), "dbproxy.main");
     assert_eq!(site.status()["ready"], false);
     assert_eq!(site.status_of("service.a")["state"], "waiting");
     assert!(!site.output().contains("ready on"));

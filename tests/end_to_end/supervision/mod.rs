@@ -7,7 +7,6 @@ mod health;
 mod reloads;
 mod setbacks;
 mod systemd;
-mod traffic;
 mod under_load;
 mod workers;
 
@@ -106,7 +105,7 @@ fn pids(site: &Site) -> BTreeMap<String, u64> {
 
 /// The members that `change` adds, or gives a new process.
 #[track_caller]
-fn replaced_by<T>(site: &Site, change: impl FnOnce() -> T) -> Vec<String> {
+pub(crate) fn replaced_by<T>(site: &Site, change: impl FnOnce() -> T) -> Vec<String> {
     let before = pids(site);
     change();
     let mut after = pids(site);

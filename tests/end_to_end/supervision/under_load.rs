@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::traffic::{Caller, Errand, Traffic};
 use super::{SERVICE_C, build, pids, with_own_binary, with_version, write_procedure};
-use crate::harness::{Process, Site, WITH_DATABASE, tests, wait_until};
+use crate::harness::{Caller, Errand, Process, Site, Traffic, WITH_DATABASE, tests, wait_until};
 
 tests! {
     fifty_reloads_and_restarts_fail_no_request,

@@ -5,16 +5,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Client, Response, pause, request, wait_until};
+use super::{Client, Response, pause, request, wait_until};
 
 /// A dispatcher that is being replaced closes a connection after a second of silence. A client that
 /// the host has held up for nearly that long connects again.
 const STALE: Duration = Duration::from_millis(500);
 
 /// What a client does, over and over.
-pub(super) type Errand = fn(&mut Caller);
+pub(crate) type Errand = fn(&mut Caller);
 
-pub(super) struct Caller {
+pub(crate) struct Caller {
     address: SocketAddr,
     keeps_alive: bool,
     /// With the time of its last request.
@@ -23,7 +23,7 @@ pub(super) struct Caller {
 
 impl Caller {
     #[track_caller]
-    pub(super) fn ask(&mut self, method: &str, target: &str, body: &str) -> Response {
+    pub(crate) fn ask(&mut self, method: &str, target: &str, body: &str) -> Response {
         let length = format!("Content-Length: {}", body.len());
         let mode = match self.keeps_alive {
             true => "Connection: keep-alive",
@@ -46,7 +46,7 @@ impl Caller {
     }
 }
 
-pub(super) struct Traffic<'scope> {
+pub(crate) struct Traffic<'scope> {
     /// Each with its count of finished errands.
     clients: Vec<(ScopedJoinHandle<'scope, ()>, &'scope AtomicUsize)>,
     is_over: &'scope AtomicBool,
@@ -54,7 +54,7 @@ pub(super) struct Traffic<'scope> {
 
 impl Traffic<'_> {
     /// Runs `test` beside four clients: two that keep their connections, and two that do not.
-    pub(super) fn during(address: SocketAddr, errand: Errand, test: impl FnOnce(&Traffic<'_>)) {
+    pub(crate) fn during(address: SocketAddr, errand: Errand, test: impl FnOnce(&Traffic<'_>)) {
         let counts: [AtomicUsize; 4] = Default::default();
         let is_over = &AtomicBool::new(false);
         thread::scope(|scope| {
@@ -84,7 +84,7 @@ impl Traffic<'_> {
 
     /// Returns when every client has finished another errand.
     #[track_caller]
-    pub(super) fn flows(&self) {
+    pub(crate) fn flows(&self) {
         let count = |(_, count): &(_, &AtomicUsize)| count.load(Ordering::Relaxed);
         let before: Vec<_> = self.clients.iter().map(count).collect();
         for (client, before) in self.clients.iter().zip(before) {

@@ -1,0 +1,3 @@
+-- name: headcount :one
+-- returns: n i64
+SELECT count(*) AS n FROM customers;

@@ -1,0 +1,3 @@
+-- name: uncalled :one
+-- returns: n i64
+SELECT count(*) AS n FROM accounts;
