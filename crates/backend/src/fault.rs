@@ -16,13 +16,20 @@ pub struct Fault {
 impl Fault {
     pub fn new(failure: Failure, detail: impl ToString) -> Self {
         let detail = Some(detail.to_string());
-        Self { detail, ..failure.into() }
+        Self {
+            detail,
+            ..failure.into()
+        }
     }
 }
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, detail: None, is_syntax: false }
+        Self {
+            failure,
+            detail: None,
+            is_syntax: false,
+        }
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Isolation {
     /// For one statement: at least `READ COMMITTED`.
     Statement,
     Serializable,
+    /// For reads alone: they see one moment, and lock nothing.
+    Snapshot,
 }
 
 /// When this is ready, the statement is stopped in the engine, and fails as `Cancelled`. It is not

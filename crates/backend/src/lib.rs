@@ -25,7 +25,9 @@ mod wildcard;
 
 pub use convert::is_well_formed;
 pub use fault::{Fault, StartError};
-pub use interface::{Access, Argument, Backend, Connection, Isolation, Limits, Query, Rows, Slot, Statement, Stop};
+pub use interface::{
+    Access, Argument, Backend, Connection, Isolation, Limits, Query, Rows, Slot, Statement, Stop,
+};
 pub use mysql::Mysql;
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;

@@ -124,7 +124,7 @@ impl Layout {
             Self::List { fields, width } => {
                 let count = number(sent)?;
                 if count > MAX_ITEMS || count * width > *room {
-                    return Err(Failure::TooLarge);
+                    return Err(Failure::BadArgument);
                 }
                 *room -= count * width;
                 let mut values = vec![Value::Null; count * width];

@@ -7,12 +7,13 @@ use std::rc::Rc;
 use casemate_wire::database::{CallId, Cost, Failure, FromProxy, Output, Reply};
 use casemate_wire::{SendError, Sender, Writer};
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::Caller;
 use crate::job::Job;
 use crate::service::Service;
 use crate::transaction::Transaction;
-use crate::turns::ByLane;
+use crate::turns::{ByLane, Lane};
 
 /// The most memory in the arguments of unanswered calls. Past it, calls are refused.
 const MAX_ARGUMENT_BYTES: usize = 32 * 1024 * 1024;
@@ -26,8 +27,10 @@ pub(crate) struct Link {
     pub(crate) last_turn: ByLane<Cell<u64>>,
     /// The calls outside transactions that wait for a worker, oldest first.
     pub(crate) waiting: ByLane<RefCell<VecDeque<Job>>>,
-    /// The transactions that have a call, and wait for a writer.
+    /// The transactions that have a call, and wait for a worker.
     pub(crate) transactions: RefCell<VecDeque<Rc<Transaction>>>,
+    /// `Write` only if some granted procedure needs that, so a reader can lock no writer out.
+    pub(crate) transaction_lane: Lane,
     /// Calls and commits, and whether each is cancelled.
     unanswered: RefCell<HashMap<CallId, bool>>,
     /// The most unanswered calls of the whole service.
@@ -41,12 +44,18 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(service: Rc<Service>, most_calls: usize, writer: Writer<FromProxy>) -> Self {
+    pub(crate) fn new(
+        service: Rc<Service>,
+        transaction_lane: Lane,
+        most_calls: usize,
+        writer: Writer<FromProxy>,
+    ) -> Self {
         Self {
             service,
             last_turn: ByLane::default(),
             waiting: ByLane::default(),
             transactions: RefCell::default(),
+            transaction_lane,
             unanswered: RefCell::default(),
             most_calls,
             argument_bytes: Cell::new(0),
@@ -61,6 +70,10 @@ impl Link {
 
     pub(crate) fn is_unanswered(&self, id: CallId) -> bool {
         self.unanswered.borrow().contains_key(&id)
+    }
+
+    pub(crate) fn owes_answers(&self) -> bool {
+        !self.unanswered.borrow().is_empty()
     }
 
     /// From now on the job must be answered, unless the link is abandoned.
@@ -92,6 +105,26 @@ impl Link {
                 runs_alone: true,
                 ..job
             });
+        }
+    }
+
+    /// Answers the calls that no worker has reached in time, or before they were cancelled.
+    pub(crate) fn sweep(&self, now: Instant) {
+        let is_over = |job: &Job| match self.is_cancelled(Some(job.id)) {
+            true => Some(Failure::Cancelled),
+            false => (now >= job.deadline).then_some(Failure::Timeout),
+        };
+        for lane in [Lane::Read, Lane::Write] {
+            let answer = |job: &Job| is_over(job).map(|failure| self.answer(job, Err(failure)));
+            self.waiting[lane]
+                .borrow_mut()
+                .retain(|job| answer(job).is_none());
+        }
+        for transaction in self.transactions.take() {
+            match transaction.first_call(is_over).flatten() {
+                Some(failure) => transaction.doom(self, failure),
+                None => self.transactions.borrow_mut().push_back(transaction),
+            }
         }
     }
 

@@ -152,12 +152,13 @@ impl Texts {
             arguments.push(Bound::Array(items));
             return Width::Array;
         }
-        let Some(&last) = items.last() else {
+        let Some(&smallest) = items.iter().min_by_key(|item| item.size()) else {
             return Width::Placeholders(0);
         };
-        // Padded, so that few statements need preparing. A repeated item changes no result.
+        // Padded, so that few statements need preparing. A repeated item changes no result, and
+        // the smallest at most doubles the bytes.
         let width = items.len().next_power_of_two();
-        let padded = items.into_iter().chain(std::iter::repeat(last));
+        let padded = items.into_iter().chain(std::iter::repeat(smallest));
         arguments.extend(padded.take(width).map(Bound::One));
         Width::Placeholders(width)
     }

@@ -12,7 +12,7 @@ use casemate_wire::database::{
     ToProxy, TransactionId,
 };
 use casemate_wire::{ChannelError, Reader, Violation};
-use tokio::time::Instant;
+use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use crate::Grant;
 use crate::binding::Binding;
@@ -24,6 +24,10 @@ use crate::proxy::Shared;
 use crate::rate::Permit;
 use crate::service::Service;
 use crate::transaction::Transaction;
+use crate::turns::Lane;
+
+/// How late a call may hear of its deadline, if it is still waiting for a worker.
+const SWEEP_EVERY: Duration = Duration::from_millis(100);
 
 const REUSED_ID: Violation = Violation::Rule("it gave two unanswered calls one id");
 const NOT_OPEN: Violation = Violation::Rule("it named a transaction that is not open");
@@ -56,7 +60,17 @@ impl Session {
     ) -> Self {
         let (writer, reader) = casemate_wire::open(end);
         let permits = service.permits(grant);
-        let link = Rc::new(Link::new(service, shared.limits.calls, writer));
+        let mut granted = permits.keys().filter_map(|name| shared.catalog.get(name));
+        let transaction_lane = match granted.any(|entry| entry.lane == Lane::Write) {
+            true => Lane::Write,
+            false => Lane::Read,
+        };
+        let link = Rc::new(Link::new(
+            service,
+            transaction_lane,
+            shared.limits.calls,
+            writer,
+        ));
         shared.turns.join(link.clone());
         Self {
             reader,
@@ -83,10 +97,13 @@ impl Session {
     }
 
     async fn serve(&mut self) -> Result<Infallible, ChannelError> {
+        let mut sweeps = interval(SWEEP_EVERY);
+        sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 biased;
                 () = self.link.stalled() => self.link.caught_up().await,
+                _ = sweeps.tick(), if self.link.owes_answers() => self.link.sweep(Instant::now()),
                 first = self.reader.receive() => self.handle_all_read(first?).await?,
             }
             // Only now, so that the look-ups that arrived together run together.

@@ -60,16 +60,21 @@ impl Transaction {
         self.on_change.notify_waiters();
     }
 
-    /// Dooms it, and answers all of it that is not running.
+    /// Dooms it, and takes it out of the link's queue.
     pub(crate) fn fail(self: &Rc<Self>, link: &Link, failure: Failure) {
-        if self.has_failed() {
-            return;
-        }
-        self.failure.replace(Some(failure.clone()));
         let mut waiting = link.transactions.borrow_mut();
         if let Some(place) = waiting.iter().position(|other| Rc::ptr_eq(other, self)) {
             waiting.remove(place);
         }
+        self.doom(link, failure);
+    }
+
+    /// Has it rolled back, and answers all of it that is not running.
+    pub(crate) fn doom(&self, link: &Link, failure: Failure) {
+        if self.has_failed() {
+            return;
+        }
+        self.failure.replace(Some(failure.clone()));
         for job in self.calls.take() {
             link.answer(&job, Err(failure.clone()));
         }
@@ -104,8 +109,8 @@ impl Transaction {
         Next::RollBack
     }
 
-    /// When the oldest of its waiting calls arrived.
-    pub(crate) fn waits_since(&self) -> Option<tokio::time::Instant> {
-        self.calls.borrow().front().map(|job| job.arrived)
+    /// Looks at the oldest of its waiting calls.
+    pub(crate) fn first_call<T>(&self, look: impl FnOnce(&Job) -> T) -> Option<T> {
+        self.calls.borrow().front().map(look)
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Index;
 use std::rc::Rc;
 use std::time::Duration;
 
-use casemate_backend::Access;
+use casemate_backend::{Access, Isolation};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -17,7 +17,6 @@ use crate::transaction::Transaction;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lane {
     Read,
-    /// Services' transactions too.
     Write,
 }
 
@@ -26,6 +25,14 @@ impl Lane {
         match self {
             Self::Read => Access::Read,
             Self::Write => Access::Write,
+        }
+    }
+
+    /// For several statements. MySQL's serialisable reads would lock rows against writers.
+    pub(crate) fn isolation(self) -> Isolation {
+        match self {
+            Self::Read => Isolation::Snapshot,
+            Self::Write => Isolation::Serializable,
         }
     }
 }
@@ -45,6 +52,8 @@ impl<T> Index<Lane> for ByLane<T> {
 #[derive(Default)]
 pub(crate) struct Usage {
     workers: Cell<usize>,
+    /// Those of `workers` that its transactions hold.
+    transactions: Cell<usize>,
     /// Its workers' time. Idleness saves none up: it is never taken to be below [`Crew::floor`].
     time: Cell<Duration>,
 }
@@ -54,6 +63,8 @@ pub(crate) struct Usage {
 struct Crew {
     connected: Cell<usize>,
     busy: Cell<usize>,
+    /// Those of `busy` that services' transactions hold.
+    transactions: Cell<usize>,
     /// [`Usage::time`] of the service that had the last turn, as that began.
     floor: Cell<Duration>,
     on_work: Notify,
@@ -63,8 +74,6 @@ struct Crew {
 pub(crate) struct Turns {
     links: RefCell<Vec<Rc<Link>>>,
     crews: ByLane<Crew>,
-    /// How many writers are held by services' transactions.
-    transactions: Cell<usize>,
     /// How many turns there have been.
     clock: Cell<u64>,
     /// A link has left, a worker has connected or lost its connection, or the proxy has closed.
@@ -83,13 +92,17 @@ pub(crate) struct Turn<'a> {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let (usage, turns) = (&self.link.service.usage[self.lane], self.turns);
+        let (usage, crew) = (
+            &self.link.service.usage[self.lane],
+            &self.turns.crews[self.lane],
+        );
         usage.workers.update(|workers| workers - 1);
         usage.time.update(|time| time + self.began.elapsed());
-        turns.crews[self.lane].busy.update(|busy| busy - 1);
-        turns
-            .transactions
-            .update(|open| open - usize::from(self.transaction.is_some()));
+        crew.busy.update(|busy| busy - 1);
+        if self.transaction.is_some() {
+            usage.transactions.update(|open| open - 1);
+            crew.transactions.update(|open| open - 1);
+        }
     }
 }
 
@@ -141,8 +154,6 @@ impl Turns {
                 continue;
             };
             let transaction = self.take_transaction(&link, lane);
-            self.transactions
-                .update(|open| open + usize::from(transaction.is_some()));
             self.clock.update(|clock| clock + 1);
             link.last_turn[lane].set(self.clock.get());
             let usage = &link.service.usage[lane];
@@ -150,6 +161,10 @@ impl Turns {
             usage.time.update(|time| time.max(crew.floor.get()));
             crew.floor.set(usage.time.get());
             crew.busy.update(|busy| busy + 1);
+            if transaction.is_some() {
+                usage.transactions.update(|open| open + 1);
+                crew.transactions.update(|open| open + 1);
+            }
             return Some(Turn {
                 link,
                 transaction,
@@ -166,7 +181,8 @@ impl Turns {
         let free = crew.connected.get().saturating_sub(crew.busy.get());
         let may_run = |link: &&Rc<Link>| {
             let has_work = !link.waiting[lane].borrow().is_empty()
-                || (self.has_room_for_transaction(lane) && !link.transactions.borrow().is_empty());
+                || (!link.transactions.borrow().is_empty()
+                    && self.has_room_for_transaction(link, lane));
             // So slow statements leave a worker for a service that comes with a quick one. The
             // next to come may be slow too, so one that is alone leaves two if two could come.
             let held = link.service.usage[lane].workers.get();
@@ -178,7 +194,7 @@ impl Turns {
             has_work && !link.is_stalled() && (held == 0 || leaves_enough())
         };
         let rank = |link: &&Rc<Link>| {
-            let Usage { workers, time } = &link.service.usage[lane];
+            let Usage { workers, time, .. } = &link.service.usage[lane];
             (
                 workers.get(),
                 time.get().max(crew.floor.get()),
@@ -188,18 +204,23 @@ impl Turns {
         links.iter().filter(may_run).min_by_key(rank).cloned()
     }
 
-    /// All services' transactions together leave a writer for plain calls, if there are several.
-    fn has_room_for_transaction(&self, lane: Lane) -> bool {
-        let open = self.transactions.get();
-        lane == Lane::Write && (open == 0 || open + 1 < self.crews[lane].connected.get())
+    /// Where there are workers enough, transactions leave one for plain calls, and a service that
+    /// has one open leaves another for the transaction of a service that has none.
+    fn has_room_for_transaction(&self, link: &Link, lane: Lane) -> bool {
+        let (crew, own) = (
+            &self.crews[lane],
+            link.service.usage[lane].transactions.get(),
+        );
+        let (open, spared) = (crew.transactions.get(), if own > 0 { 2 } else { 1 });
+        lane == link.transaction_lane && (open == 0 || open + spared < crew.connected.get())
     }
 
     /// The link's oldest waiting transaction, unless a plain call has waited longer.
     fn take_transaction(&self, link: &Link, lane: Lane) -> Option<Rc<Transaction>> {
         let call = link.waiting[lane].borrow().front().map(|job| job.arrived);
         link.transactions.borrow_mut().pop_front_if(|oldest| {
-            self.has_room_for_transaction(lane)
-                && call.is_none_or(|call| oldest.waits_since() < Some(call))
+            self.has_room_for_transaction(link, lane)
+                && call.is_none_or(|call| oldest.first_call(|job| job.arrived) < Some(call))
         })
     }
 

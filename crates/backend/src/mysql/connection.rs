@@ -162,10 +162,14 @@ impl Connection for MysqlConnection {
     }
 
     async fn begin(&mut self, isolation: Isolation) -> Result<(), Fault> {
+        // After an insert that adds no row, the last id would be that of an earlier caller's.
         let sql = match isolation {
-            Isolation::Statement => "START TRANSACTION",
+            Isolation::Statement => "DO LAST_INSERT_ID(0); START TRANSACTION",
             Isolation::Serializable => {
-                "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; START TRANSACTION"
+                "DO LAST_INSERT_ID(0); SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; START TRANSACTION"
+            }
+            Isolation::Snapshot => {
+                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION"
             }
         };
         if let Err(error) = promptly(self.link()?.execute(sql)).await {

@@ -217,6 +217,7 @@ impl Connection for PostgresConnection {
         let sql = match isolation {
             Isolation::Statement => "BEGIN ISOLATION LEVEL READ COMMITTED",
             Isolation::Serializable => "BEGIN ISOLATION LEVEL SERIALIZABLE",
+            Isolation::Snapshot => "BEGIN ISOLATION LEVEL REPEATABLE READ",
         };
         let result = self.command(sql).await;
         self.state = State::Begun(isolation);

@@ -166,7 +166,7 @@ impl<'a, C: Connection> Worker<'a, C> {
             // Even one write needs a transaction. On its own it could commit and then be stopped,
             // or commit and return rows that are refused.
             (true, Lane::Write) => Isolation::Statement,
-            (false, _) => Isolation::Serializable,
+            (false, lane) => lane.isolation(),
         };
         self.connection
             .begin(isolation)

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use casemate_backend::{Connection, Isolation};
+use casemate_backend::Connection;
 use casemate_wire::database::{CallId, Cost, Failure, Output};
 use tokio::time::Instant;
 
@@ -103,7 +103,9 @@ impl<'a, C: Connection> Worker<'a, C> {
             progress.vetted = Some(identity.clone());
         }
         if !progress.has_begun {
-            self.connection.begin(Isolation::Serializable).await?;
+            self.connection
+                .begin(watch.link.transaction_lane.isolation())
+                .await?;
             progress.has_begun = true;
         }
         self.run_steps(entry, job, watch).await

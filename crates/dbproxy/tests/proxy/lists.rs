@@ -32,7 +32,7 @@ async fn a_list_of_any_length_up_to_the_limit_finds_just_its_rows(site: &Site) {
     let too_many = list((0..=MAX_ITEMS as i64).map(int));
     assert_eq!(
         client.call("among", &too_many).await,
-        Err(Failure::TooLarge)
+        Err(Failure::BadArgument)
     );
     let arguments = [
         list([1, 2, 3, 4, 5].map(int)),

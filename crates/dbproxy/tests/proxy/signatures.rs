@@ -160,7 +160,7 @@ fn judge(mut values: &[Value]) -> Result<(), Failure> {
             return Err(Failure::BadArgument);
         };
         if *count as usize > MAX_ITEMS {
-            return Err(Failure::TooLarge);
+            return Err(Failure::BadArgument);
         }
         values = match rest.split_at_checked(*count as usize * width) {
             Some((items, rest)) if items.chunks(width).all(fits) => rest,

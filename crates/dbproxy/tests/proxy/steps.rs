@@ -8,7 +8,9 @@ pub(crate) fn tests() -> Vec<Test> {
         the_rows_for_each_item_count_towards_one_limit,
     ];
     let servers = suite![a_procedure_that_conflicts_is_run_again].map(Test::on_servers);
-    everywhere.chain(servers).collect()
+    let mysql =
+        suite![the_last_id_is_never_an_earlier_callers].map(|test| test.only(&[Engine::Mysql]));
+    everywhere.chain(servers).chain(mysql).collect()
 }
 
 pub(crate) const ORDER: &str = "
@@ -113,4 +115,15 @@ async fn a_procedure_that_conflicts_is_run_again(site: &Site) {
         ints(&[100 + raised])
     );
     assert_eq!(clients[0].notes().await.len() as i64, raised);
+}
+
+async fn the_last_id_is_never_an_earlier_callers(site: &Site) {
+    site.declare(
+        "-- name: add_nothing :one\n-- returns: id i64\n\
+         INSERT INTO note (body) SELECT 'none' FROM DUAL WHERE FALSE;\n\
+         SELECT LAST_INSERT_ID() AS id;",
+    );
+    let mut client = site.start_with(|s| s.limits.writers = 1).await;
+    client.note("earlier").await.unwrap();
+    assert_eq!(client.call("add_nothing", &[]).await, ints(&[0]));
 }

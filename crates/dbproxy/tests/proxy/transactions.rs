@@ -9,10 +9,13 @@ pub(crate) fn tests() -> Vec<Test> {
         one_that_outlasts_its_time_is_rolled_back,
         a_failure_or_a_refusal_dooms_the_rest,
         its_calls_run_in_order_and_never_merge,
+        one_of_a_service_that_only_reads_sees_one_moment_and_holds_up_no_write,
+        calls_that_wait_behind_one_still_meet_their_deadline,
     ];
     let servers = suite![
         one_of_two_that_conflict_is_told_so,
         they_leave_a_writer_for_plain_calls,
+        one_service_leaves_room_for_the_transaction_of_another,
     ];
     everywhere.chain(servers.map(Test::on_servers)).collect()
 }
@@ -177,4 +180,45 @@ async fn they_leave_a_writer_for_plain_calls(site: &Site) {
     assert_eq!(third.outcome(waiting).await, count(1));
     third.commit().await.unwrap();
     assert_eq!(plain.notes().await, ["plain", "third"]);
+}
+
+async fn one_service_leaves_room_for_the_transaction_of_another(site: &Site) {
+    let mut other = site.start_with(|s| s.limits.writers = 4).await;
+    let mut greedy = [(); 3].map(|()| site.client("b"));
+    for client in &mut greedy {
+        client.begin();
+        client.send("note", &[text("held")]);
+        client.settle().await;
+    }
+    other.settle().await;
+    other.begin();
+    other.note("other").await.unwrap();
+    other.commit().await.unwrap();
+}
+
+async fn one_of_a_service_that_only_reads_sees_one_moment_and_holds_up_no_write(site: &Site) {
+    let mut writer = site.start().await;
+    let mut reader = site.client_granted("b", &["notes"]);
+    writer.note("before").await.unwrap();
+    reader.begin();
+    assert_eq!(reader.notes().await, ["before"]);
+    writer.note("during").await.unwrap();
+    assert_eq!(reader.notes().await, ["before"]);
+    reader.commit().await.unwrap();
+    assert_eq!(reader.notes().await, ["before", "during"]);
+}
+
+async fn calls_that_wait_behind_one_still_meet_their_deadline(site: &Site) {
+    let mut holder = site.start_with(|s| s.limits.writers = 1).await;
+    holder.begin();
+    holder.note("held").await.unwrap();
+    let mut waiter = site.client("b");
+    let plain = waiter.send_within(Some(50), "note", &[text("late")]);
+    waiter.begin();
+    let inside = waiter.send_within(Some(50), "note", &[text("late")]);
+    for id in [plain, inside, waiter.send_commit()] {
+        assert_eq!(waiter.outcome(id).await, Err(Failure::Timeout));
+    }
+    holder.commit().await.unwrap();
+    assert_eq!(holder.notes().await, ["held"]);
 }

@@ -14,7 +14,7 @@ pub enum Failure {
     /// The text names a field and its types.
     #[error("it has changed since the service was built: {0}")]
     Mismatch(String),
-    #[error("an argument does not fit its declared type, or its column")]
+    #[error("an argument does not fit its declared type or its column, or a list is too long")]
     BadArgument,
     #[error("a value in the result does not fit its declared type; the proxy's log says which")]
     BadValue,
@@ -22,7 +22,7 @@ pub enum Failure {
     NoRow,
     #[error("it found more than one row, where it may not")]
     ManyRows,
-    #[error("a list or its result is over the limit of rows or bytes")]
+    #[error("its result is over the limit of rows or bytes, or its lists are too long together")]
     TooLarge,
     /// These three have the engine's name for the constraint, if it gives one.
     #[error("it would break a unique constraint")]
