@@ -1,0 +1,10 @@
+//! A web host, and a proxy on the database's machine, as two sites on loopback.
+
+mod access;
+mod changes;
+mod pair;
+
+pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
+    let tests = [changes::tests(), access::tests()];
+    tests.into_iter().flatten().collect()
+}
