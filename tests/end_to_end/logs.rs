@@ -132,8 +132,6 @@ fn a_stopped_logger_stops_no_request_and_each_loss_is_counted() {
     let requests = [[&head, text.as_bytes()].concat(), post("/b/event", &text)];
 
     let logger = site.member("logger");
-    // On a busy host this takes so long that the launcher would replace the logger.
-    site.launcher().freeze();
     logger.freeze();
     for request in requests {
         let mut client = site.connect();
@@ -142,7 +140,6 @@ fn a_stopped_logger_stops_no_request_and_each_loss_is_counted() {
         }
     }
     logger.signal(Signal::CONT);
-    site.launcher().signal(Signal::CONT);
     wait_until("the losses to be reported", || {
         losses(&site, "service.a").0 > 0 && losses(&site, "service.b").0 > 0
     });
