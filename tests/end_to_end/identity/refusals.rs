@@ -106,6 +106,7 @@ fn audit_lists_the_grants_that_are_not_bound_to_a_user() {
             let expected = match member["name"].as_str().unwrap() {
                 "service.login" => json!(["add_user", "account"].map(unbound)),
                 "service.app" => json!([
+                    "main.org_notes has a statement that is bound only by a claim",
                     "main.visible_notes also runs without an identity",
                     unbound("end_session"),
                     unbound("adjust"),
@@ -122,7 +123,7 @@ fn audit_lists_the_grants_that_are_not_bound_to_a_user() {
                 found += 1;
             }
         }
-        assert_eq!(found, 8 + of_proxy.len());
+        assert_eq!(found, 9 + of_proxy.len());
         assert_eq!(text.matches("it is the issuer").count(), 1);
     };
     check(&site, &[]);
