@@ -28,6 +28,15 @@ pub struct Server {
 /// Builds the command and the demo's services, and gives the command's path.
 pub fn build_casemate() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
+    // `cargo bench` sets these. ring's build script watches them, and would run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|own| name.to_string_lossy().starts_with(own))
+        {
+            cargo.env_remove(name);
+        }
+    }
     cargo.current_dir(WORKSPACE).args(["build", "--release"]);
     if !cargo
         .args(PACKAGES.map(|package| format!("--package={package}")))

@@ -128,6 +128,15 @@ fn cargo<'a, T: DeserializeOwned>(
     arguments: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<T>> {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` sets these. A build script that watches them, as ring's does, would run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|own| name.to_string_lossy().starts_with(own))
+        {
+            command.env_remove(name);
+        }
+    }
     command
         .args(arguments)
         .current_dir(&config.directory)
