@@ -152,7 +152,7 @@ impl Supervisor<'_> {
             member.role != Role::Service && status.code() == Some(EXIT_TRY_LATER.into());
         let what = match &process.killed_because {
             Some(because) => format!("{member} was killed because {because}"),
-            None if try_later => format!("{member} cannot reach its server ({status})"),
+            None if try_later => format!("{member} cannot use its database yet ({status})"),
             None => format!("{member} exited ({status})"),
         };
         if self.is_stopping || process.is_draining() {
