@@ -10,7 +10,8 @@ use casemate_backend::{Connection, Fault, Limits, StartError};
 use casemate_procedures::{Location, Procedure};
 use casemate_wire::database::Failure;
 
-use crate::render::{Sample, Scope, Texts};
+use crate::render::{Scope, Texts};
+use crate::sample::Sample;
 use crate::turns::Lane;
 use crate::{Settings, identity, shape};
 

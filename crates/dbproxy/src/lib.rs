@@ -8,8 +8,8 @@
 //! - What it is told: `settings`. `serve` follows the launcher's orders, and `chores` are what a
 //!   command has it do once.
 //! - `proxy`: start, new channels and stop.
-//! - `catalog`: the procedures, checked against the schema. `shape` says which may merge, and
-//!   `render` spells their statements for the engine.
+//! - `catalog`: the procedures, checked against the schema with `sample` values. `shape` says which
+//!   may merge, and `render` spells their statements for the engine.
 //! - `session`: reads one channel. `binding` matches a service's signature to a procedure, and
 //!   `identity` says whose a token is.
 //! - `link`: one channel's unanswered calls, each a `job`, and the limits on them. Some belong to a
@@ -32,6 +32,7 @@ mod merge;
 mod proxy;
 mod rate;
 mod render;
+mod sample;
 mod serve;
 mod service;
 mod session;

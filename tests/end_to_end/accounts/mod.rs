@@ -2,11 +2,9 @@
 //!
 //! - `users`: requests by its users.
 //! - `ledger`: transfers, and whether they add up.
-//! - `load`: an errand that is repeated while a test does something else.
 //! - `memory`: which processes hold a secret.
 
 mod ledger;
-mod load;
 mod memory;
 mod users;
 
@@ -18,7 +16,6 @@ use std::process::Command;
 use crate::harness::{Launch, Need, Site, as_ordinary_user, program};
 
 pub(crate) use ledger::Ledger;
-pub(crate) use load::Load;
 pub(crate) use users::bearer;
 
 pub(crate) const SQLITE: &str = "sqlite:main.db";

@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::names_in;
-use crate::accounts::{Accounts, Ledger, Load, Operator, SQLITE, config};
-use crate::harness::{Signal, assert_has, tests};
+use crate::accounts::{Accounts, Ledger, Operator, SQLITE, config};
+use crate::harness::{Load, Signal, assert_has, tests};
 
 tests! {
     a_copy_made_during_writes_is_whole_and_can_be_restored,

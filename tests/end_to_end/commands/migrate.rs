@@ -3,8 +3,8 @@
 use casemate_test_databases::{Database, Engine};
 
 use super::{TAGS_MIGRATION, add_tags, remove_tags};
-use crate::accounts::{Accounts, Ledger, Load, Operator, config, with};
-use crate::harness::{Launch, assert_has, tests, wait_until};
+use crate::accounts::{Accounts, Ledger, Operator, config, with};
+use crate::harness::{Launch, Load, assert_has, tests, wait_until};
 
 tests! {
     manual_migrations_wait_for_the_command on EachEngine,

@@ -9,12 +9,13 @@
 //! - `process`: a process, as `/proc` shows it.
 //! - `client`: HTTP on a raw socket.
 //! - `request`: requests, as bytes.
-//! - `traffic`: clients that keep asking.
+//! - `load`: errands that repeat during a test. `traffic` is such, on raw connections.
 //! - `wait`: waits on a condition.
 
 mod client;
 mod engines;
 mod launch;
+mod load;
 mod log;
 mod needs;
 mod process;
@@ -29,6 +30,7 @@ pub(crate) use rustix::process::Signal;
 pub(crate) use client::{Client, Response};
 pub(crate) use engines::{On, SharedServers, trials};
 pub(crate) use launch::Launch;
+pub(crate) use load::Load;
 pub(crate) use needs::{Need, tests, trial};
 pub(crate) use process::Process;
 pub(crate) use programs::{Programs, program, repository, target_directory};

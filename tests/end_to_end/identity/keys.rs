@@ -3,8 +3,8 @@
 use base64::Engine as _;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 
-use crate::accounts::{Accounts, Load, Operator, SQLITE, bearer, config, with};
-use crate::harness::{assert_has, tests};
+use crate::accounts::{Accounts, Operator, SQLITE, bearer, config, with};
+use crate::harness::{Load, assert_has, tests};
 
 tests! {
     the_key_is_rotated_with_no_failed_request_and_its_tokens_die_with_it,

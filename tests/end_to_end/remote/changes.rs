@@ -1,8 +1,8 @@
 //! Either side is reloaded or killed while the other serves.
 
 use super::pair::{APP_GRANTS, Pair};
-use crate::accounts::{Accounts, Ledger, Load, SQLITE};
-use crate::harness::{Signal, assert_has, get, tests};
+use crate::accounts::{Accounts, Ledger, SQLITE};
+use crate::harness::{Load, Signal, assert_has, get, tests};
 
 tests! {
     a_reload_of_either_side_fails_no_request,

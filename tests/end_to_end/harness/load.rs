@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ScopedJoinHandle};
 
-use crate::harness::{pause, wait_until};
+use super::{pause, wait_until};
 
 pub(crate) struct Load<'scope> {
     /// Each with its count of finished errands.
@@ -12,11 +12,20 @@ pub(crate) struct Load<'scope> {
 }
 
 impl Load<'_> {
+    /// Runs `test` beside three clients.
     pub(crate) fn during<T>(errand: impl Fn() + Sync, test: impl FnOnce(&Load<'_>) -> T) -> T {
-        let counts: [AtomicUsize; 3] = Default::default();
-        let (is_over, errand) = (&AtomicBool::new(false), &errand);
+        Self::of([&errand; 3], test)
+    }
+
+    /// Runs `test` beside a client for each errand.
+    pub(super) fn of<T, const N: usize>(
+        errands: [impl FnMut() + Send; N],
+        test: impl FnOnce(&Load<'_>) -> T,
+    ) -> T {
+        let counts = [const { AtomicUsize::new(0) }; N];
+        let is_over = &AtomicBool::new(false);
         thread::scope(|scope| {
-            let clients = counts.iter().map(|count| {
+            let clients = counts.iter().zip(errands).map(|(count, mut errand)| {
                 let client = scope.spawn(move || {
                     while !is_over.load(Ordering::Relaxed) {
                         errand();
