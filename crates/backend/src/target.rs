@@ -1,5 +1,7 @@
 //! Where a database is, and how to log in to it.
 
+use std::net::IpAddr;
+
 use casemate_wire::control::SecretBytes;
 use casemate_wire::database::Engine;
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,18 @@ impl Target {
             Self::Sqlite(_) => Engine::Sqlite,
             Self::Postgres(_) => Engine::Postgres,
             Self::Mysql(_) => Engine::Mysql,
+        }
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        let (Self::Postgres(server) | Self::Mysql(server)) = self else {
+            return true;
+        };
+        match &server.address {
+            Address::Unix(_) => true,
+            Address::Tcp { host, .. } => {
+                host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Matches the signature that a service was built with to the procedure as it is now, by name.
 
+use std::cell::Cell;
 use std::mem;
 use std::vec::IntoIter;
 
@@ -19,6 +20,8 @@ pub(crate) struct Binding {
     /// For each of the service's columns, its place among the procedure's. No place comes twice.
     pub(crate) columns: Vec<usize>,
     column_count: usize,
+    /// Whether the last read through it was.
+    pub(crate) is_slow: Cell<bool>,
 }
 
 /// How the service sends one argument.
@@ -60,6 +63,7 @@ impl Binding {
                 .map(|field| place(field, &procedure.columns))
                 .collect(),
             column_count: procedure.columns.len(),
+            is_slow: Cell::new(false),
         })
     }
 

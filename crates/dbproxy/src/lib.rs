@@ -16,7 +16,7 @@
 //!   `transaction`.
 //! - `service`: what a service's channels share: the `rate` of each grant, and its `allowance` of
 //!   log lines.
-//! - `turns`: whose calls a free worker takes.
+//! - `turns`: whose calls a free worker takes. `restraint` holds slow reads back.
 //! - `worker`: runs them. `merge` makes one statement of many look-ups.
 
 #![forbid(unsafe_code)]
@@ -32,6 +32,7 @@ mod merge;
 mod proxy;
 mod rate;
 mod render;
+mod restraint;
 mod sample;
 mod serve;
 mod service;

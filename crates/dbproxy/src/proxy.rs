@@ -77,7 +77,7 @@ impl Proxy {
             catalog,
             identities: settings.identity.as_ref().map(Identities::new),
             limits,
-            turns: Turns::default(),
+            turns: Turns::new(limits.slow_readers),
         });
         let pool = Rc::new(Pool::new(backend, &settings.target, shared.clone()));
         let mut workers = JoinSet::new();

@@ -12,6 +12,7 @@ use crate::Grant;
 use crate::allowance::Allowance;
 use crate::catalog::Entry;
 use crate::rate::{Debt, Permit};
+use crate::restraint::Pace;
 use crate::turns::{ByLane, Usage};
 
 /// A service, by its name in the config.
@@ -51,6 +52,7 @@ impl Services {
                 caller: caller.clone(),
                 database: self.database.clone(),
                 usage: ByLane::default(),
+                pace: Pace::default(),
                 calls: Cell::new(0),
                 debts: RefCell::default(),
                 allowance: RefCell::default(),
@@ -68,6 +70,7 @@ pub(crate) struct Service {
     pub(crate) caller: Caller,
     pub(crate) database: String,
     pub(crate) usage: ByLane<Usage>,
+    pub(crate) pace: Pace,
     /// Those that are unanswered.
     pub(crate) calls: Cell<usize>,
     /// By procedure.

@@ -66,6 +66,8 @@ pub struct Limits {
     /// Unanswered, for one service, over all its channels.
     pub calls: usize,
     pub readers: usize,
+    /// How many of those one service's slow reads may hold, while another service is active.
+    pub slow_readers: usize,
     /// 1 for SQLite.
     pub writers: usize,
 }

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::link::Link;
+use crate::restraint::{self, Reading};
 use crate::transaction::Transaction;
 
 /// Reads and writes have their own workers, so neither waits for the other.
@@ -74,6 +75,7 @@ struct Crew {
 pub(crate) struct Turns {
     links: RefCell<Vec<Rc<Link>>>,
     crews: ByLane<Crew>,
+    slow_readers: usize,
     /// How many turns there have been.
     clock: Cell<u64>,
     /// A link has left, a worker has connected or lost its connection, or the proxy has closed.
@@ -87,6 +89,7 @@ pub(crate) struct Turn<'a> {
     pub(crate) transaction: Option<Rc<Transaction>>,
     pub(crate) began: Instant,
     lane: Lane,
+    reading: Option<Reading>,
     turns: &'a Turns,
 }
 
@@ -97,7 +100,11 @@ impl Drop for Turn<'_> {
             &self.turns.crews[self.lane],
         );
         usage.workers.update(|workers| workers - 1);
-        usage.time.update(|time| time + self.began.elapsed());
+        let took = self.began.elapsed();
+        usage.time.update(|time| time + took);
+        if let Some(reading) = &self.reading {
+            reading.end(&self.link.service.pace, took);
+        }
         crew.busy.update(|busy| busy - 1);
         if self.transaction.is_some() {
             usage.transactions.update(|open| open - 1);
@@ -107,6 +114,13 @@ impl Drop for Turn<'_> {
 }
 
 impl Turns {
+    pub(crate) fn new(slow_readers: usize) -> Self {
+        Self {
+            slow_readers,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn join(&self, link: Rc<Link>) {
         self.links.borrow_mut().push(link);
     }
@@ -165,10 +179,14 @@ impl Turns {
                 usage.transactions.update(|open| open + 1);
                 crew.transactions.update(|open| open + 1);
             }
+            let is_read = lane == Lane::Read && transaction.is_none();
+            let (reading, began) = (is_read.then(|| self.begin_read(&link)), Instant::now());
+            link.service.pace.last_turn.set(Some(began));
             return Some(Turn {
                 link,
                 transaction,
-                began: Instant::now(),
+                began,
+                reading,
                 lane,
                 turns: self,
             });
@@ -176,11 +194,30 @@ impl Turns {
         None
     }
 
+    /// The place of the link's oldest plain call that may run now.
+    fn next_call(&self, link: &Link, lane: Lane) -> Option<usize> {
+        match lane {
+            Lane::Read => restraint::next_read(link, &self.links.borrow(), self.slow_readers),
+            Lane::Write => link.waiting[lane].borrow().front().map(|_| 0),
+        }
+    }
+
+    /// Puts that call first, for the worker to take.
+    fn begin_read(&self, link: &Link) -> Reading {
+        // A rival can only have fallen idle since the link was found due.
+        let place = self.next_call(link, Lane::Read).expect("the link is due");
+        let mut waiting = link.waiting[Lane::Read].borrow_mut();
+        (0..place)
+            .rev()
+            .for_each(|earlier| waiting.swap(earlier, earlier + 1));
+        Reading::begin(&link.service.pace, waiting[0].binding.clone())
+    }
+
     fn due(&self, lane: Lane) -> Option<Rc<Link>> {
         let (links, crew) = (self.links.borrow(), &self.crews[lane]);
         let free = crew.connected.get().saturating_sub(crew.busy.get());
         let may_run = |link: &&Rc<Link>| {
-            let has_work = !link.waiting[lane].borrow().is_empty()
+            let has_work = self.next_call(link, lane).is_some()
                 || (!link.transactions.borrow().is_empty()
                     && self.has_room_for_transaction(link, lane));
             // So slow statements leave a worker for a service that comes with a quick one. The
@@ -217,7 +254,9 @@ impl Turns {
 
     /// The link's oldest waiting transaction, unless a plain call has waited longer.
     fn take_transaction(&self, link: &Link, lane: Lane) -> Option<Rc<Transaction>> {
-        let call = link.waiting[lane].borrow().front().map(|job| job.arrived);
+        let call = self
+            .next_call(link, lane)
+            .map(|place| link.waiting[lane].borrow()[place].arrived);
         link.transactions.borrow_mut().pop_front_if(|oldest| {
             self.has_room_for_transaction(link, lane)
                 && call.is_none_or(|call| oldest.first_call(|job| job.arrived) < Some(call))

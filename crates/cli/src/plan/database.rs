@@ -95,10 +95,17 @@ pub(super) fn settings(
     sql: &Sql,
     identity: Option<&IdentitySettings>,
 ) -> Result<Settings> {
-    let limits = database.limits;
+    let (limits, target) = (database.limits, host.target(database, url)?);
+    // Half of the cores, where the database shares them with the site.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let slow_readers = if target.is_on_this_machine() {
+        cores.div_ceil(2)
+    } else {
+        limits.readers
+    };
     Ok(Settings {
         name: database.name.to_string(),
-        target: host.target(database, url)?,
+        target,
         migrations: sql.migrations.clone(),
         migrated_by: migrated_by(database),
         procedures: sql.procedures.clone(),
@@ -109,6 +116,7 @@ pub(super) fn settings(
             transaction_timeout: limits.transaction_timeout,
             calls: limits.calls_in_flight,
             readers: limits.readers,
+            slow_readers,
             writers: limits.writers,
         },
         // So that a new key leaves the other proxies alone.

@@ -7,7 +7,10 @@ pub(crate) fn tests() -> Vec<Test> {
         slow_reads_of_one_or_two_services_leave_a_worker_for_another,
         services_take_turns_at_one_writer,
     ];
-    let servers = suite![slow_writes_of_one_or_two_services_leave_a_worker_for_another];
+    let servers = suite![
+        slow_writes_of_one_or_two_services_leave_a_worker_for_another,
+        slow_reads_are_held_back_beside_an_active_service_and_quick_ones_are_not
+    ];
     everywhere.chain(servers.map(Test::on_servers)).collect()
 }
 
@@ -72,4 +75,25 @@ async fn services_take_turns_at_one_writer(site: &Site) {
     busy.cancel(blocker);
     busy.outcome(calls[2]).await.unwrap();
     assert_eq!(busy.notes().await, ["quiet", "busy", "busy", "busy"]);
+}
+
+async fn slow_reads_are_held_back_beside_an_active_service_and_quick_ones_are_not(site: &Site) {
+    let sleep = site.pick("", "pg_sleep(:seconds)", "SLEEP(:seconds)");
+    site.declare(&format!(
+        "-- name: nap :one\n-- params: seconds f64\n-- returns: one i64\nSELECT 1 AS one, {sleep};"
+    ));
+    let mut slow = site
+        .start_with(|s| (s.limits.readers, s.limits.slow_readers) = (WORKERS, 1))
+        .await;
+    let mut other = site.client("b");
+    slow.call("nap", &[Value::F64(0.05)]).await.unwrap();
+    let endless = slow.send("nap", &[Value::F64(600.0)]);
+    calls::sleepers(site, 1).await;
+    other.notes().await;
+    // It would be answered at once, if it ran.
+    let held = slow.send_within(Some(500), "nap", &[Value::F64(0.0)]);
+    assert!(slow.notes().await.is_empty());
+    assert_eq!(slow.outcome(held).await, Err(Failure::Timeout));
+    slow.cancel(endless);
+    assert_eq!(slow.call("nap", &[Value::F64(0.0)]).await, ints(&[1]));
 }

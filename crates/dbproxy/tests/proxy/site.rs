@@ -160,6 +160,7 @@ impl Site {
                 transaction_timeout: NEVER,
                 calls: 16_384,
                 readers: 2,
+                slow_readers: usize::MAX,
                 writers: self.pick(1, 2, 2),
             },
             identity: Some(self.identity()),
