@@ -17,7 +17,8 @@ const STATUS: &str = r#"{"Status":{"launcher_pid":9,"is_ready":true,"service_log
 "access_log":"/a","protections_off":[],"members":[
 {"index":3,"member":{"role":"Logger","name":""},"state":"Running","uid":70000,"address":null,
 "failures":0,"last_failure":null,"reach":[],
-"processes":[{"pid":10,"uptime_seconds":5,"is_draining":false,"landlock":6}]},
+"processes":[{"pid":10,"uptime_seconds":5,"is_draining":false,"landlock":6,
+"is_granted_network":false}]},
 {"index":5,"member":{"role":"Proxy","name":"main"},"state":"Starting","uid":null,"address":null,
 "failures":0,"last_failure":null,"reach":[],"processes":[]},
 {"index":8,"member":{"role":"Service","name":"logger"},"state":"Broken","uid":null,"address":null,

@@ -82,6 +82,13 @@ fn wait_until_linked(site: &Site) {
     });
 }
 
+/// Not the database's files, which each of the proxy's readers opens at its first call.
+fn held_by(process: &Process) -> Vec<String> {
+    let mut held = process.descriptors();
+    held.retain(|file| !file.contains(".db"));
+    held
+}
+
 /// Every process but the intruder, with how many descriptors it had.
 struct Bystanders(BTreeMap<String, (Process, usize)>, usize);
 
@@ -91,7 +98,7 @@ impl Bystanders {
         members.remove("service.x");
         let counted = members.into_iter().map(|(name, process)| {
             process.wait_until_idle();
-            let count = process.descriptors().len();
+            let count = held_by(&process).len();
             (name, (process, count))
         });
         Self(counted.collect(), site.launcher().descriptors().len())
@@ -105,7 +112,7 @@ impl Bystanders {
         for (name, process, count) in members.chain([("launcher", site.launcher(), self.1)]) {
             assert!(!process.has_exited(), "{name} went with it");
             wait_until(&format!("{name} to hold {count} descriptors"), || {
-                let held = process.descriptors();
+                let held = held_by(process);
                 held.len() <= count && !held.iter().any(|file| file.ends_with("flooded"))
             });
         }
