@@ -34,6 +34,9 @@ async fn first_calls_after_an_unnoticed_restart_succeed(site: &Site, client: &mu
     client.note("first").await.unwrap();
     assert_eq!(client.notes().await, ["first"]);
 
+    // A worker may still be connecting again, and would rightly take a restart for an outage.
+    site.proxy().close().await;
+    *client = site.start().await;
     restart();
     for reply in client
         .together(&vec![("hash_of", vec![int(1)], None); 2])
