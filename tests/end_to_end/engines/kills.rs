@@ -15,7 +15,7 @@ tests! {
 
 /// For each victim: the kills that must cut a transfer short, and the most that are tried.
 const HITS: usize = 2;
-const TRIES: usize = 8;
+const TRIES: usize = 24;
 
 fn transfers_keep_their_total_through_kill_9(database: &Database) {
     let mut site = bank::start(&bank::config(&bank::local(database)));
@@ -23,10 +23,13 @@ fn transfers_keep_their_total_through_kill_9(database: &Database) {
         tellers.flow();
         for victim in ["service.a", "dbproxy.main", "database"] {
             let hits = (0..TRIES).filter(|_| {
-                let is_hit = tellers.suffer(|| {
-                    kill(&mut site, database, victim);
-                    site.addresses[0]
-                });
+                let is_hit = match victim == "database" && database.engine() != Engine::Sqlite {
+                    true => tellers.work_through(|| kill(&mut site, database, victim)),
+                    false => tellers.suffer(|| {
+                        kill(&mut site, database, victim);
+                        site.addresses[0]
+                    }),
+                };
                 assert_eq!(site.wait_for_ok("/a/total"), bank::TOTAL.to_string());
                 is_hit
             });

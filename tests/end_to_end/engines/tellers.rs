@@ -94,6 +94,21 @@ impl Tellers {
         );
         *address = kill();
         drop(address);
+        self.was_hurt(kills, before)
+    }
+
+    /// For a kill that takes longer than a transfer, and leaves the site's address alone. Transfers
+    /// go on meanwhile, so that it falls among them. Says whether any was lost or refused.
+    #[track_caller]
+    pub(super) fn work_through(&self, kill: impl FnOnce()) -> bool {
+        let before = self.slips.lock().unwrap().len();
+        kill();
+        self.was_hurt(self.kills.fetch_add(1, SeqCst), before)
+    }
+
+    /// Waits for transfers to succeed again, and looks at those that began before the kill's end.
+    #[track_caller]
+    fn was_hurt(&self, kills: usize, before: usize) -> bool {
         self.flow();
         let slips = self.slips.lock().unwrap();
         slips[before..].iter().any(|slip| {
