@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use casemate_wire::admin::{Answer, Command};
 use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
 use casemate_wire::log::Level;
+use casemate_wire::publish::Publication;
 use casemate_wire::{ChannelError, Reader, Sender};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
@@ -24,6 +25,9 @@ pub enum Event<S> {
     /// These replace the earlier settings.
     Settings(S),
     Take(Purpose, OwnedFd),
+    /// From pubd, in place of any earlier one. Unless pubd is stalled, it comes before every later
+    /// order, so a heartbeat shows that it is in use.
+    Published(Publication),
     Note(Level, String),
     Retire(Instance),
     Outlook(Member, Outlook),

@@ -99,7 +99,7 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 accepting.abort_all();
                 reception.stop();
             }
-            Event::Take(..) | Event::Note(..) | Event::Answer(..) => {}
+            Event::Take(..) | Event::Note(..) | Event::Answer(..) | Event::Published(_) => {}
         }
     }
 }

@@ -65,7 +65,7 @@ async fn serve(mut control: Control<()>) -> io::Result<()> {
                     }
                 }
                 Event::Note(level, text) => logger.note(level, &text)?,
-                Event::Settings(()) | Event::Retire(_) | Event::Outlook(..) | Event::Answer(..) => {}
+                Event::Settings(()) | Event::Retire(_) | Event::Outlook(..) | Event::Answer(..) | Event::Published(_) => {}
                 Event::Stop => return logger.stop(),
             },
             pace = next_round(&mut sources, &mut logger) => {

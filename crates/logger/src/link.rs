@@ -63,7 +63,7 @@ impl Link {
             Record::Access(access) => match self.peer.member.role {
                 Role::Service => logs.access(&self.peer.member.name, &access),
                 Role::Dispatcher => logs.access("-", &access),
-                Role::Proxy | Role::Migrator | Role::Logger | Role::Monitor => {
+                Role::Proxy | Role::Migrator | Role::Logger | Role::Monitor | Role::Publisher => {
                     return Err(Violation::Rule("it logged a request, and it answers none"));
                 }
             },

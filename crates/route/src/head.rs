@@ -25,6 +25,7 @@ pub struct Head<'a> {
     pub line: &'a [u8],
     pub referer: &'a [u8],
     pub user_agent: &'a [u8],
+    pub accept: &'a [u8],
     /// Whether the client expects to send another request on the connection.
     pub keep_alive: bool,
     pub is_http_1_0: bool,
@@ -144,6 +145,7 @@ fn parse<'a>(bytes: &'a [u8], line: &'a [u8]) -> Result<Option<Head<'a>>, HeadEr
         line,
         referer: fields.referer,
         user_agent: fields.user_agent,
+        accept: fields.accept,
         keep_alive: !fields.close && (minor == 1 || fields.keep_alive),
         is_http_1_0: minor == 0,
         fields: request.headers.len(),
@@ -162,6 +164,7 @@ struct Fields<'a> {
     keep_alive: bool,
     referer: &'a [u8],
     user_agent: &'a [u8],
+    accept: &'a [u8],
 }
 
 impl<'a> Fields<'a> {
@@ -192,6 +195,8 @@ impl<'a> Fields<'a> {
                 fields.referer = value;
             } else if is("user-agent") {
                 fields.user_agent = value;
+            } else if is("accept") {
+                fields.accept = value;
             }
         }
         Ok(fields)

@@ -8,8 +8,7 @@ use casemate_wire::Context;
 use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
 use crate::database::Proxies;
-use crate::handoff::Server;
-use crate::{Db, Result, settings};
+use crate::{Db, Result, handoff, settings};
 
 /// Serves `router` until the site stops.
 ///
@@ -25,7 +24,7 @@ use crate::{Db, Result, settings};
 pub fn serve(router: Router) -> Result<()> {
     casemate_child::run(async |mut control, settings: ServiceSettings| {
         let proxies = Proxies::new(&settings);
-        let server = Server::new(router, proxies.clone());
+        let server = handoff::borrower(router, proxies.clone());
         let connect = |end| server.connect(end);
         control.reporter().ready();
         follow_orders(&mut control, &proxies, connect).await;
@@ -93,7 +92,7 @@ async fn follow_orders(
             Event::Take(Purpose::Link(peer, _), end) => match peer.member.role {
                 Role::Dispatcher => connect_dispatcher(end),
                 Role::Proxy => proxies.connect(&peer.member.name, end),
-                Role::Logger | Role::Migrator | Role::Monitor | Role::Service => {}
+                _ => {}
             },
             Event::Settings(latest) => {
                 proxies.update(&latest);

@@ -34,13 +34,15 @@ pub enum Role {
     Monitor,
     /// Applies a database's migrations under credentials that its proxy never has, and exits.
     Migrator,
+    /// pubd: reads and checks the templates, and sends each peer its share.
+    Publisher,
 }
 
 /// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Member {
     pub role: Role,
-    /// The config's name for the service, database or listener. Empty for the logger and the monitor.
+    /// The config's name for the service, database or listener. Empty for all others.
     pub name: String,
 }
 
@@ -56,6 +58,7 @@ impl fmt::Display for Member {
         match self.role {
             Role::Logger => f.write_str("logger"),
             Role::Monitor => f.write_str("monitor"),
+            Role::Publisher => f.write_str("pubd"),
             Role::Proxy => write!(f, "dbproxy.{}", self.name),
             Role::Migrator => write!(f, "migrator.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),
@@ -138,6 +141,10 @@ pub enum Purpose {
     Listener,
     /// For a daemon that a command runs once: the file to write its product to, such as a backup.
     Product,
+    /// For pubd, right after its settings: a file in memory that outlives it, until the next
+    /// `publish` or reload. The first process writes there what it has read and checked, and the
+    /// launcher seals it, unread, at [`Report::Ready`]. So a crash publishes nothing new.
+    Snapshot,
 }
 
 /// All that the launcher ever reads from a child: no text, and no path.
@@ -156,7 +163,7 @@ impl Message for Report {
 }
 
 /// What a service is told about itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServiceSettings {
     pub name: String,
     /// Where its grants stand, as `file:line`, so that a denial can point there.
@@ -169,6 +176,39 @@ pub struct ServiceSettings {
     pub identity: Option<IdentitySettings>,
     /// For the issuer alone: the 32 bytes of its Ed25519 private key.
     pub signing_key: Option<SecretBytes>,
+    pub own: OwnSettings,
+    pub limits: RequestLimits,
+    /// Whether it is granted any. If so, it is not ready until pubd has sent them.
+    pub has_templates: bool,
+}
+
+/// `[service.NAME.settings]`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OwnSettings {
+    /// An object, or empty if there is no such table. `{"secret": NAME}` stands for a secret.
+    pub json: String,
+    /// Of the table, or else of the service's heading, as `file:line`.
+    pub location: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestLimits {
+    /// The most bytes in a request's body.
+    pub body: u64,
+    /// How long a handler may take to begin its response, less the time that it waits for the body.
+    pub request_timeout: Duration,
+    /// How long a client may send nothing of a body that is awaited, or take nothing of a response.
+    pub stall_timeout: Duration,
+}
+
+impl Default for RequestLimits {
+    fn default() -> Self {
+        Self {
+            body: 2 * 1024 * 1024,
+            request_timeout: Duration::from_secs(30),
+            stall_timeout: Duration::from_secs(60),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,8 +9,8 @@
 //!
 //! - Transport: `codec` (values to bytes), `inbox` and `outbox` (frames), `channel` (the same on
 //!   tokio), `socket` (readiness), `system` (the unsafe calls).
-//! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], and the [`Context`] that requests
-//!   and calls carry. [`identity`] is a part of their settings.
+//! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], [`publish`], and the
+//!   [`Context`] that requests and calls carry. [`identity`] is a part of their settings.
 
 pub mod admin;
 mod channel;
@@ -23,6 +23,7 @@ pub mod identity;
 mod inbox;
 pub mod log;
 mod outbox;
+pub mod publish;
 mod socket;
 mod system;
 #[cfg(test)]

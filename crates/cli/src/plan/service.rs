@@ -49,6 +49,7 @@ pub(super) fn plan(
         secrets: secrets.of(service)?,
         identity: keys.public.clone(),
         signing_key: keys.private_of(&service.name),
+        ..ServiceSettings::default()
     };
     let fixed = (
         &uses,

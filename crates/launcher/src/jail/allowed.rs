@@ -98,7 +98,7 @@ pub(super) fn rules(role: Role, own_pid: i32, ticket: [u64; 2]) -> Vec<Rule> {
         Role::Service => &[EVERY_ROLE, WITH_FILES, SERVICE],
         Role::Proxy | Role::Migrator => &[EVERY_ROLE, WITH_FILES],
         Role::Dispatcher | Role::Monitor => &[EVERY_ROLE, &["accept4"]],
-        Role::Logger => &[EVERY_ROLE],
+        Role::Logger | Role::Publisher => &[EVERY_ROLE],
     };
     let names = lists
         .iter()

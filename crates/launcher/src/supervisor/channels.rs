@@ -74,7 +74,7 @@ impl Supervisor<'_> {
         match slot.plan.member.role {
             Role::Logger => self.give_logs(instance),
             Role::Dispatcher => self.tell_outlooks(instance, site, slot),
-            Role::Proxy | Role::Migrator | Role::Service | Role::Monitor => {}
+            Role::Proxy | Role::Migrator | Role::Service | Role::Monitor | Role::Publisher => {}
         }
         for (used, terms) in &slot.plan.uses {
             self.link_to_each(instance, &site.slots[used], terms, providers);

@@ -14,6 +14,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use casemate_loan::IDLE;
 use casemate_route::{BodyScanner, Head, HeadScanner, is_blank};
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
@@ -27,9 +28,6 @@ use super::timer::Timer;
 
 /// hyper takes this many fields without allocating. A head with more starts a loan of its own.
 pub(super) const USUAL_FIELDS: usize = 100;
-
-/// How long after a response the connection is kept for another whole head.
-const IDLE: Duration = Duration::from_millis(100);
 
 /// A client that has closed its sending side may be waiting or may have left, and only a write
 /// tells which. If there is nothing to write to it for this long, its request is dropped.

@@ -1,0 +1,33 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The template tree. It is absolute, and granted as a path of the host.
+    pub directory: PathBuf,
+    /// The same as the operator would type it, for messages.
+    pub shown_as: String,
+    /// `[vars]` as a JSON object.
+    pub vars: String,
+    /// By service. A name that ends in `/` stands for every template under it.
+    pub grants: BTreeMap<String, Vec<Named>>,
+    /// By status. `None` is for every status that has no page of its own.
+    pub error_pages: BTreeMap<Option<u16>, Named>,
+    /// For `casemate check`: exit once the tree is checked. No snapshot comes.
+    pub only_check: bool,
+}
+
+/// A template's name in the config.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    /// As `file:line`.
+    pub location: String,
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::FAILURE
+}
