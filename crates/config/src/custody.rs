@@ -83,11 +83,11 @@ pub(crate) fn check(site: &Config) -> Result<()> {
     for service in &site.services {
         for listed in &service.secrets {
             if let Some((name, purpose)) = held.get(&sources[listed]) {
-                let service = &service.name;
+                let (key, service) = (service.key_that_grants(listed), &service.name);
                 let cause =
                     format!("service `{service}` may not read secret `{listed}`: it is {purpose}");
                 let help = format!(
-                    "remove it from `secrets` under [service.{service}]; Casemate gives it to the \
+                    "remove it from `{key}` under [service.{service}]; Casemate gives it to the \
                      process that needs it"
                 );
                 return Err(name.location.error(cause, help));

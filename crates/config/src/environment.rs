@@ -66,8 +66,9 @@ fn text<'a>(name: &str, node: &'a Node) -> Result<&'a str> {
         .error(format!("the value of {} {problem}", quote(name)), help))
 }
 
-/// Whether the line at `offset` may have a part of an `env` value: whether its statement, or the
-/// heading above, has a word like `env`. It goes by tokens, because the text may not parse.
+/// Whether the line at `offset` may have a part of a value in `env` or `settings`: whether its
+/// statement, or the heading above, has a word like those. It goes by tokens, because the text may
+/// not parse.
 pub(crate) fn may_have_value(text: &str, offset: usize) -> bool {
     let (mut depth, mut has_begun, mut is_heading) = (0usize, false, false);
     let (mut in_heading, mut in_statement) = (false, false);
@@ -91,7 +92,7 @@ pub(crate) fn may_have_value(text: &str, offset: usize) -> bool {
             TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
                 depth = depth.saturating_sub(1)
             }
-            _ if is_like_env(&text[token.span().start()..token.span().end()]) => {
+            _ if heads_private_values(&text[token.span().start()..token.span().end()]) => {
                 in_statement = true;
                 in_heading |= is_heading;
             }
@@ -103,7 +104,8 @@ pub(crate) fn may_have_value(text: &str, offset: usize) -> bool {
 }
 
 /// A misspelt key has the same values.
-fn is_like_env(token: &str) -> bool {
+fn heads_private_values(token: &str) -> bool {
     let word = token.trim_matches(['"', '\'']).to_ascii_lowercase();
-    word.starts_with("env") || word == "evn"
+    let is_like_settings = word.len() < 12 && strsim::osa_distance(&word, "settings") <= 1;
+    word.starts_with("env") || word == "evn" || is_like_settings
 }

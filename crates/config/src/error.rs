@@ -11,7 +11,8 @@ pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
 const MAX_QUOTE: usize = 160;
 
 /// It displays as below, safe for a terminal. The line is left out if the file cannot be read, or
-/// if it may have the value of an environment variable. What may be a password is masked.
+/// if it may have the value of a setting or of an environment variable. What may be a password is
+/// masked.
 ///
 /// ```text
 /// [service.null] has no key `rotes`

@@ -10,7 +10,7 @@ use crate::error::{Result, quote};
 use crate::name::Name;
 use crate::source::Located;
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, scalar, secret};
+use crate::{Config, Program, scalar, secret};
 
 const KEYS: Keys = &[
     r#"issuer = "login""#,
@@ -95,8 +95,14 @@ fn issuer(table: &Table<'_>, site: &Config) -> Result<Option<Issuer>> {
     table.require_with("issuer", &["key"])?;
     table.read("issuer", |value| {
         let known = site.services.iter().map(|service| &service.name);
+        let service = Name::find(value.text()?, "service", known, value)?;
+        let mut named = site.services.iter().filter(|own| own.name == service);
+        if named.any(|own| matches!(own.program.value, Program::Static(_))) {
+            let cause = format!("service `{service}` is static, so it cannot sign users in");
+            return Err(value.error(cause, "name a service that has a `package` or a `binary`"));
+        }
         Ok(Issuer {
-            service: Name::find(value.text()?, "service", known, value)?,
+            service,
             key: secret::find(table.require("key")?, &site.secrets)?,
         })
     })

@@ -5,31 +5,39 @@
 //! whatever it quotes. It holds nothing open, and reads only the config and its overlay: whoever
 //! uses a path or an address reports a failure with [`Location::error`].
 //!
-//! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `identity`, `secret`, `service`.
-//!   A new key is a line in its table's `KEYS`, a field, and the line that reads it.
+//! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `identity`, `secret`, `service`,
+//!   `templates`, `dev`, and `data` (`vars` and `settings`, whose keys are the user's own). A new key
+//!   is a line in its table's `KEYS`, a field, the line that reads it, and a row in docs/config.md.
+//! - What a service runs: `program`, and `files` if it is static.
 //! - Parts of a database: `login` (where its URL is kept), `url`, `limits`, `remote` (web hosts).
 //! - What a service is granted: `grant` (procedures), `rate`, `environment`, `reach` (the rest).
 //! - Rules between tables: `routes` (ties), `after` (cycles), `custody` (secrets that no service
 //!   may list), `superseded` (keys that mean nothing).
 //! - Reading: `source` (files and places in them), `syntax` (TOML's own errors), `tree` (parsing
-//!   and overlays), `walk` (keys and types), `scalar` (paths and durations), `name`.
+//!   and overlays), `walk` (keys and types), `scalar` (paths, durations and sizes), `name`,
+//!   `inner_path` (names within a tree).
 //! - Messages: `error`, `redact`, `suggest`.
 #![forbid(unsafe_code)]
 
 mod after;
 mod custody;
+mod data;
 mod database;
+mod dev;
 mod directory;
 mod environment;
 mod error;
+mod files;
 mod grant;
 mod identity;
+mod inner_path;
 mod jail;
 mod limits;
 mod listener;
 mod log;
 mod login;
 mod name;
+mod program;
 mod rate;
 mod reach;
 mod redact;
@@ -42,6 +50,7 @@ mod source;
 mod suggest;
 mod superseded;
 mod syntax;
+mod templates;
 mod tree;
 mod url;
 mod walk;
@@ -49,9 +58,12 @@ mod walk;
 use std::path::{Path, PathBuf};
 
 pub use custody::SecretUse;
+pub use data::Settings;
 pub use database::{Database, IdentityCheck};
+pub use dev::Dev;
 pub use directory::Directory;
 pub use error::ConfigError;
+pub use files::{Static, StaticRoot};
 pub use grant::Grant;
 pub use identity::{Identity, Issuer};
 pub use jail::{Jail, Layer};
@@ -60,12 +72,14 @@ pub use listener::Listener;
 pub use log::Log;
 pub use login::{Login, UrlSource};
 pub use name::Name;
+pub use program::Program;
 pub use rate::Rate;
 pub use redact::has_private_key;
 pub use remote::{Client, Remote};
 pub use secret::{Secret, SecretSource};
-pub use service::{Program, Service};
+pub use service::Service;
 pub use source::{Located, Location};
+pub use templates::ErrorPages;
 pub use url::{Address, Scheme, Server, Url};
 
 use error::{Result, quote};
@@ -84,6 +98,10 @@ const KEYS: Keys = &[
     "[identity]",
     "[secret.NAME]",
     "[service.NAME]",
+    "[templates]",
+    "[vars]",
+    "[error_pages]",
+    "[dev]",
 ];
 
 /// Every path in it is absolute, and every list is in the order of the file.
@@ -104,6 +122,12 @@ pub struct Config {
     pub secrets: Vec<Secret>,
     pub services: Vec<Service>,
     pub identity: Option<Identity>,
+    /// The template directory. It has no `..`, and matters only if [`Config::has_publisher`].
+    pub templates: Located<PathBuf>,
+    /// `[vars]`, as a JSON object.
+    pub vars: String,
+    pub error_pages: ErrorPages,
+    pub dev: Dev,
     /// Keys of the config that its overlay has left with no meaning, each as its path from the
     /// root. Whoever merges the two into one file must leave them out.
     pub superseded: Vec<Vec<String>>,
@@ -135,6 +159,10 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
         secrets: secrets.unwrap_or_default(),
         services: Vec::new(),
         identity: None,
+        templates: Value::root(&tree).locate(PathBuf::new()),
+        vars: root.read("vars", data::vars)?.unwrap_or("{}".to_owned()),
+        error_pages: (root.read("error_pages", templates::error_pages)?).unwrap_or_default(),
+        dev: root.read("dev", dev::read)?.unwrap_or_default(),
         superseded: Vec::new(),
     };
     let mut superseded = Superseded::default();
@@ -147,6 +175,7 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     })?;
     config.services = services.unwrap_or_default();
     config.identity = root.read("identity", |value| identity::read(value, &config))?;
+    config.templates = templates::directory(&root, &config)?;
     config.superseded = superseded.0;
     listener::require_one(&root, &config)?;
     identity::require_for_checks(&config)?;

@@ -15,7 +15,7 @@ const ROWS: usize = 100_000;
 const MAX_ROWS: usize = 1_000_000;
 const BYTES: usize = 8 * 1024 * 1024;
 /// A result travels in one frame, with room to spare.
-const RESULT_SIZES: RangeInclusive<usize> = 1..=15 * 1024 * 1024;
+const RESULT_SIZES: RangeInclusive<u64> = 1..=15 * 1024 * 1024;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// A call or a transaction holds a worker, and perhaps locks, for this long.
@@ -42,7 +42,8 @@ pub(crate) fn read(table: &Table<'_>, scheme: Scheme) -> Result<Limits> {
     let timeout = |key| table.read(key, |value| scalar::duration_up_to(value, MAX_TIMEOUT));
     Ok(Limits {
         max_rows: number("max_rows", 1..=MAX_ROWS)?.unwrap_or(ROWS),
-        max_bytes: number("max_bytes", RESULT_SIZES)?.unwrap_or(BYTES),
+        max_bytes: (table.read("max_bytes", |value| scalar::size(value, RESULT_SIZES))?)
+            .map_or(BYTES, |bytes| bytes as usize),
         call_timeout: timeout("call_timeout")?.unwrap_or(CALL_TIMEOUT),
         transaction_timeout: timeout("transaction_timeout")?.unwrap_or(TRANSACTION_TIMEOUT),
         calls_in_flight: number("calls_in_flight", 1..=MAX_CALLS)?.unwrap_or(MAX_CALLS),

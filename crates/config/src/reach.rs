@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::data::Settings;
 use crate::error::Result;
 use crate::name::Name;
 use crate::source::Located;
@@ -33,18 +34,33 @@ pub(crate) fn directories(table: &Table<'_>, site: &Config) -> Result<(Vec<Name>
 pub(crate) fn path(item: Value<'_>, directory: &Path) -> Result<Located<PathBuf>> {
     let path = scalar::without_parents(&scalar::path(item, directory)?.value);
     if path.parent().is_none() {
+        let cause = format!("`{}` may not have the host's root directory", item.key());
         let help = "name only the files or directories that the service needs";
-        return Err(item.error("`paths` may not have the host's root directory", help));
+        return Err(item.error(cause, help));
     }
     Ok(item.locate(path))
 }
 
-pub(crate) fn secrets(value: Value<'_>, site: &Config) -> Result<Vec<Name>> {
+/// Those in its `secrets`, and then the rest of those that its `settings` name.
+pub(crate) fn secrets(table: &Table<'_>, settings: &Settings, site: &Config) -> Result<Vec<Name>> {
     let known = || site.secrets.iter().map(|secret| &secret.name);
-    let names = value.list(|item| Name::find(item.text()?, "secret", known(), item))?;
+    let find = |item: Value<'_>| Name::find(item.text()?, "secret", known(), item);
+    let mut names = table.list("secrets", find)?;
+    let help = "remove some, or split the service";
     if names.len() > MAX_SECRETS {
         let cause = format!("`secrets` has more entries than the limit of {MAX_SECRETS}");
-        return Err(value.error(cause, "remove some, or split the service"));
+        return Err(table.require("secrets")?.error(cause, help));
+    }
+    for name in &settings.secrets {
+        if !names.contains(name) {
+            names.push(name.clone());
+        }
+    }
+    if names.len() > MAX_SECRETS {
+        let cause = format!(
+            "with those in `settings`, the service has more secrets than the limit of {MAX_SECRETS}"
+        );
+        return Err(settings.location.error(cause, help));
     }
     Ok(names)
 }

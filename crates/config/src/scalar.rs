@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use bytesize::ByteSize;
+
 use crate::error::{Result, quote};
 use crate::source::Located;
 use crate::tree::Content;
@@ -48,6 +50,29 @@ pub(crate) fn duration_in(value: Value<'_>, range: RangeInclusive<Duration>) -> 
         true => Ok(duration),
         false => Err(out_of_range()),
     }
+}
+
+/// A number of bytes, or text with a unit.
+pub(crate) fn size(value: Value<'_>, range: RangeInclusive<u64>) -> Result<u64> {
+    let bytes = match value.content() {
+        Content::Integer(number) => number.and_then(|number| number.try_into().ok()),
+        _ => {
+            let text = value.text()?;
+            let ByteSize(bytes) = text.trim().parse().map_err(|_| {
+                let help = "write a number and a unit, such as \"512KiB\", \"10MB\" or \"1.5GB\"";
+                value.error(format!("{} is not a size", quote(text)), help)
+            })?;
+            Some(bytes)
+        }
+    };
+    bytes.filter(|bytes| range.contains(bytes)).ok_or_else(|| {
+        let (key, least, most) = (value.key(), range.start(), *range.end());
+        let cause = format!(
+            "`{key}` must be from {least} to {most} bytes ({})",
+            ByteSize(most)
+        );
+        value.error(cause, value.like_the_example())
+    })
 }
 
 /// A path, made absolute against the config's `directory`.

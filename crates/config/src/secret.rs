@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, quote};
 use crate::name::Name;
-use crate::source::Located;
+use crate::source::{Located, Location};
 use crate::walk::{Keys, Value};
 use crate::{scalar, suggest};
 
@@ -43,19 +43,26 @@ impl SecretSource {
 
 /// The secret that `value` names. Its text is not quoted, as it may be the secret itself.
 pub(crate) fn find(value: Value<'_>, secrets: &[Secret]) -> Result<Located<Name>> {
-    let text = value.text()?;
+    find_named(value.text()?, value.key(), value.location(), secrets)
+}
+
+/// The same, for the `text` of `key`.
+pub(crate) fn find_named(
+    text: &str,
+    key: &str,
+    location: &Location,
+    secrets: &[Secret],
+) -> Result<Located<Name>> {
     if let Some(secret) = secrets.iter().find(|secret| &*secret.name == text) {
-        return Ok(value.locate(secret.name.clone()));
+        let (value, location) = (secret.name.clone(), location.clone());
+        return Ok(Located { value, location });
     }
-    let cause = format!(
-        "`{}` takes a secret's name, and no secret has this one",
-        value.key()
-    );
+    let cause = format!("`{key}` takes a secret's name, and no secret has this one");
     let mut help = "keep the value in a file, and declare that under `[secret.NAME]`".to_owned();
     if let Some(known) = suggest::help(text, secrets.iter().map(|secret| &*secret.name)) {
         help = format!("{help}; or {known}");
     }
-    Err(value.location().error_without_line(cause, help))
+    Err(location.error_without_line(cause, help))
 }
 
 pub(crate) fn read_all(value: Value<'_>, directory: &Path) -> Result<Vec<Secret>> {

@@ -1,25 +1,31 @@
 //! `[service.NAME]`: a program, the requests that it gets, and all that it may reach.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use casemate_route::Route;
+use casemate_wire::control::RequestLimits;
 
-use crate::error::{Result, quote};
+use crate::data::{self, Settings};
+use crate::error::Result;
 use crate::grant::{self, Grant};
 use crate::name::Name;
+use crate::program::{self, Program};
 use crate::source::{Located, Location};
 use crate::superseded::Superseded;
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, after, environment, rate, reach, remote, routes, scalar};
+use crate::{Config, after, environment, rate, reach, remote, routes, scalar, templates};
 
 const KEYS: Keys = &[
     r#"package = "my-service""#,
     r#"binary = "bin/my-service""#,
+    r#"static = "static""#,
     r#"routes = ["/blog"]"#,
     r#"listeners = ["public"]"#,
     r#"grants = ["main.hash_of"]"#,
+    r#"templates = ["page.html", "mail/"]"#,
+    "[service.NAME.settings]",
     r#"rates = { "main.hash_of" = "100/s" }"#,
     r#"tokens = { main = "shop_token" }"#,
     r#"after = ["seed"]"#,
@@ -34,6 +40,12 @@ const KEYS: Keys = &[
     r#"start_timeout = "30s""#,
     r#"hang_timeout = "10s""#,
     r#"drain_timeout = "30s""#,
+    r#"body_limit = "2MiB""#,
+    r#"request_timeout = "30s""#,
+    r#"stall_timeout = "60s""#,
+    r#"index = "index.html""#,
+    r#"fallback = "index.html""#,
+    r#"cache_control = "max-age=3600""#,
 ];
 
 /// Each service is a process with a UID of its own, and descriptors in every daemon.
@@ -44,6 +56,8 @@ const QUEUE: usize = 4096;
 const MAX_QUEUE: usize = 1024 * 1024;
 /// More than a large host has cores. Each has descriptors in the launcher and in every daemon.
 const MAX_WORKERS: usize = 512;
+/// A tebibyte, which takes hours to send on the fastest of links.
+const MAX_BODY: u64 = 1 << 40;
 /// Time to load data before serving, and not so much that a stuck start holds up a reload for long.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Far longer than a handler should block its thread, even on an overloaded host.
@@ -75,7 +89,12 @@ pub struct Service {
     /// Paths of the host that it may read. They have no `..`, and need not exist.
     pub paths: Vec<Located<PathBuf>>,
     pub env: BTreeMap<String, String>,
+    /// Those that it lists, and those that its settings name.
     pub secrets: Vec<Name>,
+    /// Names under the template directory. One that ends in `/` stands for all that is under it.
+    pub templates: Vec<Located<String>>,
+    pub settings: Settings,
+    pub limits: RequestLimits,
     /// Names of further system calls, as written. The launcher has yet to check them.
     pub syscalls: Vec<Located<String>>,
     /// How many processes it runs as. Without routes, one.
@@ -88,11 +107,14 @@ pub struct Service {
     pub drain_timeout: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Program {
-    /// A cargo package, by a name that cannot be taken for an option.
-    Package(String),
-    Binary(PathBuf),
+impl Service {
+    /// The key that grants it `secret`, for a message.
+    pub fn key_that_grants(&self, secret: &Name) -> &'static str {
+        match self.settings.secrets.contains(secret) {
+            true => "settings",
+            false => "secrets",
+        }
+    }
 }
 
 /// `site` is the config so far, with its listeners, databases, directories and secrets.
@@ -110,11 +132,14 @@ pub(crate) fn read_all(
 
     let (mut services, mut waits) = (Vec::new(), Vec::new());
     for (name, value) in &tables {
-        let table = value.table(KEYS)?;
+        let mut table = value.table(KEYS)?;
         let after = table.list("after", awaited)?;
         let routes = table.list("routes", routes::read)?;
+        let program = program::read(&table, site)?;
+        program::drop_meaningless(&mut table, name, &program, !routes.is_empty(), superseded)?;
         let (read, write) = reach::directories(&table, site)?;
-        let secrets = table.read("secrets", |value| reach::secrets(value, site))?;
+        let settings = table.read("settings", |value| data::settings(value, &site.secrets))?;
+        let settings = settings.unwrap_or_else(|| Settings::none(value.location()));
         let workers = table.read("workers", |value| workers(value, !routes.is_empty()))?;
         let timeout = |key| table.read(key, scalar::duration);
         let databases = site.databases.iter().map(|database| &database.name);
@@ -123,7 +148,7 @@ pub(crate) fn read_all(
         services.push(Service {
             name: name.clone(),
             location: table.get("grants").unwrap_or(*value).location().clone(),
-            program: program(&table, &site.directory)?,
+            program,
             routes,
             listeners: listeners(table.get("listeners"), site)?,
             tokens: remote::read_tokens(&table, name, &grants, site, superseded)?,
@@ -134,7 +159,10 @@ pub(crate) fn read_all(
             write,
             paths: table.list("paths", |item| reach::path(item, &site.directory))?,
             env: table.read("env", environment::read)?.unwrap_or_default(),
-            secrets: secrets.unwrap_or_default(),
+            secrets: reach::secrets(&table, &settings, site)?,
+            templates: table.list("templates", templates::granted)?,
+            settings,
+            limits: limits(&table)?,
             syscalls: table.list("syscalls", reach::syscall)?,
             workers: workers.unwrap_or(1),
             start_timeout: timeout("start_timeout")?.unwrap_or(START_TIMEOUT),
@@ -155,36 +183,15 @@ fn workers(value: Value<'_>, has_routes: bool) -> Result<usize> {
     value.number(1..=MAX_WORKERS)
 }
 
-fn program(table: &Table<'_>, directory: &Path) -> Result<Located<Program>> {
-    match (table.get("package"), table.get("binary")) {
-        (Some(value), None) => Ok(value.locate(Program::Package(package(value)?))),
-        (None, Some(value)) => {
-            let path = scalar::path(value, directory)?.value;
-            Ok(value.locate(Program::Binary(path)))
-        }
-        (Some(package), Some(binary)) => {
-            let place = package.location();
-            let cause = format!("this service has both `binary` and, at {place}, `package`");
-            let help = "keep `package` for a cargo package, or `binary` for a built program";
-            Err(binary.error(cause, help))
-        }
-        (None, None) => {
-            let help = "add `package = \"NAME\"` for a cargo package, or `binary = \"PATH\"`";
-            Err(table.error("needs `package` or `binary`", help))
-        }
-    }
-}
-
-fn package(value: Value<'_>) -> Result<String> {
-    let text = value.text()?;
-    let is_name = text.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-        && (text.chars()).all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
-    if !is_name {
-        let cause = format!("{} cannot be the name of a cargo package", quote(text));
-        let help = "give the `name` from the package's Cargo.toml, or use `binary` for a path";
-        return Err(value.error(cause, help));
-    }
-    Ok(text.to_owned())
+fn limits(table: &Table<'_>) -> Result<RequestLimits> {
+    let usual = RequestLimits::default();
+    let body = table.read("body_limit", |value| scalar::size(value, 0..=MAX_BODY))?;
+    let timeout = |key| table.read(key, scalar::duration);
+    Ok(RequestLimits {
+        body: body.unwrap_or(usual.body),
+        request_timeout: timeout("request_timeout")?.unwrap_or(usual.request_timeout),
+        stall_timeout: timeout("stall_timeout")?.unwrap_or(usual.stall_timeout),
+    })
 }
 
 fn listeners(value: Option<Value<'_>>, site: &Config) -> Result<Vec<Name>> {

@@ -8,12 +8,12 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::Result;
 use crate::source::{Location, Source};
-use crate::syntax;
+use crate::{program, syntax};
 
-/// Pairs of keys of which a `[TABLE.NAME]` has one, so that an overlay's displaces the config's.
-const RIVALS: [(&str, [&str; 2]); 2] = [
-    ("service", ["package", "binary"]),
-    ("secret", ["file", "credential"]),
+/// Sets of keys of which a `[TABLE.NAME]` has one, so that an overlay's displaces the config's.
+const RIVALS: [(&str, &[&str]); 2] = [
+    ("service", &program::KINDS),
+    ("secret", &["file", "credential"]),
 ];
 
 pub(crate) struct Node {
@@ -29,8 +29,9 @@ pub(crate) enum Content {
     List(Vec<Node>),
     /// In the order of the file.
     Table(Vec<(String, Node)>),
-    /// Of a type that no key takes, as a message calls it.
-    Other(&'static str),
+    Float(f64),
+    /// A date, a time or both, as RFC 3339 writes them.
+    Datetime(String),
 }
 
 /// `env` is the name that an overlay was asked for by.
@@ -70,9 +71,9 @@ impl Node {
             DeValue::Integer(number) => {
                 Content::Integer(i64::from_str_radix(number.as_str(), number.radix()).ok())
             }
-            DeValue::Float(_) => Content::Other("a decimal number"),
+            DeValue::Float(number) => Content::Float(number.as_str().parse().unwrap_or(f64::NAN)),
             DeValue::Boolean(flag) => Content::Flag(*flag),
-            DeValue::Datetime(_) => Content::Other("a date or time"),
+            DeValue::Datetime(moment) => Content::Datetime(moment.to_string()),
             DeValue::Array(items) => {
                 let items = items.iter();
                 let nodes = items.map(|item| Self::new(source, item.span().start, item.get_ref()));

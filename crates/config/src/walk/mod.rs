@@ -171,7 +171,7 @@ impl<'a> Value<'a> {
         Ok(table)
     }
 
-    fn entries(self) -> Result<&'a [(String, Node)]> {
+    pub(crate) fn entries(self) -> Result<&'a [(String, Node)]> {
         let Content::Table(entries) = self.content() else {
             let help = match self.example.starts_with('[') {
                 true => format!("put its keys under a heading `{}`", self.example),
@@ -216,7 +216,8 @@ impl<'a> Value<'a> {
             Content::Flag(_) => "true or false",
             Content::List(_) => "a list",
             Content::Table(_) => "a table",
-            Content::Other(found) => found,
+            Content::Float(_) => "a decimal number",
+            Content::Datetime(_) => "a date or time",
         };
         let subject = match self.place {
             Place::Key => quote(self.key()),

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::{Keys, Place, Value, key_of};
 use crate::error::{ConfigError, Result, quote};
+use crate::source::Location;
 use crate::tree::Node;
 
 /// A table whose keys are all known.
@@ -22,6 +23,11 @@ impl<'a> Table<'a> {
             example,
             place,
         })
+    }
+
+    /// Of its heading.
+    pub(crate) fn location(&self) -> &'a Location {
+        self.value.location()
     }
 
     /// In the order of the file.

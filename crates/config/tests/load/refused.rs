@@ -74,7 +74,7 @@ fn a_missing_key_is_reported_at_its_table() {
         (6, 4, "[[listener]] needs `address`", "address = "),
         (15, 14, "[database.main] needs `url`", "sqlite:"),
         (17, 14, "needs `procedures`", "procedures = "),
-        (23, 22, "needs `package` or `binary`", "package = "),
+        (23, 22, "needs `package`, `binary` or `static`", "package = "),
         (5, 4, "also named `default`", "name = "),
     ] {
         let result = load_with(site_with(removed, ""), None);
