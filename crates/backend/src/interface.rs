@@ -61,6 +61,9 @@ pub trait Connection: 'static {
 
     /// The statement stays prepared, in a bounded cache, and is prepared again if the schema has
     /// changed under it.
+    ///
+    /// A write belongs after [`Connection::begin`]. On its own it can commit, and then be reported
+    /// as stopped, lost or refused.
     async fn run(&mut self, query: &Query<'_>, stop: Stop<'_>) -> Result<Rows, Fault>;
 
     /// Runs reads outside a transaction, sending each without waiting for those before it, and

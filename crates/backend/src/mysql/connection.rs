@@ -147,16 +147,6 @@ impl Connection for MysqlConnection {
                 let result = self.execute(query, stop).await;
                 result.inspect_err(|_| self.transaction = Transaction::Failed)
             }
-            // Left to commit by itself, it could do so and still be stopped, or pass a limit.
-            Transaction::None if query.statement.writes => {
-                self.begin(Isolation::Statement).await?;
-                let result = self.execute(query, stop).await;
-                match result {
-                    Ok(_) => self.commit().await?,
-                    Err(_) => self.rollback().await,
-                }
-                result
-            }
             Transaction::None => self.execute(query, stop).await,
         }
     }

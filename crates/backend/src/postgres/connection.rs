@@ -180,16 +180,6 @@ impl Connection for PostgresConnection {
         self.usable()?;
         match self.state {
             State::Aborted => Err(Failure::Aborted.into()),
-            // On its own, a write can commit and then be reported as stopped, lost or refused.
-            State::Idle if query.statement.writes => {
-                self.begin(Isolation::Statement).await?;
-                let result = self.execute_one(query, stop).await;
-                match result {
-                    Ok(_) => self.commit().await?,
-                    Err(_) => self.rollback().await,
-                }
-                result
-            }
             _ => self.execute_one(query, stop).await,
         }
     }

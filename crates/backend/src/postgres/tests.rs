@@ -163,9 +163,12 @@ async fn a_star_survives_a_migration_anywhere_in_a_transaction(database: &Databa
 async fn a_changed_type_fails_no_first_statement(database: &Database, db: &mut Db) {
     database.sql_as_user("CREATE TABLE t AS SELECT 1 AS a");
     let update = query("UPDATE t SET a = a + 1 RETURNING a", &[], Kind::I64);
-    assert_eq!(run(db, &update).await, Ok(vec![Value::I64(2)]));
-    database.sql_as_user("ALTER TABLE t ALTER a TYPE bigint");
-    assert_eq!(run(db, &update).await, Ok(vec![Value::I64(3)]));
+    for expected in [2, 3] {
+        db.begin(Isolation::Statement).await.unwrap();
+        assert_eq!(run(db, &update).await, Ok(vec![Value::I64(expected)]));
+        db.commit().await.unwrap();
+        database.sql_as_user("ALTER TABLE t ALTER a TYPE bigint");
+    }
 }
 
 async fn a_stop_ends_a_whole_pipeline_and_nothing_later(database: &Database, db: &mut Db) {

@@ -103,17 +103,6 @@ impl Connection for SqliteConnection {
         match self.state {
             State::Broken => Err(Failure::Unavailable.into()),
             State::Aborted => Err(Failure::Aborted.into()),
-            // On its own, a write can commit and then report an interrupt, or commit and return
-            // rows that are refused.
-            State::Idle if query.statement.writes => {
-                self.begin(Isolation::Statement).await?;
-                let result = self.execute(query, stop).await;
-                match result {
-                    Ok(_) => self.commit().await?,
-                    Err(_) => self.rollback().await,
-                }
-                result
-            }
             State::Idle | State::InTransaction => self.execute(query, stop).await,
         }
     }

@@ -106,7 +106,11 @@ impl Subject {
             Any::Postgres(it) => Any::Postgres(Box::new(it.connect(access).await?)),
             Any::Mysql(it) => Any::Mysql(Box::new(it.connect(access).await?)),
         };
-        Ok(Link(link, self.engine()))
+        Ok(Link {
+            connection: link,
+            engine: self.engine(),
+            is_in_transaction: false,
+        })
     }
 
     pub(crate) async fn writer(&self) -> Link {
@@ -194,21 +198,36 @@ pub(crate) fn invalid<T>(result: Result<T, StartError>) -> String {
 
 type Of<B> = Box<<B as Backend>::Connection>;
 
-pub(crate) struct Link(Any<Of<Sqlite>, Of<Postgres>, Of<Mysql>>, Engine);
+pub(crate) struct Link {
+    connection: Any<Of<Sqlite>, Of<Postgres>, Of<Mysql>>,
+    engine: Engine,
+    is_in_transaction: bool,
+}
 
 impl Link {
     pub(crate) async fn check(&mut self, sql: &Sql) -> Result<(), Fault> {
-        let statement = sql.query(self.1).statement;
-        each!(&mut self.0, it => it.check(&statement).await)
+        let statement = sql.query(self.engine).statement;
+        each!(&mut self.connection, it => it.check(&statement).await)
     }
 
+    /// A lone write gets a transaction, as it does from the proxy.
     pub(crate) async fn run_until(
         &mut self,
         sql: &Sql,
         stop: impl Future<Output = ()> + 'static,
     ) -> Result<Rows, Fault> {
-        let (query, stop) = (sql.query(self.1), pin!(stop));
-        each!(&mut self.0, it => Box::pin(it.run(&query, stop)).await)
+        let (query, stop) = (sql.query(self.engine), pin!(stop));
+        let is_lone_write = query.statement.writes && !self.is_in_transaction;
+        if is_lone_write {
+            each!(&mut self.connection, it => it.begin(Isolation::Statement).await)?;
+        }
+        let result = each!(&mut self.connection, it => Box::pin(it.run(&query, stop)).await);
+        match result {
+            Ok(_) if is_lone_write => self.commit().await?,
+            Err(_) if is_lone_write => self.rollback().await,
+            _ => {}
+        }
+        result
     }
 
     pub(crate) async fn run(&mut self, sql: &Sql) -> Result<Rows, Fault> {
@@ -216,9 +235,9 @@ impl Link {
     }
 
     pub(crate) async fn run_all(&mut self, all: &[Sql]) -> Vec<Result<Rows, Fault>> {
-        let queries: Vec<_> = all.iter().map(|sql| sql.query(self.1)).collect();
+        let queries: Vec<_> = all.iter().map(|sql| sql.query(self.engine)).collect();
         let (mut answers, stop) = (Vec::new(), pin!(pending()));
-        each!(&mut self.0, it => it.run_all(&queries, stop, |answer| answers.push(answer)).await);
+        each!(&mut self.connection, it => it.run_all(&queries, stop, |answer| answers.push(answer)).await);
         answers
     }
 
@@ -253,22 +272,25 @@ impl Link {
     }
 
     pub(crate) async fn begin(&mut self, isolation: Isolation) {
-        each!(&mut self.0, it => it.begin(isolation).await).unwrap();
+        each!(&mut self.connection, it => it.begin(isolation).await).unwrap();
+        self.is_in_transaction = true;
     }
 
     pub(crate) async fn commit(&mut self) -> Result<(), Fault> {
-        each!(&mut self.0, it => it.commit().await)
+        self.is_in_transaction = false;
+        each!(&mut self.connection, it => it.commit().await)
     }
 
     pub(crate) async fn rollback(&mut self) {
-        each!(&mut self.0, it => it.rollback().await);
+        self.is_in_transaction = false;
+        each!(&mut self.connection, it => it.rollback().await);
     }
 
     pub(crate) fn is_broken(&self) -> bool {
-        each!(&self.0, it => it.is_broken())
+        each!(&self.connection, it => it.is_broken())
     }
 
     pub(crate) async fn close(self) {
-        each!(self.0, it => it.close().await);
+        each!(self.connection, it => it.close().await);
     }
 }
