@@ -52,3 +52,14 @@ pub enum StartError {
     #[error(transparent)]
     Invalid(#[from] Error),
 }
+
+/// The fix for a server that takes no more connections.
+pub(crate) const CROWDED: &str =
+    "raise the server's `max_connections`, or lower `readers` and `writers`";
+
+impl StartError {
+    /// Whether the server is up, and only has too many connections.
+    pub fn is_crowded(&self) -> bool {
+        matches!(self, Self::Unavailable(error) if error.help == CROWDED)
+    }
+}

@@ -1,11 +1,11 @@
 //! The database engines, behind one interface: [`Backend`] and its [`Connection`].
 //!
-//! It runs only in a proxy's jail. It trusts the SQL that it is given, and no argument. It knows
-//! nothing of services, grants or procedures: it runs one statement, converts its values strictly,
-//! and really stops it when told to.
+//! Outside tests, it runs only in a proxy's jail. It trusts the SQL that it is given, and no
+//! argument. It knows nothing of services, grants or procedures: it runs one statement, converts
+//! its values strictly, and really stops it when told to.
 //!
 //! - `interface`: the traits, and what they take and give. `fault` is how they fail.
-//! - `target`: where a database is.
+//! - `target`: where a database is. `scratch` makes one for a test.
 //! - `convert`, `json`, `rows`, `wildcard`, `migrate`: what the engines share.
 //! - `sqlite`, `postgres`, `mysql`: the engines.
 
@@ -19,6 +19,7 @@ mod migrate;
 mod mysql;
 mod postgres;
 mod rows;
+mod scratch;
 mod sqlite;
 mod target;
 mod wildcard;
@@ -30,5 +31,6 @@ pub use interface::{
 };
 pub use mysql::Mysql;
 pub use postgres::Postgres;
+pub use scratch::Scratch;
 pub use sqlite::Sqlite;
 pub use target::{Address, Server, Target};

@@ -6,6 +6,7 @@ use casemate_procedures::Location;
 use casemate_wire::database::Failure;
 use sqlx::mysql::MySqlDatabaseError;
 
+use crate::fault::CROWDED;
 use crate::migrate::said;
 use crate::{Fault, StartError};
 
@@ -107,6 +108,10 @@ pub(super) fn may_want_password(error: &sqlx::Error) -> bool {
 
 pub(super) fn unusable(error: &sqlx::Error, location: Location) -> StartError {
     let cause = format!("cannot use the database: {}", said(error));
+    // The server's own limit, and two of a user's.
+    if matches!(number(error), Some(1040 | 1203 | 1226)) {
+        return StartError::Unavailable(location.error(cause, CROWDED));
+    }
     if is_outage(error) {
         let help = "see that the server is running, and that the URL has its address";
         return StartError::Unavailable(location.error(cause, help));

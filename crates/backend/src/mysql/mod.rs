@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use casemate_procedures::{Location, Migration};
 use sqlx::migrate::Migrate;
-use sqlx::{Executor, MySqlConnection};
+use sqlx::{AssertSqlSafe, Executor, MySqlConnection};
 
 use self::connection::MysqlConnection;
 use self::session::{Login, close};
@@ -38,6 +38,15 @@ impl Mysql {
     pub fn new(server: &Server, longest: Duration) -> Result<Self, StartError> {
         let login = Login::new(server)?;
         Ok(Self { login, longest })
+    }
+
+    /// Runs a statement outside any transaction, on a connection of its own.
+    pub(crate) async fn administer(&self, sql: &str) -> Result<(), StartError> {
+        let unusable = |error| self.unusable(&error);
+        let mut link = self.login.for_migrations().await.map_err(unusable)?;
+        let result = link.execute(AssertSqlSafe(sql)).await;
+        close(link).await;
+        result.map(drop).map_err(unusable)
     }
 
     /// Closing the connection frees the lock.

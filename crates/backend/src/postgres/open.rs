@@ -13,6 +13,7 @@ use super::connection::PostgresConnection;
 use super::fault::{is_outage, said};
 use super::session::Session;
 use super::socket::{self, Tls};
+use crate::fault::CROWDED;
 use crate::{Access, Address, Backend, Server, StartError, migrate};
 
 pub(super) const CONNECT_WAIT: Duration = Duration::from_secs(3);
@@ -70,6 +71,14 @@ impl Postgres {
         );
         set.map_err(refused)?;
         Ok(session)
+    }
+
+    /// Runs a statement outside any transaction, on a connection of its own.
+    pub(crate) async fn administer(&self, sql: &str) -> Result<(), StartError> {
+        let session = self.open(Access::Write).await?;
+        let result = session.client.batch_execute(sql).await;
+        session.close().await;
+        result.map_err(|error| self.failed(&error))
     }
 
     fn config(&self) -> Config {
@@ -134,7 +143,7 @@ impl Postgres {
     /// For an error of the server's, by its SQLSTATE.
     pub(super) fn refused(&self, code: &str, said: &str) -> StartError {
         let help = match code {
-            "53300" => "raise the server's `max_connections`, or lower `readers` and `writers`",
+            "53300" => CROWDED,
             _ if is_outage(code) => return self.down(said),
             "28P01" => "correct the user or the password in `url`",
             "28000" => "check the user in `url`, and that the server's pg_hba.conf lets it in",
