@@ -1,3 +1,38 @@
+//! The built-in service for static files.
+//!
+//! It is jailed as any service is, and trusts no more than the launcher. It holds one directory,
+//! read-only, and the sockets that it is lent, on which it speaks HTTP/1 by itself: hyper could not
+//! use `sendfile`.
+//!
+//! The answer to a request is decided without a socket:
+//!
+//! - `answer`: from a `request` to its `response`.
+//! - `name`: from a path to a file's name. `media` gives its type.
+//! - `coding`: precompressed variants.
+//! - `conditions`: preconditions and ranges.
+//! - `directory`: opens a `file`, and nothing outside. `batch` shares that among requests.
+//!
+//! And it is delivered by handoff:
+//!
+//! - `service`: the launcher's orders.
+//! - `connection`: one loan, request by request.
+//! - `client`: reads and writes its socket.
+#![forbid(unsafe_code)]
+
+mod answer;
+mod batch;
+mod client;
+mod coding;
+mod conditions;
+mod connection;
+mod directory;
+mod file;
+mod media;
+mod name;
+mod request;
+mod response;
+mod service;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -5,8 +40,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// What the launcher tells the service.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
+    /// Where the files are.
     pub root: Root,
     /// The service's own. What a request's route matches is left out of its file's name.
     pub routes: Vec<String>,
@@ -20,6 +57,7 @@ pub struct Settings {
     pub stall_timeout: Duration,
 }
 
+/// The directory that is served.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Root {
     /// Absolute, and granted as a path of the host.
@@ -28,6 +66,21 @@ pub enum Root {
     Shared(String),
 }
 
+/// Runs the service, in a process that the launcher started.
 pub fn main() -> ExitCode {
-    ExitCode::FAILURE
+    casemate_child::run(service::run).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 1000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -1,8 +1,15 @@
 //! A service's side of handoff: it takes the sockets that dispatchers lend, and ends the loans.
 //!
 //! The SDK and the static files service each speak HTTP on those sockets in their own way.
+//!
+//! - `lease`: one loan: which requests it covers, their records, and its end.
 #![forbid(unsafe_code)]
 
+mod lease;
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,8 +19,11 @@ use std::time::Duration;
 use casemate_route::{Head, Table};
 use casemate_wire::handoff::{FromService, Loan, Outcome, RouteView, ToService};
 use casemate_wire::{ChannelError, Reader, Sender};
+use rustix::net::{Shutdown, shutdown};
 use tokio::sync::watch;
 use tokio::task::spawn_local;
+
+pub use lease::Lease;
 
 /// How long after a response the connection is kept for another whole head.
 pub const IDLE: Duration = Duration::from_millis(100);
@@ -50,6 +60,27 @@ impl Borrower {
 
     /// Serves a new channel to a dispatcher, for as long as it lasts.
     pub fn connect(&self, end: OwnedFd) {
+        self.attend(end, pending());
+    }
+
+    /// [`Borrower::connect`], for a process that may have to give up unbidden. After `enough` the
+    /// dispatcher can lend it nothing more, so what is handed back goes to another process.
+    pub fn connect_until(
+        &self,
+        end: OwnedFd,
+        enough: impl Future<Output = ()> + 'static,
+    ) -> io::Result<()> {
+        let copy = end.try_clone()?;
+        self.attend(end, async move {
+            enough.await;
+            // It fails only if the channel has already ended.
+            let _ = shutdown(copy, Shutdown::Read);
+            pending().await
+        });
+        Ok(())
+    }
+
+    fn attend(&self, end: OwnedFd, meanwhile: impl Future<Output = Infallible> + 'static) {
         let (writer, reader) = casemate_wire::open(end);
         let lender = Arc::new(Lender {
             ends: writer.share(UNSENT_ENDS),
@@ -59,7 +90,11 @@ impl Borrower {
         });
         let serve = self.serve.clone();
         spawn_local(async move {
-            let Err(error) = borrow(reader, &lender, &*serve).await;
+            let Err(error) = tokio::select! {
+                biased;
+                never = meanwhile => Ok(never),
+                result = borrow(reader, &lender, &*serve) => result,
+            };
             lender.is_gone.store(true, Ordering::Relaxed);
             if !matches!(error, ChannelError::Closed) {
                 tracing::error!("lost the channel to a dispatcher: {error}");
@@ -77,7 +112,7 @@ async fn borrow(
     mut reader: Reader<ToService>,
     lender: &Arc<Lender>,
     serve: &Serve,
-) -> Result<std::convert::Infallible, ChannelError> {
+) -> Result<Infallible, ChannelError> {
     loop {
         match reader.receive_with_descriptor().await? {
             (ToService::Routes(routes), _) => lender.set_routes(routes),

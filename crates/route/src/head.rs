@@ -33,6 +33,26 @@ pub struct Head<'a> {
     /// The bytes of the head, with any blank lines before it.
     pub length: usize,
     pub body: BodyScanner,
+    /// All `length` bytes.
+    bytes: &'a [u8],
+}
+
+impl<'a> Head<'a> {
+    /// As sent, without its `?`.
+    pub fn query(&self) -> Option<&'a [u8]> {
+        let target = self.line.split(|&byte| byte == b' ').nth(1)?;
+        let target = &target[..memchr::memchr(b'#', target).unwrap_or(target.len())];
+        Some(&target[memchr::memchr(b'?', target)? + 1..])
+    }
+
+    /// The name and value of each field, in order.
+    pub fn each_field(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
+        let lines = self.bytes.trim_ascii_start().split(|&byte| byte == b'\n');
+        lines.skip(1).filter_map(|line| {
+            let colon = memchr::memchr(b':', line)?;
+            Some((&line[..colon], line[colon + 1..].trim_ascii()))
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -151,6 +171,7 @@ fn parse<'a>(bytes: &'a [u8], line: &'a [u8]) -> Result<Option<Head<'a>>, HeadEr
         fields: request.headers.len(),
         length,
         body,
+        bytes: &bytes[..length],
     }))
 }
 

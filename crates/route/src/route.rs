@@ -65,6 +65,13 @@ impl RouteError {
     }
 }
 
+impl Route {
+    /// How many segments of a path it matches.
+    pub fn depth(&self) -> usize {
+        self.segments.len()
+    }
+}
+
 impl FromStr for Route {
     type Err = RouteError;
 

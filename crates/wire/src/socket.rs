@@ -10,6 +10,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use rustix::fs::sendfile;
 use rustix::net::{RecvFlags, SendFlags, recv, sendmsg};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -71,6 +72,28 @@ impl Socket {
         self.poll_write(cx, |socket| {
             Ok(sendmsg(socket, bytes, &mut Default::default(), flags)?)
         })
+    }
+
+    /// Sends at most `length` bytes of `file` from `offset`. Zero means that the file ends there.
+    ///
+    /// `sendfile` has no `MSG_DONTWAIT`. It is the listener's `SO_SNDTIMEO`, which clients' sockets
+    /// inherit, that keeps it from blocking once another holder has cleared `O_NONBLOCK`.
+    pub fn poll_send_file(
+        &mut self,
+        cx: &mut Context<'_>,
+        file: BorrowedFd<'_>,
+        mut offset: u64,
+        length: usize,
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write(cx, |socket| {
+            Ok(sendfile(socket, file, Some(&mut offset), length)?)
+        })
+    }
+
+    /// Has the next write try at once. TCP signals room only when a third of its buffer is free,
+    /// so nothing but a write tells a slow peer from one that takes nothing.
+    pub fn stop_waiting_for_room(&mut self) {
+        self.writable = None;
     }
 
     /// Runs `read` once the socket is readable. Beside its result, `read` tells whether it emptied

@@ -168,3 +168,14 @@ proptest! {
         prop_assert_eq!(in_pieces(&bytes, &pieces), whole(&bytes));
     }
 }
+
+#[test]
+fn the_query_and_the_fields_are_as_sent() {
+    let scan = |bytes| HeadScanner::default().scan(bytes).unwrap().unwrap();
+    let head =
+        scan(b"\r\nGET http://a/b?c=?%20#d HTTP/1.1\r\nHost: a:1\nX:\t y z \r\nX:\r\n\r\nY: z");
+    assert_eq!(head.query(), Some(&b"c=?%20"[..]));
+    let fields: [(&[u8], &[u8]); 3] = [(b"Host", b"a:1"), (b"X", b"y z"), (b"X", b"")];
+    assert_eq!(head.each_field().collect::<Vec<_>>(), fields);
+    assert_eq!(scan(b"GET /a#b?c HTTP/1.0\r\n\r\n").query(), None);
+}

@@ -1,0 +1,77 @@
+//! All of a request that its answer depends on, however it was delivered.
+
+use std::borrow::Cow;
+
+/// A field's value. Its lines are joined with commas, so a field that may come only once is invalid
+/// if it comes twice.
+pub(crate) type Field<'a> = Option<Cow<'a, [u8]>>;
+
+#[derive(Default)]
+pub(crate) struct Request<'a> {
+    pub method: &'a str,
+    pub host: &'a str,
+    pub path: &'a str,
+    pub query: Option<&'a [u8]>,
+    pub fields: Fields<'a>,
+}
+
+#[derive(Default)]
+pub(crate) struct Fields<'a> {
+    pub accept: Field<'a>,
+    pub accept_encoding: Field<'a>,
+    pub if_match: Field<'a>,
+    pub if_none_match: Field<'a>,
+    pub if_modified_since: Field<'a>,
+    pub if_unmodified_since: Field<'a>,
+    pub if_range: Field<'a>,
+    pub range: Field<'a>,
+}
+
+impl<'a> FromIterator<(&'a [u8], &'a [u8])> for Fields<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a [u8], &'a [u8])>>(lines: I) -> Self {
+        let mut fields = Self::default();
+        for (name, value) in lines {
+            let known = [
+                ("accept", &mut fields.accept),
+                ("accept-encoding", &mut fields.accept_encoding),
+                ("if-match", &mut fields.if_match),
+                ("if-none-match", &mut fields.if_none_match),
+                ("if-modified-since", &mut fields.if_modified_since),
+                ("if-unmodified-since", &mut fields.if_unmodified_since),
+                ("if-range", &mut fields.if_range),
+                ("range", &mut fields.range),
+            ];
+            let mut known = known.into_iter();
+            match known.find(|(known, _)| name.eq_ignore_ascii_case(known.as_bytes())) {
+                Some((_, Some(earlier))) => earlier.to_mut().extend(b", ".iter().chain(value)),
+                Some((_, field)) => *field = Some(value.into()),
+                None => {}
+            }
+        }
+        fields
+    }
+}
+
+/// The members of a list.
+pub(crate) fn members(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
+}
+
+/// The weight, in thousandths, that a list such as `Accept-Encoding` gives to exactly this name.
+pub(crate) fn weight(list: &[u8], name: &str) -> Option<u16> {
+    members(list).find_map(|member| {
+        let mut parts = member.split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
+        if !parts.next()?.eq_ignore_ascii_case(name.as_bytes()) {
+            return None;
+        }
+        let stated = parts.find_map(|part| part.strip_prefix(b"q=").or(part.strip_prefix(b"Q=")));
+        Some(stated.map_or(1000, |text| thousandths(text).unwrap_or(0)))
+    })
+}
+
+fn thousandths(text: &[u8]) -> Option<u16> {
+    let value: f32 = str::from_utf8(text).ok()?.parse().ok()?;
+    (0.0..=1.0)
+        .contains(&value)
+        .then_some((value * 1000.0).round() as u16)
+}

@@ -1,0 +1,71 @@
+//! One loan, as its borrower keeps count of it.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use casemate_route::Head;
+use casemate_wire::RequestId;
+use casemate_wire::handoff::{Loan, Outcome};
+use casemate_wire::log::Access;
+
+use crate::Lender;
+
+pub struct Lease {
+    lender: Arc<Lender>,
+    first: RequestId,
+    client: IpAddr,
+    length: u32,
+    served: u32,
+    is_last: bool,
+}
+
+impl Lease {
+    pub fn new(loan: &Loan, lender: Arc<Lender>) -> Self {
+        let client = loan.context.client;
+        Self {
+            lender,
+            first: loan.context.request,
+            client: client.map_or(Ipv4Addr::UNSPECIFIED.into(), |client| client.ip()),
+            length: loan.lease,
+            served: 0,
+            is_last: loan.close,
+        }
+    }
+
+    /// Whether this request is the borrower's to answer. The dispatcher has routed the first.
+    pub fn covers(&self, head: &Head<'_>) -> bool {
+        self.served == 0 || (self.served < self.length && self.lender.routes_here(head))
+    }
+
+    /// Counts a request, and gives its record, which still lacks the response's status and length.
+    pub fn admit(&mut self, head: &Head<'_>) -> Access {
+        let mut request = self.first;
+        request.sequence = request.sequence.wrapping_add(self.served);
+        self.served += 1;
+        self.is_last |= !head.keep_alive;
+        Access {
+            client: self.client,
+            request,
+            request_line: head.line.to_vec(),
+            status: 0,
+            body_bytes: 0,
+            referer: head.referer.to_vec(),
+            user_agent: head.user_agent.to_vec(),
+        }
+    }
+
+    /// Whether the client or the dispatcher has said that no request follows the one admitted.
+    pub fn is_last(&self) -> bool {
+        self.is_last
+    }
+
+    pub fn lender(&self) -> &Lender {
+        &self.lender
+    }
+
+    /// Call it once.
+    pub fn end(&self, outcome: Outcome) {
+        self.lender
+            .end_loan(self.first.connection, self.served, outcome);
+    }
+}
