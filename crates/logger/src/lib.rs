@@ -9,7 +9,7 @@
 //! - `rounds`: gives each source a turn, then writes once.
 //! - Sources: `link` (records on a channel), `output` (a process's pipe), `lines` (bytes to lines).
 //! - Destinations: `logs` (what goes where), `file` (appending, and failed writes), `terminal`.
-//! - Text: `format` (the layout of a line), `escape`.
+//! - Text: `format` (the layout of a line), `style` (its look on the terminal), `escape`.
 #![forbid(unsafe_code)]
 
 mod escape;
@@ -20,6 +20,7 @@ mod link;
 mod logs;
 mod output;
 mod rounds;
+mod style;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,7 @@ use casemate_child::{Control, Event};
 use casemate_wire::Socket;
 
 use rounds::{Logger, Pace};
+pub use style::Settings;
 
 /// How long records gather between rounds. A channel holds some 270 small writes, and a service
 /// that makes 60,000 a second fills under half of that.
@@ -40,7 +42,7 @@ const GATHER: Duration = Duration::from_millis(2);
 
 /// Runs the logger, in a process that the launcher started, until it is told to stop.
 pub fn main() -> ExitCode {
-    let error = match casemate_child::run(async |control, ()| serve(control).await) {
+    let error = match casemate_child::run(serve) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) => error.to_string(),
         Err(error) => error.to_string(),
@@ -49,9 +51,13 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn serve(mut control: Control<()>) -> io::Result<()> {
+async fn serve(
+    mut control: Control<Option<Settings>>,
+    settings: Option<Settings>,
+) -> io::Result<()> {
     let reporter = control.reporter();
     let mut logger = Logger::new(io::stderr())?;
+    logger.set(settings.unwrap_or_default());
     let mut sources = Socket::new(logger.readiness());
     loop {
         tokio::select! {
@@ -65,7 +71,8 @@ async fn serve(mut control: Control<()>) -> io::Result<()> {
                     }
                 }
                 Event::Note(level, text) => logger.note(level, &text)?,
-                Event::Settings(()) | Event::Retire(_) | Event::Outlook(..) | Event::Answer(..) | Event::Published(_) => {}
+                Event::Settings(settings) => logger.set(settings.unwrap_or_default()),
+                Event::Retire(_) | Event::Outlook(..) | Event::Answer(..) | Event::Published(_) => {}
                 Event::Stop => return logger.stop(),
             },
             pace = next_round(&mut sources, &mut logger) => {

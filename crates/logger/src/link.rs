@@ -61,8 +61,8 @@ impl Link {
     fn log(&self, record: Record, logs: &mut Logs) -> Result<(), Violation> {
         match record {
             Record::Access(access) => match self.peer.member.role {
-                Role::Service => logs.access(&self.peer.member.name, &access),
-                Role::Dispatcher => logs.access("-", &access),
+                Role::Service => logs.access(&self.member, &self.peer.member.name, &access),
+                Role::Dispatcher => logs.access(&self.member, "-", &access),
                 Role::Proxy | Role::Migrator | Role::Logger | Role::Monitor | Role::Publisher => {
                     return Err(Violation::Rule("it logged a request, and it answers none"));
                 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::escape;
 use crate::file::LogFile;
 use crate::format::{self, Kind, Stamp};
+use crate::style::Settings;
 use crate::terminal::Terminal;
 
 /// A round that has made this many bytes for a file writes them at once, which bounds its memory.
@@ -20,6 +21,7 @@ pub(crate) struct Logs {
     access: LogFile,
     service: LogFile,
     terminal: Terminal,
+    settings: Settings,
     stamp: Stamp,
     produced: u64,
 }
@@ -30,9 +32,14 @@ impl Logs {
             access: LogFile::default(),
             service: LogFile::default(),
             terminal,
+            settings: Settings::default(),
             stamp: Stamp::default(),
             produced: 0,
         }
+    }
+
+    pub(crate) fn set(&mut self, settings: Settings) {
+        self.settings = settings;
     }
 
     pub(crate) fn has_files(&self) -> bool {
@@ -57,7 +64,10 @@ impl Logs {
         self.produced
     }
 
-    pub(crate) fn access(&mut self, service: &str, access: &Access) {
+    pub(crate) fn access(&mut self, member: &str, service: &str, access: &Access) {
+        if self.settings.shows_requests {
+            self.show(member, Kind::Printed, &self.settings.request(access));
+        }
         let waiting = &mut self.access.waiting;
         let start = waiting.len();
         format::access(&self.stamp, service, access, waiting);
@@ -67,17 +77,17 @@ impl Logs {
 
     pub(crate) fn event(&mut self, level: Level, member: &str, text: &str) {
         let kind = Kind::Event(level);
-        let mut label = kind.label();
+        let mut shown_as = kind;
         for line in lines_of(text) {
-            self.line(kind, member, line.as_bytes(), Some(label));
+            self.line(kind, member, line.as_bytes(), Some(shown_as));
             // On the terminal, the later lines of an event read as they were written.
-            label = "";
+            shown_as = Kind::Printed;
             self.flush_if_full();
         }
     }
 
     pub(crate) fn printed(&mut self, member: &str, line: &[u8]) {
-        self.line(Kind::Printed, member, line, Some(Kind::Printed.label()));
+        self.line(Kind::Printed, member, line, Some(Kind::Printed));
         self.flush_if_full();
     }
 
@@ -93,11 +103,11 @@ impl Logs {
         let kind = Kind::Event(Level::Error);
         if let Some(error) = self.access.flush() {
             let text = format!("cannot write the access log, so its lines are lost: {error}");
-            self.line(kind, LOGGER, text.as_bytes(), Some(kind.label()));
+            self.line(kind, LOGGER, text.as_bytes(), Some(kind));
         }
         if let Some(error) = self.service.flush() {
             let text = format!("cannot write the service log, so its lines are lost: {error}");
-            self.terminal.show(LOGGER, kind.label(), text.as_bytes());
+            self.show(LOGGER, kind, text.as_bytes());
         }
         if self.service.lost > 0 && self.report_loss("service", self.service.lost) {
             self.service.lost = 0;
@@ -130,10 +140,10 @@ impl Logs {
         }
     }
 
-    /// Adds a line to the service log. With a label, it is shown on the terminal too.
-    fn line(&mut self, kind: Kind, member: &str, text: &[u8], label: Option<&str>) {
-        if let Some(label) = label.filter(|_| !self.service.is_open()) {
-            let mut line = label.as_bytes().to_vec();
+    /// Adds a line to the service log. With `shown_as`, it is shown on the terminal too.
+    fn line(&mut self, kind: Kind, member: &str, text: &[u8], shown_as: Option<Kind>) {
+        if let Some(shown_as) = shown_as.filter(|_| !self.service.is_open()) {
+            let mut line = shown_as.label().as_bytes().to_vec();
             escape::text(text, &mut line);
             self.produced += line.len() as u64;
             return self.terminal.show_for_command(&line);
@@ -143,11 +153,16 @@ impl Logs {
         format::heading(&self.stamp, kind, member, waiting);
         let text_start = waiting.len();
         escape::text(text, waiting);
-        if let Some(label) = label {
-            self.terminal.show(member, label, &waiting[text_start..]);
+        if let Some(shown_as) = shown_as {
+            self.terminal
+                .show(self.settings, member, shown_as, &waiting[text_start..]);
         }
         waiting.push(b'\n');
         self.produced += (waiting.len() - start) as u64;
+    }
+
+    fn show(&self, member: &str, kind: Kind, text: &[u8]) {
+        self.terminal.show(self.settings, member, kind, text);
     }
 
     fn flush_if_full(&mut self) {
@@ -165,7 +180,7 @@ impl Logs {
         self.service.lost = lost;
         let written = !self.service.is_failing();
         if written {
-            self.terminal.show(LOGGER, kind.label(), text.as_bytes());
+            self.show(LOGGER, kind, text.as_bytes());
         }
         written
     }

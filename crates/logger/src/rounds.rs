@@ -15,6 +15,7 @@ use rustix::event::{Timespec, epoll};
 use crate::link::Link;
 use crate::logs::{LOGGER, Logs};
 use crate::output::Output;
+use crate::style::Settings;
 use crate::terminal::Terminal;
 
 /// A turn ends after this many reads, which can empty a full channel or pipe.
@@ -62,6 +63,10 @@ impl Logger {
             ready: Vec::with_capacity(1),
             faulty: Vec::new(),
         })
+    }
+
+    pub(crate) fn set(&mut self, settings: Settings) {
+        self.logs.set(settings);
     }
 
     /// A descriptor that is readable while any source is.

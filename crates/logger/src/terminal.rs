@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::{file, format};
+use crate::file;
+use crate::format::{self, Kind};
+use crate::style::Settings;
 
 /// Lines are dropped while this many bytes wait. As much again can be on its way to the terminal.
 const BACKLOG: usize = 256 * 1024;
@@ -44,15 +46,13 @@ impl Terminal {
     }
 
     /// Queues a line, to be shown after the next [`Terminal::flush`]. `text` is already escaped.
-    pub(crate) fn show(&self, member: &str, label: &str, text: &[u8]) {
+    pub(crate) fn show(&self, style: Settings, member: &str, kind: Kind, text: &[u8]) {
         let mut queue = self.0.lock();
         if queue.text.len() >= BACKLOG {
             queue.lost += 1;
             return;
         }
-        for part in [member.as_bytes(), b": ", label.as_bytes(), text, b"\n"] {
-            queue.text.extend_from_slice(part);
-        }
+        style.line(member, kind, text, &mut queue.text);
     }
 
     /// A command has no log to fall back on, so this waits for room. `line` is already escaped.

@@ -38,7 +38,7 @@ async fn from_ready_to_stop() {
     let (mut orders, mut reports) = casemate_wire::open::<Order, Report>(control.into());
     let settings = Order::Settings {
         log_level: Level::Info,
-        settings: Encoded::new(&()),
+        settings: Encoded::new(&Some(casemate_logger::Settings::default())),
     };
     orders.push(&settings, None).unwrap();
     for (purpose, name) in [

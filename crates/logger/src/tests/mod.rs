@@ -4,6 +4,7 @@ mod command;
 mod failures;
 mod peers;
 mod records;
+mod style;
 mod text;
 
 use std::fs::{self, File};
