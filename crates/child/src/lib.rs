@@ -5,15 +5,21 @@
 //!
 //! - `opening`: the first order, which is read without a runtime.
 //! - `control`: orders and reports.
+//! - `publication`: reads the templates that pubd sends.
 //! - [`log`]: the bounded queue of records, and the task that sends them.
 //! - `events`: `tracing` events become records.
+//! - [`request`]: the request that those records name.
 //! - `valve`: keeps `println!` from blocking.
-//! - `system`: takes ownership of the inherited control channel.
+//! - [`backtrace`]: the names of the functions on the stack, without `/proc`.
+//! - `system`: takes ownership of the inherited control channel, and walks the stack.
 
+pub mod backtrace;
 mod control;
 mod events;
 pub mod log;
 mod opening;
+mod publication;
+pub mod request;
 mod system;
 mod valve;
 

@@ -32,7 +32,7 @@ pub fn access(mut access: Access) {
 }
 
 pub(crate) fn event(level: Level, text: &str) {
-    let text = text[..text.floor_char_boundary(MAX_TEXT)].to_owned();
+    let text = crate::request::tagged(text, MAX_TEXT);
     let size = text.len();
     change(|queue| queue.push(Record::Event { level, text }, size));
 }

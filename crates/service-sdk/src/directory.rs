@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use casemate_wire::control::DIRECTORY_PREFIX;
-
-use crate::{Result, settings};
+use crate::{Result, instance};
 
 /// The path of `[directory.NAME]`, which the config lists in this service's `read` or `write`.
 ///
@@ -22,10 +20,11 @@ use crate::{Result, settings};
 ///
 /// If it is not granted, or the program was not started by the launcher.
 pub fn directory(name: &str) -> Result<PathBuf> {
-    if let Some(path) = std::env::var_os(format!("{DIRECTORY_PREFIX}{name}")) {
+    let instance = instance::current()?;
+    if let Some(path) = instance.directory(name) {
         return Ok(path.into());
     }
-    let settings = settings::latest()?;
+    let settings = instance.settings();
     let denied = Denied {
         service: settings.name.clone(),
         location: settings.location.clone(),

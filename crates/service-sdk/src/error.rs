@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use axum::extract::{multipart, rejection, ws};
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
+use crate::handoff::BodyError;
 use crate::identity::Refusal;
 use crate::{DbError, DbErrorKind};
 
@@ -13,14 +16,24 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure that can be a response.
 ///
-/// `?` makes one from any error. The error is logged, and the client is told only "500 Internal
-/// Server Error", or the status that [`DbErrorKind`] gives for a failed call.
+/// `?` makes one from any error, and also from an `anyhow::Error`, a
+/// `Box<dyn Error + Send + Sync>` or a string.
+///
+/// | Made from | The client gets |
+/// |---|---|
+/// | A [`DbError`] | Only the status that [`DbErrorKind`] gives |
+/// | One of axum's rejections, or its `MultipartError` | axum's own 4xx and text |
+/// | A failure to read the request's body | Only 400, 408 or 413 |
+/// | Anything else | Only "500 Internal Server Error", and the error is logged |
 pub struct Error(Kind);
 
 enum Kind {
     Answer(StatusCode, String),
-    Failure(Box<dyn std::error::Error + Send + Sync>),
+    NotFound,
+    Failure(Box<Failure>),
 }
+
+type Failure = dyn std::error::Error + Send + Sync;
 
 impl Error {
     /// An error whose message is meant for the client, who gets it as plain text.
@@ -29,9 +42,9 @@ impl Error {
     }
 }
 
-impl<E: std::error::Error + Send + Sync + 'static> From<E> for Error {
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Error {
     fn from(error: E) -> Self {
-        Self(Kind::Failure(Box::new(error)))
+        Self(Kind::Failure(error.into()))
     }
 }
 
@@ -39,8 +52,13 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let error = match &self.0 {
             Kind::Answer(status, message) => return (*status, message.clone()).into_response(),
+            Kind::NotFound => return bare(StatusCode::NOT_FOUND),
             Kind::Failure(error) => error,
         };
+        if let Some(response) = blame_client(&**error) {
+            tracing::debug!("{self}");
+            return response;
+        }
         let call = error.downcast_ref::<DbError>();
         if let Some(refusal) = call.map_or(error.downcast_ref::<Refusal>(), DbError::refusal) {
             // Every visitor who is not signed in causes one, and the access log has it.
@@ -56,6 +74,34 @@ impl IntoResponse for Error {
         }
         bare(status)
     }
+}
+
+/// The answer to an error that the request itself is the cause of.
+fn blame_client(error: &Failure) -> Option<Response> {
+    let mut chain = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
+    if let Some(body) = chain.find_map(|cause| cause.downcast_ref::<BodyError>()) {
+        return Some(bare(body.status()));
+    }
+    // They share no trait that an error can be asked for.
+    macro_rules! first_of {
+        ($($type:ty),*) => {
+            None$(.or_else(|| error.downcast_ref::<$type>().map(|e| (e.status(), e.body_text()))))*
+        };
+    }
+    let answer = first_of!(
+        multipart::MultipartError,
+        multipart::MultipartRejection,
+        rejection::BytesRejection,
+        rejection::FormRejection,
+        rejection::JsonRejection,
+        rejection::PathRejection,
+        rejection::QueryRejection,
+        rejection::RawFormRejection,
+        rejection::RawPathParamsRejection,
+        rejection::StringRejection,
+        ws::rejection::WebSocketUpgradeRejection
+    )?;
+    answer.0.is_client_error().then(|| answer.into_response())
 }
 
 fn status(kind: DbErrorKind) -> StatusCode {
@@ -75,7 +121,19 @@ fn status(kind: DbErrorKind) -> StatusCode {
 
 /// A response that says no more than its status.
 pub(crate) fn bare(status: StatusCode) -> Response {
-    (status, format!("{status}\n")).into_response()
+    let mut response = (status, format!("{status}\n")).into_response();
+    response.extensions_mut().insert(Bare);
+    response
+}
+
+#[derive(Clone)]
+struct Bare;
+
+/// Whether it is from [`bare`], and no middleware has given it a body of another type.
+pub(crate) fn is_bare(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE);
+    response.extensions().get::<Bare>().is_some()
+        && kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"))
 }
 
 /// The error, and then each of its causes.
@@ -83,6 +141,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Answer(_, message) => f.write_str(message.trim_end()),
+            Kind::NotFound => write!(f, "{}", StatusCode::NOT_FOUND),
             Kind::Failure(error) => {
                 write!(f, "{error}")?;
                 let mut causes = std::iter::successors(error.source(), |cause| cause.source());
@@ -107,6 +166,6 @@ pub trait OrNotFound<T> {
 
 impl<T> OrNotFound<T> for Option<T> {
     fn or_not_found(self) -> Result<T> {
-        self.ok_or_else(|| Error::new(StatusCode::NOT_FOUND, "404 Not Found\n"))
+        self.ok_or(Error(Kind::NotFound))
     }
 }

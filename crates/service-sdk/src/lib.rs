@@ -22,25 +22,40 @@
 //! | know the client's address | axum's `ConnectInfo<SocketAddr>` extractor |
 //! | keep or share files | [`directory`] |
 //! | read a key or a password | [`secret`] |
+//! | read the service's own config | [`settings()`] |
 //! | log | `tracing` events, or `println!` |
-//! | render a page | askama, or any other template crate that compiles its templates in |
+//! | name a request, as the logs do | the [`RequestId`] extractor |
+//! | render a page | the [`Templates`] extractor and [`context!`]; or askama, to compile templates in |
+//! | render outside a request | [`templates()`] |
+//! | take forms, JSON, uploads or WebSockets | [`axum`]'s own extractors |
+//! | do async work before the first request | [`serve_with`] |
+//! | end streams when the process is replaced | [`stopping`] |
+//! | do work after the last request | [`on_shutdown`] |
 //! | do work that has no routes | [`run`] |
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 // The process trusts the launcher and the daemons, and holds its channels and the sockets that it
 // has been lent.
+mod context; // the values for a template
 mod database; // calls to the database proxies
 mod directory; // granted directories
 mod error; // how a handler fails
 mod handoff; // HTTP on lent sockets
 mod identity; // who is signed in
-mod lifecycle; // start, orders and stop
+mod instance; // all that a running service has one of
+mod lifecycle; // start and stop
+mod panics; // logs them
+mod process; // the launcher's orders
+mod request_id; // a request's name in the logs
 mod secret; // granted secrets
-mod settings; // what the launcher last said
+mod settings; // the service's own table in the config
+mod templates; // granted templates
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod types;
 
-/// The axum that [`serve`] serves.
+/// The axum that [`serve`] serves, with its `ws` and `multipart` features on.
 pub use axum;
 pub use casemate_macros::procedures;
 
@@ -48,11 +63,15 @@ pub use database::{Db, DbError, DbErrorKind, Transaction};
 pub use directory::directory;
 pub use error::{Error, OrNotFound, Result};
 pub use identity::{Identity, SignIn, SignOut, Token, sign_in, sign_out};
-pub use lifecycle::{run, serve};
+pub use lifecycle::{on_shutdown, run, serve, serve_with, stopping};
+pub use request_id::RequestId;
 pub use secret::{Secret, secret, secret_bytes};
+pub use settings::settings;
+pub use templates::{Templates, templates};
 
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::context::{Entry, Named};
     pub use crate::database::private::*;
-    pub use crate::settings::replace as replace_settings;
+    pub use crate::instance::replace_settings;
 }

@@ -1,14 +1,9 @@
-//! Starts a service, follows the launcher's orders, and stops.
-
-use std::os::fd::OwnedFd;
+//! How a service starts and stops, as its author sees it.
 
 use axum::Router;
-use casemate_child::{Control, Event};
-use casemate_wire::Context;
-use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
-use crate::database::Proxies;
-use crate::{Db, Result, handoff, settings};
+use crate::process::live;
+use crate::{Db, Result, instance};
 
 /// Serves `router` until the site stops.
 ///
@@ -22,31 +17,50 @@ use crate::{Db, Result, handoff, settings};
 ///
 /// If the program was not started by the launcher.
 pub fn serve(router: Router) -> Result<()> {
-    casemate_child::run(async |mut control, settings: ServiceSettings| {
-        let proxies = Proxies::new(&settings);
-        let server = handoff::borrower(router, proxies.clone());
-        let connect = |end| server.connect(end);
-        control.reporter().ready();
-        follow_orders(&mut control, &proxies, connect).await;
-        // Requests in hand may yet need a channel to a new proxy.
-        let follow_on = async {
-            loop {
-                follow_orders(&mut control, &proxies, connect).await;
-            }
+    serve_with(async |_| Ok(router))
+}
+
+/// [`serve`], with a start-up step that makes the router.
+///
+/// The step can call the database, render templates and spawn tasks. The process gets no request
+/// until it has returned, and meanwhile the process that it replaces goes on serving. Its `Db`
+/// belongs to no request, and can be kept. If the site stops first, the step is dropped.
+///
+/// ```no_run
+/// use casemate::axum::{Router, routing::get};
+///
+/// fn main() -> casemate::Result<()> {
+///     casemate::serve_with(async |db| {
+///         let greeting = std::fs::read_to_string("greeting.txt")?;
+///         Ok(Router::new().route("/hello", get(greeting)))
+///     })
+/// }
+/// ```
+///
+/// # Errors
+///
+/// The error of `start`, which `main` should return; or if the program was not started by the
+/// launcher.
+pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
+    live(async |process| {
+        let start = start(process.db());
+        let Some(router) = process.until_stopped(start).await else {
+            return Ok(());
         };
-        tokio::select! {
-            () = server.drained() => {}
-            () = follow_on => {}
-        }
-    })?;
-    Ok(())
+        let server = process.serve(router?);
+        process.ready();
+        process.until_stopped(std::future::pending::<()>()).await;
+        // Requests in hand may yet need a channel to a new proxy.
+        process.during(server.drained()).await;
+        Ok(())
+    })
 }
 
 /// Runs the work of a service that has no routes, such as filling a table.
 ///
 /// If `work` succeeds, the service has finished until the site next starts, and services that name
 /// it in `after` are started. If it fails, it is restarted. When the site stops, it is dropped at
-/// its next `await`.
+/// its next `await`; give what must still be done to [`on_shutdown`].
 ///
 /// ```no_run
 /// fn main() -> casemate::Result<()> {
@@ -61,17 +75,61 @@ pub fn serve(router: Router) -> Result<()> {
 ///
 /// The error of `work`; or if the program has routes, or was not started by the launcher.
 pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
-    casemate_child::run(async |mut control, settings: ServiceSettings| {
+    live(async |process| {
+        let settings = instance::current()?.settings();
         if settings.has_routes {
-            return Err(HasRoutes(settings.name).into());
+            return Err(HasRoutes(settings.name.clone()).into());
         }
-        let proxies = Proxies::new(&settings);
-        control.reporter().ready();
-        tokio::select! {
-            result = work(proxies.db(Context::default())) => result,
-            () = follow_orders(&mut control, &proxies, drop) => Ok(()),
+        process.ready();
+        let work = work(process.db());
+        process.until_stopped(work).await.unwrap_or(Ok(()))
+    })
+}
+
+/// Resolves when this process is told to stop, or at once if it has been. That happens when the
+/// site stops, and when a reload or restart has replaced the process.
+///
+/// The process waits for its responses to end, and is killed if they outlast `drain_timeout`. So
+/// end endless streams and WebSockets with this, and their clients can go to the new process.
+///
+/// ```no_run
+/// # async fn next_message() {}
+/// # async fn chat() {
+/// loop {
+///     tokio::select! {
+///         message = next_message() => {}
+///         () = casemate::stopping() => break,
+///     }
+/// }
+/// # }
+/// ```
+///
+/// Outside a service, it never resolves.
+pub fn stopping() -> impl Future<Output = ()> + Send + 'static {
+    let instance = instance::current().ok();
+    async move {
+        match instance {
+            Some(instance) => instance.stopping().await,
+            None => std::future::pending().await,
         }
-    })?
+    }
+}
+
+/// Keeps `step` to be run after the last request, before the process exits. It can still call the
+/// database.
+///
+/// Steps run one at a time, the latest first. They also run when the work of [`run`] has ended, or
+/// a start-up step has failed. A process that crashes or is killed runs none, and the time that
+/// they take counts toward `drain_timeout`.
+///
+/// ```no_run
+/// casemate::on_shutdown(async move { tracing::info!("goodbye") });
+/// ```
+pub fn on_shutdown(step: impl Future<Output = ()> + Send + 'static) {
+    // Outside a service there is no shutdown, and `serve` says why.
+    if let Ok(instance) = instance::current() {
+        instance.on_shutdown(Box::pin(step));
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -80,26 +138,3 @@ pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
      help: call `casemate::serve`, or remove `routes` under [service.{0}]"
 )]
 struct HasRoutes(String);
-
-/// Returns when it is time to stop.
-async fn follow_orders(
-    control: &mut Control<ServiceSettings>,
-    proxies: &Proxies,
-    connect_dispatcher: impl Fn(OwnedFd),
-) {
-    loop {
-        match control.next().await {
-            Event::Take(Purpose::Link(peer, _), end) => match peer.member.role {
-                Role::Dispatcher => connect_dispatcher(end),
-                Role::Proxy => proxies.connect(&peer.member.name, end),
-                _ => {}
-            },
-            Event::Settings(latest) => {
-                proxies.update(&latest);
-                settings::replace(latest);
-            }
-            Event::Stop => return,
-            _ => {}
-        }
-    }
-}

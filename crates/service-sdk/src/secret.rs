@@ -1,14 +1,21 @@
 //! The secrets that a service is granted.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
 use casemate_wire::control::ServiceSettings;
+use serde::de::{Deserialize, Deserializer, Error as _};
 
-use crate::{Result, settings};
+use crate::types::Json;
+use crate::{Result, instance};
 
 /// A value that is printed only on purpose: it has no `Display`, and its `Debug` hides it. It is
 /// cheap to clone.
+///
+/// In a type for [`settings`](crate::settings()), it is read from `{ secret = "NAME" }`: as text for
+/// `Secret` and `Secret<String>`, and exactly for `Secret<[u8]>` and `Secret<Vec<u8>>`. It cannot be
+/// deserialized from anything else, or anywhere else.
 pub struct Secret<T: ?Sized = str>(Arc<T>);
 
 impl<T: ?Sized> Secret<T> {
@@ -48,7 +55,7 @@ impl<T: ?Sized> fmt::Debug for Secret<T> {
 ///
 /// If it is not granted or not UTF-8, or the program was not started by the launcher.
 pub fn secret(name: &str) -> Result<Secret> {
-    Ok(text(&*settings::latest()?, name)?)
+    Ok(text(&instance::current()?.settings(), name)?)
 }
 
 /// [`secret`], as the exact bytes of its file.
@@ -57,7 +64,83 @@ pub fn secret(name: &str) -> Result<Secret> {
 ///
 /// If it is not granted, or the program was not started by the launcher.
 pub fn secret_bytes(name: &str) -> Result<Secret<[u8]>> {
-    Ok(Secret(bytes(&*settings::latest()?, name)?.into()))
+    Ok(Secret(
+        bytes(&instance::current()?.settings(), name)?.into(),
+    ))
+}
+
+thread_local! {
+    /// Set only while the settings are read. Otherwise a request's JSON could name a secret.
+    static GRANTS: RefCell<Option<Arc<ServiceSettings>>> = const { RefCell::new(None) };
+}
+
+/// Lets `read` deserialize the service's secrets.
+pub(crate) fn granting<T>(settings: &Arc<ServiceSettings>, read: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Arc<ServiceSettings>>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            GRANTS.set(self.0.take());
+        }
+    }
+
+    let _restore = Restore(GRANTS.replace(Some(settings.clone())));
+    read()
+}
+
+/// The name in `{ secret = "NAME" }`.
+pub(crate) fn named(value: &Json) -> Option<&str> {
+    let table = value.as_object().filter(|table| table.len() == 1)?;
+    table.get("secret")?.as_str()
+}
+
+fn deserialize<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    read: impl FnOnce(&ServiceSettings, &str) -> Result<T, SecretError>,
+) -> Result<T, D::Error> {
+    let Some(settings) = GRANTS.with_borrow(Clone::clone) else {
+        return Err(D::Error::custom("only `casemate::settings` reads a secret"));
+    };
+    // Any value is taken, since serde's own error would quote a password that was written here.
+    let value = Json::deserialize(deserializer)?;
+    let expected = r#"it is a secret, so write { secret = "NAME" } and declare [secret.NAME]"#;
+    let name = named(&value).ok_or_else(|| D::Error::custom(expected))?;
+    read(&settings, name).map_err(|error| {
+        D::Error::custom(match error {
+            SecretError::Denied { .. } => format!("secret `{name}` is not granted"),
+            SecretError::NotText(_) => {
+                format!("secret `{name}` is not UTF-8 text, so it needs a `Secret<[u8]>`")
+            }
+        })
+    })
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserialize(deserializer, text)
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret<String> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserialize(deserializer, text).map(|text| Self(Arc::new(text.expose().to_owned())))
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret<[u8]> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserialize(deserializer, |settings, name| {
+            Ok(Self(bytes(settings, name)?.into()))
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret<Vec<u8>> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserialize(deserializer, |settings, name| {
+            Ok(Self(Arc::new(bytes(settings, name)?.to_vec())))
+        })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -104,11 +187,8 @@ mod tests {
         ServiceSettings {
             name: "shop".to_owned(),
             location: "casemate.toml:21".to_owned(),
-            has_routes: true,
-            databases: Vec::new(),
             secrets: [("key".to_owned(), SecretBytes(value.to_vec()))].into(),
-            identity: None,
-            signing_key: None,
+            ..Default::default()
         }
     }
 

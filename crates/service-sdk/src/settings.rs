@@ -1,28 +1,174 @@
-//! What the launcher has last told this service about itself, for code that has no request.
-
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+//! A service's own table in the config, read into its own type.
 
 use casemate_wire::control::ServiceSettings;
+use serde::de::DeserializeOwned;
+use serde_path_to_error::{Path, Segment};
 
-use crate::Result;
+use crate::types::Json;
+use crate::{Result, instance, secret};
 
-static LATEST: Mutex<Option<Arc<ServiceSettings>>> = Mutex::new(None);
+/// `[service.NAME.settings]`, read into any type that serde can read. Without that table, it is
+/// read as an empty one. A field of type [`Secret`](crate::Secret) takes `{ secret = "NAME" }`.
+///
+/// It works anywhere, and in `main` before [`serve`](crate::serve). Call it once, at the start: a
+/// reload that changes the table replaces the process, and is refused if the new one fails here.
+///
+/// ```no_run
+/// #[derive(serde::Deserialize)]
+/// #[serde(deny_unknown_fields)]
+/// struct Settings {
+///     page_size: u32,
+///     stripe_key: casemate::Secret<String>,
+/// }
+///
+/// # fn main() -> casemate::Result<()> {
+/// let settings: Settings = casemate::settings()?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+///
+/// If the table does not fit `T`, or the program was not started by the launcher.
+pub fn settings<T: DeserializeOwned>() -> Result<T> {
+    let service = instance::current()?.settings();
+    let table = match service.own.json.as_str() {
+        "" => Json::Object(Default::default()),
+        json => serde_json::from_str(json)?,
+    };
+    let read = secret::granting(&service, || serde_path_to_error::deserialize(&table));
+    Ok(read.map_err(|error| Unfit::new(&service, &table, &error))?)
+}
 
-pub(crate) fn latest() -> Result<Arc<ServiceSettings>> {
-    let mut latest = lock();
-    Ok(match &*latest {
-        Some(settings) => settings.clone(),
-        None => latest
-            .insert(Arc::new(casemate_child::first_settings()?))
-            .clone(),
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {what} of service `{service}`: {cause}\n  --> {location}\nhelp: {help}")]
+struct Unfit {
+    what: String,
+    service: String,
+    cause: String,
+    location: String,
+    help: String,
+}
+
+impl Unfit {
+    fn new(
+        service: &ServiceSettings,
+        table: &Json,
+        error: &serde_path_to_error::Error<serde_json::Error>,
+    ) -> Self {
+        let (path, cause) = (error.path(), error.inner().to_string());
+        let heading = format!("[service.{}.settings]", service.name);
+        let names_secret = find(table, path).is_some_and(|value| secret::named(value).is_some());
+        let help = if let Some(field) = cause.strip_prefix("missing field `") {
+            let dot = if is_top(path) { "" } else { "." };
+            let parent = if is_top(path) { "" } else { &path.to_string() };
+            format!("add `{parent}{dot}{field} under {heading}")
+        } else if names_secret && cause.starts_with("invalid type") {
+            "a field that takes a secret must have the type `casemate::Secret<String>`".to_owned()
+        } else {
+            format!("correct it under {heading}")
+        };
+        Self {
+            what: match is_top(path) {
+                true => "the settings".to_owned(),
+                false => format!("the setting `{path}`"),
+            },
+            service: service.name.clone(),
+            cause,
+            location: service.own.location.clone(),
+            help,
+        }
+    }
+}
+
+fn is_top(path: &Path) -> bool {
+    path.iter().next().is_none()
+}
+
+fn find<'a>(table: &'a Json, path: &Path) -> Option<&'a Json> {
+    path.iter().try_fold(table, |value, segment| match segment {
+        Segment::Seq { index } => value.get(index),
+        Segment::Map { key } | Segment::Enum { variant: key } => value.get(key),
+        Segment::Unknown => None,
     })
 }
 
-/// Public only for this crate's tests, which play the launcher.
-pub fn replace(settings: ServiceSettings) {
-    *lock() = Some(Arc::new(settings));
-}
+#[cfg(test)]
+mod tests {
+    use casemate_wire::control::{OwnSettings, SecretBytes};
+    use serde::Deserialize;
 
-fn lock() -> MutexGuard<'static, Option<Arc<ServiceSettings>>> {
-    LATEST.lock().unwrap_or_else(PoisonError::into_inner)
+    use super::*;
+    use crate::Secret;
+
+    #[derive(Debug, Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Shop {
+        page_size: u8,
+        title: String,
+        text: Option<Secret<String>>,
+        bytes: Option<Secret<[u8]>>,
+        mail: Vec<Mail>,
+    }
+
+    #[derive(Debug, Deserialize)]
+    struct Mail {
+        password: Secret,
+    }
+
+    fn read(json: &str) -> Result<Shop> {
+        let secrets = [("key", &b"hunter2\r\n"[..]), ("raw", b"hunter2\xff")];
+        let secrets = secrets.map(|(name, value)| (name.to_owned(), SecretBytes(value.into())));
+        instance::replace_settings(ServiceSettings {
+            name: "shop".to_owned(),
+            secrets: secrets.into(),
+            own: OwnSettings {
+                json: json.to_owned(),
+                location: "casemate.toml:9".to_owned(),
+            },
+            ..Default::default()
+        });
+        settings()
+    }
+
+    #[test]
+    fn values_and_secrets_are_read() {
+        assert_eq!(read("").unwrap().page_size, 0);
+        let shop = read(
+            r#"{"page_size": 20, "title": "Café", "text": {"secret": "key"},
+                "bytes": {"secret": "raw"}, "mail": [{"password": {"secret": "key"}}]}"#,
+        );
+        let shop = shop.unwrap();
+        assert!(!format!("{shop:?}").contains("hunter2"));
+        assert_eq!((shop.page_size, &*shop.title), (20, "Café"));
+        assert_eq!(shop.text.unwrap().expose(), "hunter2");
+        assert_eq!(shop.bytes.unwrap().expose(), b"hunter2\xff");
+        assert_eq!(shop.mail[0].password.expose(), "hunter2");
+    }
+
+    #[test]
+    fn a_mistake_names_its_key_and_its_table_and_no_secret() {
+        for (json, key, hint) in [
+            (r#"{"page_size": 300}"#, "`page_size`", "expected u8"),
+            (r#"{"pagesize": 3}"#, "`pagesize`", "`page_size`"),
+            (r#"{"mail": [{}]}"#, "`mail[0]`", "add `mail[0].password` "),
+            (r#"{"text": "hunter2"}"#, "`text`", r#"{ secret = "NAME" }"#),
+            (r#"{"bytes": ["hunter2"]}"#, "`bytes`", "{ secret ="),
+            (r#"{"text": {"secret": "raw"}}"#, "`text`", "not UTF-8"),
+            (r#"{"text": {"secret": "other"}}"#, "`text`", "not granted"),
+            (r#"{"title": {"secret": "key"}}"#, "`title`", "::Secret<"),
+        ] {
+            let error = read(json).unwrap_err().to_string();
+            for part in [key, hint, "\n  --> casemate.toml:9\nhelp: "] {
+                assert!(error.contains(part), "{error}");
+            }
+            assert!(!error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_request_cannot_name_a_secret() {
+        read("").unwrap();
+        assert!(serde_json::from_str::<Mail>(r#"{"password": {"secret": "key"}}"#).is_err());
+    }
 }

@@ -21,7 +21,7 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use casemate_wire::Context;
+use casemate_wire::{Context, RequestId};
 use tokio::time::Instant;
 
 pub use error::{DbError, DbErrorKind};
@@ -85,6 +85,10 @@ impl Db {
             db.source = source;
         }
         Some(db)
+    }
+
+    pub(crate) fn request(&self) -> RequestId {
+        self.context.request
     }
 
     pub(crate) fn policy(&self) -> Option<Arc<Policy>> {

@@ -1,34 +1,44 @@
 //! One request and its response. hyper does not say how far they have come, so their bodies do.
 
-use std::future::poll_fn;
-use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
+use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CONNECTION, EXPECT};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
-use hyper::body::{Frame, Incoming, SizeHint};
+use hyper::body::Incoming;
 
-/// A body that its handler did not read is read and dropped, within these bounds, so that the
-/// connection can go on. Past them, the connection is closed after the response.
-const MAX_SKIPPED: u64 = 1024 * 1024;
-const SKIP_TIME: Duration = Duration::from_secs(5);
+use super::bodies::{RequestBody, ResponseBody};
+use super::limits::Breach;
+use crate::instance::Instance;
 
 /// Logged for a request whose client left before there was a response, as other servers do.
 const CLIENT_LEFT: u16 = 499;
 
+/// What axum's extractors allow unless they are told otherwise.
+const AXUM_LIMIT: u64 = 2 * 1024 * 1024;
+
 /// The connection's current exchange.
-#[derive(Default)]
-pub(super) struct Exchange(Mutex<Progress>);
+pub(super) struct Exchange {
+    pub instance: Arc<Instance>,
+    progress: Mutex<Progress>,
+    // These three are outside the lock, because quick requests use them too.
+    sequence: AtomicU32,
+    /// The service is waiting for more of the request's body.
+    is_awaited: AtomicBool,
+    has_breach: AtomicBool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
-    sequence: u32,
     pub stage: Stage,
     pub status: u16,
     pub body_bytes: u64,
+    /// The first limit that was passed.
+    pub breach: Option<Breach>,
+    /// The handler is to be dropped.
+    pub is_late: bool,
     /// The rest of the request's body will not be read.
     abandoned: bool,
 }
@@ -36,16 +46,30 @@ pub(super) struct Progress {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     #[default]
+    Handling,
+    /// The response has begun.
     Producing,
     /// hyper has the whole response, though it may not have written it.
     Produced,
 }
 
 impl Exchange {
+    pub(super) fn new(instance: Arc<Instance>) -> Arc<Self> {
+        Arc::new(Self {
+            instance,
+            progress: Mutex::default(),
+            sequence: 0.into(),
+            is_awaited: false.into(),
+            has_breach: false.into(),
+        })
+    }
+
     /// Starts over, for a request that hyper is about to read. The status stands if it refuses it.
     pub(super) fn reset(&self, sequence: u32) {
+        self.sequence.store(sequence, Ordering::Relaxed);
+        self.is_awaited.store(false, Ordering::Relaxed);
+        self.has_breach.store(false, Ordering::Relaxed);
         *self.lock() = Progress {
-            sequence,
             status: StatusCode::BAD_REQUEST.as_u16(),
             ..Progress::default()
         };
@@ -56,22 +80,26 @@ impl Exchange {
     }
 
     pub(super) fn sequence(&self) -> u32 {
-        self.lock().sequence
+        self.sequence.load(Ordering::Relaxed)
     }
 
-    pub(super) fn begin(self: &Arc<Self>, request: Request<Incoming>) -> Request<Body> {
+    /// Puts the request's body under the limit. One that is declared larger is a breach at once.
+    pub(super) fn begin(self: &Arc<Self>, mut request: Request<Incoming>) -> Request<Body> {
         self.lock().status = CLIENT_LEFT;
         if request.body().is_end_stream() {
             return request.map(|_| Body::empty());
         }
+        let limit = self.instance.body_limit();
+        if request.body().size_hint().lower() > limit {
+            self.breach(Breach::TooLarge);
+        }
+        // Not disabled, because axum's limit is also what bounds a body after decompression.
+        if limit != AXUM_LIMIT {
+            DefaultBodyLimit::max(limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
+        }
         let held_back = request.headers().contains_key(EXPECT);
-        request.map(|body| {
-            Body::new(RequestBody {
-                body: Some(body),
-                held_back,
-                exchange: self.clone(),
-            })
-        })
+        let (exchange, sequence) = (self.clone(), self.sequence());
+        request.map(|body| Body::new(RequestBody::new(body, held_back, limit, exchange, sequence)))
     }
 
     pub(super) fn respond(
@@ -79,7 +107,7 @@ impl Exchange {
         mut response: Response<Body>,
     ) -> Response<ResponseBody> {
         let mut progress = self.lock();
-
+        progress.stage = Stage::Producing;
         progress.status = response.status().as_u16();
         if progress.abandoned {
             response
@@ -90,106 +118,48 @@ impl Exchange {
         response.map(|body| ResponseBody { body, exchange })
     }
 
+    /// Notes and logs that a limit has been passed.
+    #[cold]
+    pub(super) fn breach(&self, breach: Breach) {
+        let mut progress = self.lock();
+        progress.is_late |= breach == Breach::Late;
+        if progress.breach.is_none() {
+            progress.breach = Some(breach);
+            drop(progress);
+            self.has_breach.store(true, Ordering::Relaxed);
+            breach.log(&self.instance.settings());
+        }
+    }
+
+    /// The progress, if a limit has been passed.
+    pub(super) fn breached(&self) -> Option<Progress> {
+        let has_breach = self.has_breach.load(Ordering::Relaxed);
+        has_breach.then(|| self.progress())
+    }
+
+    pub(super) fn is_awaited(&self) -> bool {
+        self.is_awaited.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_awaited(&self, sequence: u32, is_awaited: bool) {
+        if sequence == self.sequence() {
+            self.is_awaited.store(is_awaited, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn abandon(&self, sequence: u32) {
+        self.lock().abandoned |= sequence == self.sequence();
+    }
+
+    pub(super) fn sent(&self, bytes: usize) {
+        self.lock().body_bytes += bytes as u64;
+    }
+
+    pub(super) fn produced(&self) {
+        self.lock().stage = Stage::Produced;
+    }
+
     fn lock(&self) -> MutexGuard<'_, Progress> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Left unread, a body would make hyper close the connection or not, depending on how much of it
-/// had happened to arrive.
-struct RequestBody {
-    /// Gone once it has ended.
-    body: Option<Incoming>,
-    /// The client waits for "100 Continue", which hyper sends at the first read.
-    held_back: bool,
-    exchange: Arc<Exchange>,
-}
-
-impl HttpBody for RequestBody {
-    type Data = Bytes;
-    type Error = hyper::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        self.held_back = false;
-        let Some(body) = &mut self.body else {
-            return Poll::Ready(None);
-        };
-        let frame = ready!(Pin::new(body).poll_frame(cx));
-        if !matches!(frame, Some(Ok(_))) {
-            self.exchange.lock().abandoned |= frame.is_some();
-            self.body = None;
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.as_ref().is_none_or(Incoming::is_end_stream)
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body
-            .as_ref()
-            .map_or(SizeHint::with_exact(0), Incoming::size_hint)
-    }
-}
-
-impl Drop for RequestBody {
-    fn drop(&mut self) {
-        let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else {
-            return;
-        };
-        match tokio::runtime::Handle::try_current() {
-            Ok(runtime) if !self.held_back && body.size_hint().lower() <= MAX_SKIPPED => {
-                runtime.spawn(tokio::time::timeout(SKIP_TIME, skip(body)));
-            }
-            _ => self.exchange.lock().abandoned = true,
-        }
-    }
-}
-
-async fn skip(mut body: Incoming) {
-    let mut skipped = 0;
-    while skipped <= MAX_SKIPPED
-        && let Some(Ok(frame)) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await
-    {
-        skipped += frame.data_ref().map_or(0, Bytes::len) as u64;
-    }
-}
-
-pub(super) struct ResponseBody {
-    body: Body,
-    exchange: Arc<Exchange>,
-}
-
-impl HttpBody for ResponseBody {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        if let Some(Ok(frame)) = &frame {
-            self.exchange.lock().body_bytes += frame.data_ref().map_or(0, Bytes::len) as u64;
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-impl Drop for ResponseBody {
-    fn drop(&mut self) {
-        self.exchange.lock().stage = Stage::Produced;
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,7 +6,6 @@
 //! back to the dispatcher with all that was not shown.
 
 use std::io::{self, IoSlice};
-use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,17 +13,19 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use casemate_loan::IDLE;
+use casemate_loan::{IDLE, Lease};
 use casemate_route::{BodyScanner, Head, HeadScanner, is_blank};
+use casemate_wire::Socket;
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
-use casemate_wire::{RequestId, Socket};
 use hyper::rt::{Read, ReadBufCursor, Write};
 use rustix::net::{SendFlags, Shutdown, shutdown};
 
 use super::Lender;
 use super::exchange::{Exchange, Stage};
+use super::limits::{Breach, Sight};
 use super::timer::Timer;
+use super::watchdog::{Blockage, Watchdog};
 
 /// hyper takes this many fields without allocating. A head with more starts a loan of its own.
 pub(super) const USUAL_FIELDS: usize = 100;
@@ -41,27 +42,18 @@ pub(super) struct Gate {
     /// Read from the socket, and not yet shown to hyper.
     unread: Vec<u8>,
     client_has_finished: bool,
-    /// No request follows the current one.
-    is_last: bool,
     phase: Phase,
     /// hyper asked for the next request too early, and must be woken for it.
     reader_waits: bool,
-    /// The response is slow enough to be worth a place in the epoll set.
-    is_watching: bool,
+    /// Only for an exchange that is slow enough to be worth it, and a place in the epoll set.
+    watchdog: Option<Box<Watchdog>>,
+    blockage: Option<Box<Blockage>>,
+    shown: u64,
     timer: Timer,
     exchange: Arc<Exchange>,
     /// The current request's record, until it is logged.
     access: Option<Access>,
-    terms: Terms,
-    served: u32,
-}
-
-/// What does not change during a loan.
-struct Terms {
-    lender: Arc<Lender>,
-    first: RequestId,
-    client: std::net::IpAddr,
-    lease: u32,
+    lease: Lease,
     max_fields: usize,
 }
 
@@ -91,27 +83,19 @@ impl Gate {
             socket: Socket::new(socket),
             unread: Vec::new(),
             client_has_finished: false,
-            is_last: loan.close,
             phase: Phase::Close,
             reader_waits: false,
-            is_watching: false,
+            watchdog: None,
+            blockage: None,
+            shown: 0,
             timer: Timer::default(),
             exchange,
             access: None,
-            terms: Terms {
-                lender,
-                first: loan.context.request,
-                client: loan
-                    .context
-                    .client
-                    .map_or(Ipv4Addr::UNSPECIFIED.into(), |client| client.ip()),
-                lease: loan.lease,
-                max_fields: USUAL_FIELDS,
-            },
-            served: 0,
+            lease: Lease::new(&loan, lender),
+            max_fields: USUAL_FIELDS,
         };
         if let Ok(Some(head)) = HeadScanner::default().scan(&loan.unread) {
-            gate.terms.max_fields = head.fields.max(USUAL_FIELDS);
+            gate.max_fields = head.fields.max(USUAL_FIELDS);
             gate.admit(&head);
         }
         gate.unread = loan.unread;
@@ -119,26 +103,15 @@ impl Gate {
     }
 
     pub(super) fn max_fields(&self) -> usize {
-        self.terms.max_fields
+        self.max_fields
     }
 
     fn admit(&mut self, head: &Head<'_>) {
-        let mut request = self.terms.first;
-        request.sequence = request.sequence.wrapping_add(self.served);
-        self.served += 1;
-        self.is_watching = false;
-        self.is_last |= !head.keep_alive;
-        self.exchange.reset(request.sequence);
+        let access = self.lease.admit(head);
+        self.exchange.reset(access.request.sequence);
+        self.access = Some(access);
+        self.watchdog = None;
         self.timer.clear();
-        self.access = Some(Access {
-            client: self.terms.client,
-            request,
-            request_line: head.line.to_vec(),
-            status: 0,
-            body_bytes: 0,
-            referer: head.referer.to_vec(),
-            user_agent: head.user_agent.to_vec(),
-        });
         self.phase = Phase::Request {
             head: head.length,
             body: head.body,
@@ -172,6 +145,7 @@ impl Gate {
         }
         buffer.put_slice(&self.unread[..length]);
         self.unread.drain(..length);
+        self.shown += length as u64;
         Ok(())
     }
 
@@ -180,7 +154,9 @@ impl Gate {
         while let Phase::Between(scanner) = &mut self.phase {
             let unread = std::mem::take(&mut self.unread);
             match scanner.scan(&unread) {
-                Ok(Some(head)) if self.terms.cover(&head, self.served) => self.admit(&head),
+                Ok(Some(head)) if head.fields <= self.max_fields && self.lease.covers(&head) => {
+                    self.admit(&head)
+                }
                 Ok(None) if !self.client_has_finished => {}
                 Ok(None) if is_blank(&unread) => self.phase = Phase::Close,
                 _ => self.phase = Phase::HandBack,
@@ -194,15 +170,31 @@ impl Gate {
         Poll::Ready(Ok(()))
     }
 
-    /// Fails once the client has left, even if the handler or its stream is silent.
-    fn watch_client(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
-        if !self.is_watching {
+    /// Holds an exchange to its limits, once it has turned out slow.
+    fn watch(&mut self, cx: &mut Context<'_>, stage: Stage) -> io::Result<()> {
+        if self.watchdog.is_none() {
             if self.timer.poll(cx, IDLE).is_pending() {
                 return Ok(());
             }
-            self.is_watching = true;
             self.timer.clear();
         }
+        let is_receiving = matches!(self.phase, Phase::Request { .. });
+        let sight = Sight {
+            received: self.shown,
+            is_receiving,
+            is_awaiting: is_receiving && self.exchange.is_awaited(),
+            has_responded: stage != Stage::Handling,
+        };
+        let watchdog = self.watchdog.get_or_insert_with(|| Watchdog::new(sight));
+        watchdog.watch(cx, sight, &self.exchange);
+        match is_receiving {
+            true => Ok(()),
+            false => self.watch_client(cx),
+        }
+    }
+
+    /// Fails once the client has left, even if the handler or its stream is silent.
+    fn watch_client(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
         while !self.client_has_finished
             && self.unread.len() < READ_AHEAD
             && self.poll_fill(cx)?.is_ready()
@@ -236,7 +228,7 @@ impl Gate {
 
     /// Whether what hyper still has to write is the last that the connection will carry.
     fn is_closing(&self) -> bool {
-        self.is_last && matches!(self.phase, Phase::Responding) && {
+        self.lease.is_last() && matches!(self.phase, Phase::Responding) && {
             let progress = self.exchange.progress();
             progress.stage == Stage::Produced && progress.status != StatusCode::SWITCHING_PROTOCOLS
         }
@@ -251,12 +243,6 @@ impl Gate {
     }
 }
 
-impl Terms {
-    fn cover(&self, head: &Head<'_>, served: u32) -> bool {
-        served < self.lease && head.fields <= self.max_fields && self.lender.routes_here(head)
-    }
-}
-
 impl Read for Gate {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -266,6 +252,12 @@ impl Read for Gate {
         ready!(self.poll_next_request(cx))?;
         match self.phase {
             Phase::Request { .. } | Phase::Upgraded => {
+                // The error goes to whoever awaits the body, in whichever task.
+                if let Some(progress) = self.exchange.breached()
+                    && progress.breach == Some(Breach::NotSending)
+                {
+                    return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+                }
                 if self.unread.is_empty() {
                     ready!(self.poll_fill(cx))?;
                 }
@@ -294,11 +286,24 @@ impl Write for Gate {
         cx: &mut Context<'_>,
         bytes: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.timer.clear();
+        let gate = &mut *self;
+        if gate.watchdog.is_some() {
+            gate.timer.clear();
+        }
         // The end of a last response waits to share a packet with the FIN.
         let mut flags = SendFlags::empty();
-        flags.set(SendFlags::MORE, self.is_closing());
-        self.socket.poll_send(cx, bytes, flags)
+        flags.set(SendFlags::MORE, gate.is_closing());
+        loop {
+            if let Poll::Ready(sent) = gate.socket.poll_send(cx, bytes, flags) {
+                gate.blockage = None;
+                return Poll::Ready(sent);
+            }
+            let blockage = gate
+                .blockage
+                .get_or_insert_with(|| Blockage::new(&gate.exchange));
+            ready!(blockage.poll_retry(cx, &gate.exchange))?;
+            gate.socket.stop_waiting_for_room();
+        }
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -307,13 +312,13 @@ impl Write for Gate {
 
     /// hyper calls this each time that it is polled, once it has written all that it holds.
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Phase::Responding = self.phase else {
+        let (Phase::Request { .. } | Phase::Responding) = self.phase else {
             return Poll::Ready(Ok(()));
         };
         let progress = self.exchange.progress();
-        Poll::Ready(match progress.stage {
-            Stage::Producing => self.watch_client(cx),
-            Stage::Produced => self.finish_exchange(cx, progress.status),
+        Poll::Ready(match (&self.phase, progress.stage) {
+            (Phase::Responding, Stage::Produced) => self.finish_exchange(cx, progress.status),
+            (_, stage) => self.watch(cx, stage),
         })
     }
 
@@ -335,8 +340,6 @@ impl Drop for Gate {
             _ if self.unread.is_empty() => Outcome::Closed,
             _ => Outcome::Linger,
         };
-        self.terms
-            .lender
-            .end_loan(self.terms.first.connection, self.served, outcome);
+        self.lease.end(outcome);
     }
 }

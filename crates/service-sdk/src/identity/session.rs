@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::IdentityError;
 use super::carriage::SetCookie;
 use crate::types::{Json, Uuid};
-use crate::{Error, Result, settings};
+use crate::{Error, Result, instance};
 
 /// Starts a token for `user`, whose password or other proof the caller has checked. Only the
 /// service that the config names as `issuer` can finish it.
@@ -57,7 +57,7 @@ impl SignIn {
     /// If this service is not the issuer, the user or the claims are not as the config declares
     /// them, or they are too long for a cookie.
     pub fn issue(self) -> Result<Token> {
-        let service = settings::latest()?;
+        let service = instance::current()?.settings();
         let settings = service.identity.as_ref();
         let settings = settings.ok_or(IdentityError::NotConfigured)?;
         let key = service.signing_key.as_ref();
@@ -156,7 +156,7 @@ impl IntoResponseParts for SignOut {
     type Error = Error;
 
     fn into_response_parts(self, mut parts: ResponseParts) -> Result<ResponseParts> {
-        let service = settings::latest()?;
+        let service = instance::current()?.settings();
         let settings = service.identity.as_ref();
         SetCookie::clearing(settings.ok_or(IdentityError::NotConfigured)?)?
             .add_to(parts.headers_mut());

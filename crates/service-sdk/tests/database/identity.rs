@@ -41,10 +41,7 @@ fn issuer(key: u8) -> ServiceSettings {
     }
 }
 
-/// A process has one set of settings, so tests take turns.
 fn under<T>(settings: ServiceSettings, work: impl FnOnce() -> T) -> T {
-    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = TURN.lock();
     replace_settings(settings);
     work()
 }

@@ -44,9 +44,7 @@ fn settings(databases: &[(&str, &[&str])]) -> ServiceSettings {
         location: "casemate.toml:21".to_owned(),
         has_routes: true,
         databases: views.collect(),
-        secrets: Default::default(),
-        identity: None,
-        signing_key: None,
+        ..Default::default()
     }
 }
 

@@ -42,9 +42,7 @@ async fn exchange<T: Send + 'static, F: Future<Output = Result<T, DbError>> + Se
             granted: names().collect(),
             timeout: Duration::from_secs(3600),
         }],
-        secrets: Default::default(),
-        identity: None,
-        signing_key: None,
+        ..Default::default()
     });
     let (ours, theirs) = UnixStream::pair().unwrap();
     proxies.connect("main", theirs.into());

@@ -1,0 +1,191 @@
+//! The bodies of a request and its response, which tell their exchange how far they have come.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use hyper::body::{Frame, Incoming, SizeHint};
+
+use super::exchange::Exchange;
+use super::limits::Breach;
+
+/// A body that its handler did not read is read and dropped, within these bounds, so that the
+/// connection can go on. Past them, the connection is closed after the response.
+const MAX_SKIPPED: u64 = 1024 * 1024;
+const SKIP_TIME: Duration = Duration::from_secs(5);
+
+/// Why a request's body could not be read. It is always the client's doing.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BodyError {
+    #[error(transparent)]
+    Breach(Breach),
+    #[error(transparent)]
+    Broken(hyper::Error),
+}
+
+impl BodyError {
+    pub(crate) fn status(&self) -> StatusCode {
+        match self {
+            Self::Breach(breach) => breach.status(),
+            Self::Broken(_) => StatusCode::BAD_REQUEST,
+        }
+    }
+}
+
+/// Left unread, a body would make hyper close the connection or not, depending on how much of it
+/// had happened to arrive.
+pub(super) struct RequestBody {
+    /// Gone once it has ended.
+    body: Option<Incoming>,
+    /// The client waits for "100 Continue", which hyper sends at the first read.
+    held_back: bool,
+    /// How many more bytes the limit allows.
+    allowance: u64,
+    is_awaited: bool,
+    exchange: Arc<Exchange>,
+    /// A task may still hold the body when the connection has gone on to its next request.
+    sequence: u32,
+}
+
+impl RequestBody {
+    pub(super) fn new(
+        body: Incoming,
+        held_back: bool,
+        limit: u64,
+        exchange: Arc<Exchange>,
+        sequence: u32,
+    ) -> Self {
+        Self {
+            body: Some(body),
+            held_back,
+            allowance: limit,
+            is_awaited: false,
+            exchange,
+            sequence,
+        }
+    }
+
+    fn set_awaited(&mut self, is_awaited: bool) {
+        if std::mem::replace(&mut self.is_awaited, is_awaited) != is_awaited {
+            self.exchange.set_awaited(self.sequence, is_awaited);
+        }
+    }
+
+    fn count(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, BodyError> {
+        let length = frame.data_ref().map_or(0, Bytes::len) as u64;
+        let allowance = self.allowance.checked_sub(length);
+        self.allowance = allowance.ok_or(BodyError::Breach(Breach::TooLarge))?;
+        Ok(frame)
+    }
+
+    #[cold]
+    fn fail(&mut self, error: BodyError) -> BodyError {
+        self.body = None;
+        if self.exchange.sequence() != self.sequence {
+            return error;
+        }
+        self.exchange.abandon(self.sequence);
+        if let BodyError::Breach(breach) = error {
+            self.exchange.breach(breach);
+        }
+        let breach = self.exchange.progress().breach;
+        breach.map_or(error, BodyError::Breach)
+    }
+}
+
+impl HttpBody for RequestBody {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        self.held_back = false;
+        let Some(body) = &mut self.body else {
+            return Poll::Ready(None);
+        };
+        let polled = Pin::new(body).poll_frame(cx);
+        self.set_awaited(polled.is_pending());
+        let Some(frame) = ready!(polled) else {
+            self.body = None;
+            return Poll::Ready(None);
+        };
+        let frame = frame.map_err(BodyError::Broken);
+        let frame = frame.and_then(|frame| self.count(frame));
+        Poll::Ready(Some(frame.map_err(|error| self.fail(error))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.as_ref().is_none_or(Incoming::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body
+            .as_ref()
+            .map_or(SizeHint::with_exact(0), Incoming::size_hint)
+    }
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        self.set_awaited(false);
+        let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else {
+            return;
+        };
+        match tokio::runtime::Handle::try_current() {
+            Ok(runtime) if !self.held_back && body.size_hint().lower() <= MAX_SKIPPED => {
+                runtime.spawn(tokio::time::timeout(SKIP_TIME, skip(body)));
+            }
+            _ => self.exchange.abandon(self.sequence),
+        }
+    }
+}
+
+async fn skip(mut body: Incoming) {
+    let mut skipped = 0;
+    while skipped <= MAX_SKIPPED
+        && let Some(Ok(frame)) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await
+    {
+        skipped += frame.data_ref().map_or(0, Bytes::len) as u64;
+    }
+}
+
+pub(super) struct ResponseBody {
+    pub body: Body,
+    pub exchange: Arc<Exchange>,
+}
+
+impl HttpBody for ResponseBody {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        if let Some(Ok(frame)) = &frame {
+            self.exchange.sent(frame.data_ref().map_or(0, Bytes::len));
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for ResponseBody {
+    fn drop(&mut self) {
+        self.exchange.produced();
+    }
+}

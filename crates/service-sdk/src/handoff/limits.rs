@@ -1,0 +1,188 @@
+//! The limits that a request can pass, and when a slow one has.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use casemate_wire::control::{RequestLimits, ServiceSettings};
+use tokio::time::Instant;
+
+/// The longest between two looks at a connection that may be stalled.
+const MAX_TICK: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Breach {
+    #[error("the request's body is larger than the limit")]
+    TooLarge,
+    #[error("the client stopped sending the request's body")]
+    NotSending,
+    #[error("the client stopped taking the response")]
+    NotTaking,
+    #[error("the handler did not begin its response in time")]
+    Late,
+}
+
+impl Breach {
+    pub(crate) fn status(self) -> StatusCode {
+        match self {
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::NotSending | Self::NotTaking => StatusCode::REQUEST_TIMEOUT,
+            // Clients and balancers repeat a request after a 503, and this one may have taken effect.
+            Self::Late => StatusCode::GATEWAY_TIMEOUT,
+        }
+    }
+
+    #[cold]
+    pub(super) fn log(self, settings: &ServiceSettings) {
+        let limits = &settings.limits;
+        let (key, value) = match self {
+            Self::TooLarge => ("body_limit", format!("{} bytes", limits.body)),
+            Self::Late => ("request_timeout", format!("{:?}", limits.request_timeout)),
+            _ => ("stall_timeout", format!("{:?}", limits.stall_timeout)),
+        };
+        let (service, location) = (&settings.name, &settings.location);
+        let text = format_args!(
+            "{self}: `{key}` is {value}\n  --> {location}\n\
+             help: to allow more, raise `{key}` under [service.{service}]"
+        );
+        match self {
+            Self::Late => tracing::error!("{text}"),
+            Self::TooLarge => tracing::warn!("{text}"),
+            // Any client that loses its network causes one.
+            Self::NotSending | Self::NotTaking => tracing::info!("{text}"),
+        }
+    }
+}
+
+/// How often to look at a connection that may be stalled.
+pub(super) fn tick(limits: &RequestLimits) -> Duration {
+    (limits.stall_timeout.min(limits.request_timeout) / 8).min(MAX_TICK)
+}
+
+/// An exchange, as seen at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sight {
+    /// Bytes of the connection that hyper has been shown.
+    pub received: u64,
+    /// Some of the request's body has yet to come.
+    pub is_receiving: bool,
+    /// And the service is waiting for it.
+    pub is_awaiting: bool,
+    pub has_responded: bool,
+}
+
+/// Decides from looks at a slow exchange whose time is passing: the handler's, or the client's.
+///
+/// Time in which the body moves is nobody's, so that neither a slow client nor a slow disk ends an
+/// upload. Time that could be either's is nobody's too, so that no limit is reached early.
+pub(super) struct Clocks {
+    last: (Instant, Sight),
+    handler: Duration,
+    silence: Duration,
+}
+
+impl Clocks {
+    /// For an exchange that began `age` ago.
+    pub(super) fn new(now: Instant, sight: Sight, age: Duration) -> Self {
+        Self {
+            last: (now, sight),
+            handler: if sight.is_receiving {
+                Duration::ZERO
+            } else {
+                age
+            },
+            silence: Duration::ZERO,
+        }
+    }
+
+    /// Tells how soon to look again.
+    pub(super) fn look(
+        &mut self,
+        now: Instant,
+        sight: Sight,
+        limits: &RequestLimits,
+    ) -> Result<Duration, Breach> {
+        let (then, before) = std::mem::replace(&mut self.last, (now, sight));
+        let is_still = sight.received == before.received;
+        match (is_still, before.is_awaiting, sight.is_awaiting) {
+            (true, true, true) => self.silence += now - then,
+            (true, false, false) => self.handler += now - then,
+            _ => self.silence = Duration::ZERO,
+        }
+        let left = limits.request_timeout.saturating_sub(self.handler);
+        if sight.is_awaiting && self.silence >= limits.stall_timeout {
+            Err(Breach::NotSending)
+        } else if !sight.has_responded && left.is_zero() {
+            Err(Breach::Late)
+        } else if sight.is_receiving {
+            Ok(tick(limits))
+        } else {
+            Ok(left)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// The first breach in 1,000 s under the default limits, and its second.
+    fn run(sight: impl Fn(u64) -> Sight) -> Option<(Breach, u64)> {
+        let (start, limits) = (Instant::now(), RequestLimits::default());
+        let mut clocks = Clocks::new(start, sight(0), Duration::ZERO);
+        let mut age = Duration::ZERO;
+        while age < 1000 * SECOND {
+            match clocks.look(start + age, sight(age.as_secs()), &limits) {
+                Ok(wait) => age += wait.max(SECOND),
+                Err(breach) => return Some((breach, age.as_secs())),
+            }
+        }
+        None
+    }
+
+    fn upload(received: u64, is_awaiting: bool) -> Sight {
+        Sight {
+            received,
+            is_receiving: true,
+            is_awaiting,
+            has_responded: false,
+        }
+    }
+
+    fn whole(received: u64, has_responded: bool) -> Sight {
+        Sight {
+            is_receiving: false,
+            has_responded,
+            ..upload(received, false)
+        }
+    }
+
+    #[test]
+    fn a_handler_has_its_time_until_it_responds() {
+        assert_eq!(run(|_| whole(0, false)), Some((Breach::Late, 30)));
+        assert_eq!(run(|_| upload(0, false)), Some((Breach::Late, 30)));
+        assert_eq!(run(|second| whole(0, second >= 29)), None);
+    }
+
+    #[test]
+    fn the_handler_is_not_charged_for_the_body() {
+        let sight = |second| match second {
+            0..500 => upload(second / 50, true),
+            _ => whole(500, false),
+        };
+        assert_eq!(run(sight), Some((Breach::Late, 530)));
+        assert_eq!(run(|second| upload(second, false)), None);
+    }
+
+    #[test]
+    fn a_client_is_stalled_only_by_a_whole_silence_while_it_is_awaited() {
+        for gap in 1..=60 {
+            assert_eq!(run(|second| upload(second / gap, true)), None, "{gap}");
+        }
+        for start in 0..30 {
+            let sight = |second| upload(0, second >= start);
+            assert_eq!(run(sight), Some((Breach::NotSending, start + 60)));
+        }
+    }
+}

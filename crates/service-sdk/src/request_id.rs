@@ -1,0 +1,69 @@
+//! The name that a request has in the logs.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::{Serialize, Serializer};
+
+use crate::{Db, Error, Result};
+
+/// A request's `id=` in the access log, and its `request=` in the service log: an extractor.
+///
+/// Show it to a user who may report a problem. It is not a secret, and is easy to guess.
+///
+/// ```
+/// async fn sorry(id: casemate::RequestId) -> String {
+///     format!("Please quote {id}")
+/// }
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RequestId(casemate_wire::RequestId);
+
+impl RequestId {
+    /// Names this request in the events and panics of `work`. A handler, its middleware and its
+    /// response's body need none of this. A spawned task does, and so does a WebSocket.
+    ///
+    /// ```
+    /// # async fn send_mail() {}
+    /// async fn order(id: casemate::RequestId) {
+    ///     tokio::spawn(id.scope(send_mail()));
+    /// }
+    /// ```
+    pub async fn scope<F: Future>(self, work: F) -> F::Output {
+        let mut work = pin!(work);
+        poll_fn(|cx| casemate_child::request::within(self.0, || work.as_mut().poll(cx))).await
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RequestId({self})")
+    }
+}
+
+/// As the text that it displays.
+impl Serialize for RequestId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for RequestId {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        // It travels in the `Db`, since an extension of its own would cost every request.
+        let db = parts.extensions.get::<Db>();
+        let absent = "`RequestId` is only there for requests that came through `casemate::serve`";
+        Ok(Self(db.ok_or(absent)?.request()))
+    }
+}
