@@ -80,6 +80,7 @@ pub use secret::{Secret, SecretSource};
 pub use service::Service;
 pub use source::{Located, Location};
 pub use templates::ErrorPages;
+pub use tree::RIVALS;
 pub use url::{Address, Scheme, Server, Url};
 
 use error::{Result, quote};

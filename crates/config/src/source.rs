@@ -44,7 +44,23 @@ impl Source {
             return Err(ConfigError::of_file(path, cause, help));
         }
 
-        let text = String::from_utf8_lossy(&bytes).into_owned();
+        if matches!(
+            bytes[..],
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 1..=255, ..] | [1..=255, 0, ..]
+        ) {
+            let help = "save it as UTF-8; in PowerShell, write it with `-Encoding utf8`";
+            return Err(ConfigError::of_file(
+                path,
+                "the file is UTF-16, not UTF-8 text",
+                help,
+            ));
+        }
+
+        let text = match str::from_utf8(&bytes) {
+            // So that text of several lines has one value, wherever the file was saved.
+            Ok(text) => text.replace("\r\n", "\n"),
+            Err(_) => String::from_utf8_lossy(&bytes).into_owned(),
+        };
         let path = path.to_owned();
         let source = Arc::new(Self {
             path,

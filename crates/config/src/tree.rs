@@ -11,7 +11,7 @@ use crate::source::{Location, Source};
 use crate::{program, syntax};
 
 /// Sets of keys of which a `[TABLE.NAME]` has one, so that an overlay's displaces the config's.
-const RIVALS: [(&str, &[&str]); 2] = [
+pub const RIVALS: [(&str, &[&str]); 2] = [
     ("service", &program::KINDS),
     ("secret", &["file", "credential"]),
 ];

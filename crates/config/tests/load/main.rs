@@ -3,10 +3,13 @@
 mod accepted;
 mod confinement;
 mod databases;
+mod documented;
 mod identity;
 mod mutations;
 mod overlays;
+mod pages;
 mod refused;
+mod settings;
 mod state_dir;
 mod urls;
 
@@ -15,7 +18,7 @@ use std::fs;
 use casemate_config::{Config, ConfigError, load};
 use tempfile::TempDir;
 
-/// Has every key but those that `confinement`, `databases`, `identity` and `state_dir` try.
+/// Has every key but those that `confinement`, `databases`, `identity`, `pages` and `state_dir` try.
 const SITE: &str = include_str!("site.toml");
 
 /// Loads `site.toml`, under `site.prod.toml` if there is an overlay. An error is as a user who is

@@ -11,6 +11,20 @@ const SLIPS: &[&str] = &[
     "0", "é", "\x1b", "\u{9b}", "\u{202e}",
 ];
 
+/// Each edit is a place, how many characters are removed there, and what is put in.
+fn with_slips(text: &str, edits: Vec<(Index, usize, &str)>) -> String {
+    let mut text: Vec<char> = text.chars().collect();
+    for (place, removed, slip) in edits {
+        let start = place.index(text.len() - removed);
+        text.splice(start..start + removed, slip.chars());
+    }
+    String::from_iter(text)
+}
+
+fn is_unsafe(c: char) -> bool {
+    (c.is_control() && c != '\n') || c == '\u{202e}'
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 512,
@@ -38,20 +52,24 @@ proptest! {
     }
 
     #[test]
+    fn no_slip_among_pages_and_settings_gives_an_unsafe_or_placeless_refusal(
+        edits in prop::collection::vec((any::<Index>(), 0..4usize, select(SLIPS)), 1..4),
+    ) {
+        if let Err(message) = load_with(with_slips(pages::PAGES, edits), None) {
+            prop_assert!(!message.contains(is_unsafe), "{message:?}");
+            prop_assert!(message.contains("\n  --> site.toml:") && message.contains("\nhelp: "));
+        }
+    }
+
+    #[test]
     fn every_refusal_has_a_cause_a_real_line_and_a_fix(
         edits in prop::collection::vec((any::<Index>(), 0..4usize, select(SLIPS)), 1..4),
     ) {
-        let mut text: Vec<char> = SITE.chars().collect();
-        for (place, removed, slip) in edits {
-            let start = place.index(text.len() - removed);
-            text.splice(start..start + removed, slip.chars());
-        }
-        let text = String::from_iter(text);
+        let text = with_slips(SITE, edits);
         let Err(message) = load_with(&text, None) else {
             return Ok(());
         };
 
-        let is_unsafe = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
         prop_assert!(!message.contains(is_unsafe), "{message:?}");
         let [cause, place, shown, help] = message.split('\n').collect::<Vec<_>>()[..] else {
             panic!("{message}");

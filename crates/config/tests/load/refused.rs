@@ -74,7 +74,12 @@ fn a_missing_key_is_reported_at_its_table() {
         (6, 4, "[[listener]] needs `address`", "address = "),
         (15, 14, "[database.main] needs `url`", "sqlite:"),
         (17, 14, "needs `procedures`", "procedures = "),
-        (23, 22, "needs `package`, `binary` or `static`", "package = "),
+        (
+            23,
+            22,
+            "needs `package`, `binary` or `static`",
+            "package = ",
+        ),
         (5, 4, "also named `default`", "name = "),
     ] {
         let result = load_with(site_with(removed, ""), None);
@@ -262,6 +267,9 @@ fn a_file_must_be_present_bounded_and_utf8() {
 
     let result = load_with(b"[log]\n# caf\xe9\n", None);
     assert_refused(result, "site.toml:2", "not UTF-8", "save it as UTF-8");
+    for utf16 in [b"\xff\xfe#\0", b"\xfe\xff\0#", b"#\0a\0", b"\0#\0a"] {
+        assert!(load_with(utf16, None).unwrap_err().contains("UTF-16"));
+    }
 }
 
 #[test]
