@@ -28,6 +28,10 @@ impl Scratch {
         }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn target(&self) -> Target {
         let server = Server {
             database: self.name.clone(),

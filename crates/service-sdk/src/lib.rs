@@ -32,6 +32,7 @@
 //! | end streams when the process is replaced | [`stopping`] |
 //! | do work after the last request | [`on_shutdown`] |
 //! | do work that has no routes | [`run`] |
+//! | test the service | the module `testing`, behind the feature of that name |
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 

@@ -1,0 +1,62 @@
+//! Runs a service's router in a plain `cargo test`, with its real grants, on a temporary database.
+//!
+//! It needs the feature `testing`. Turn that on only for tests, so that the service itself links
+//! none of it:
+//!
+//! ```toml
+//! [dev-dependencies]
+//! casemate = { workspace = true, features = ["testing"] }
+//! ```
+//!
+//! ```no_run
+//! use casemate::axum::{Router, routing::get};
+//! use casemate::testing::Site;
+//!
+//! fn app() -> Router {
+//!     Router::new().route("/hello", get(async || "Hello"))
+//! }
+//!
+//! // In a `#[test]`, or a `#[tokio::test]`:
+//! let service = Site::find().serve("hello", app);
+//! assert_eq!(service.get("/hello").text(), "Hello");
+//! ```
+//!
+//! | As on the real site | Made for each [`Service`] | Absent |
+//! |---|---|---|
+//! | Routes, limits and settings | Databases, with every migration | Other services, and jobs in `after` |
+//! | Procedures, grants and rates | Directories | The jail, and the service's `env` |
+//! | Templates and error pages | The identity key, and [secrets](Site::secret) | |
+//!
+//! SQLite needs nothing. For PostgreSQL or MySQL, set `CASEMATE_TEST_POSTGRES_URL` or
+//! `CASEMATE_TEST_MYSQL_URL` to a login that may create databases. The database that the config
+//! names is never used.
+//!
+//! A mistake panics, with its cause and its fix. The service's log is part of the test's output.
+
+mod browser; // what a request is given
+mod cookies; // what is kept between requests
+mod databases; // the proxies
+mod dispatcher; // lends each request's connection
+mod plan; // what each part is told
+mod response; // what came back
+mod routes; // whose a request is
+mod server; // where PostgreSQL's and MySQL's databases are made
+mod service; // what a test does
+mod site; // the config, and the test's secrets
+mod stage; // starts and stops the parts
+mod thread; // what stands in for a process
+
+pub use response::Response;
+pub use service::Service;
+pub use site::Site;
+
+/// A cause and its fix, on the way to the test's own thread.
+type Mistake = String;
+
+#[track_caller]
+fn or_panic<T>(result: Result<T, Mistake>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(mistake) => panic!("{mistake}"),
+    }
+}

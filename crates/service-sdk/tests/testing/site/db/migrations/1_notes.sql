@@ -1,0 +1,1 @@
+CREATE TABLE notes (author BIGINT NOT NULL, body VARCHAR(100) NOT NULL);
