@@ -7,7 +7,9 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::deploy::{BundleArguments, InstallArguments};
+use crate::dev::DevArguments;
 use crate::keygen::Keygen;
+use crate::scaffold::{AddArguments, NewArguments};
 
 /// Where `install` puts the config.
 const INSTALLED_CONFIG: &str = "/etc/casemate/casemate.toml";
@@ -65,20 +67,18 @@ pub(crate) struct SiteArguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Build the site's packages, and run it
-    Dev {
-        #[command(flatten)]
-        serving: Serving,
-        /// The cargo profile to build with
-        #[arg(long, value_name = "NAME", default_value = "release")]
-        profile: String,
-    },
+    /// Start a site, with a page that is backed by a database
+    New(NewArguments),
+    /// Add a service to the site, with a page and a test
+    Add(AddArguments),
+    /// Build the site's packages, run it, and swap in what changes
+    Dev(DevArguments),
     /// Run what is built; never calls cargo
     Run {
         #[command(flatten)]
         serving: Serving,
     },
-    /// Check the config, binaries, secrets and host paths, and have each engine check its SQL
+    /// Check the config, templates, binaries, secrets and host paths, and have each engine check its SQL
     Check {
         /// Check only the config and the SQL files
         #[arg(long)]
@@ -124,6 +124,8 @@ pub(crate) enum AdminCommand {
     Logs(LogsArguments),
     /// Apply a changed config or new binaries, without dropping a request
     Reload,
+    /// Switch every service to the edited templates, without a restart
+    Publish,
     /// Replace a member's processes, without dropping a request
     Restart(Named),
     /// Take a service out of use; its routes answer 503
@@ -177,6 +179,8 @@ pub(crate) enum Daemon {
     Migrator,
     Logger,
     Monitor,
+    Pubd,
+    Files,
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! `check`, `migrate` and `backup`. Whatever opens a database does so in its proxy's jail.
+//! `migrate` and `backup`. Whatever opens a database does so in its proxy's jail.
 
 use std::path::Path;
 
@@ -8,47 +8,8 @@ use casemate_wire::database::Engine;
 
 use crate::arguments::SiteArguments;
 use crate::new_file::NewFile;
-use crate::plan::{self, compatibility, once};
-use crate::site::{self, Site};
-use crate::{Result, cargo};
-
-pub(crate) fn check(arguments: &SiteArguments, offline: bool) -> Result<()> {
-    let site = Site::load(arguments)?;
-    let config = arguments.config.display();
-    if offline {
-        println!(
-            "{config} and the annotations of its SQL files are valid; databases, binaries, \
-             secrets and host paths were not checked"
-        );
-        return Ok(());
-    }
-    // First, because the SQL is written before the services that use it are built.
-    for (database, sql) in site.databases() {
-        let name = &database.name;
-        if database.url.scheme == Scheme::Remote {
-            println!("note: database `{name}` is remote; check its SQL on its own machine");
-            continue;
-        }
-        let way_out = "if it cannot be reached from here, use `casemate check --offline`";
-        // A socket that is not there is found out before any process starts.
-        let has_passed = run_once(once::check(&site, database, sql)?).map_err(|error| {
-            format!("{error}\nnote: database `{name}` was not checked; {way_out}")
-        })?;
-        if !has_passed {
-            let help = format!("its own message, above, says why; {way_out}");
-            return Err(format!("database `{name}` did not pass the check\nhelp: {help}").into());
-        }
-    }
-    let binaries = cargo::find(&site.config)?;
-    if let Some(mismatches) = compatibility::of_services(&site, &binaries)? {
-        return Err(mismatches.into());
-    }
-    plan::make(&site, &binaries)?;
-    println!(
-        "{config} and its SQL files are valid; its binaries, secrets and host paths are there"
-    );
-    Ok(())
-}
+use crate::plan::once;
+use crate::{Result, site};
 
 pub(crate) fn migrate(arguments: &SiteArguments, name: Option<&str>) -> Result<()> {
     let config = casemate_config::load(&arguments.config, arguments.env.as_deref())?;

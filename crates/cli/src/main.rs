@@ -4,11 +4,14 @@
 //! It links the daemons' code, and calls that only in a jailed process.
 //!
 //! - `arguments`: commands and flags.
-//! - `site`: the config and the SQL files, checked against each other.
-//! - `cargo`: finds and builds services' binaries.
+//! - `site`: loads the site that they name.
+//! - `scaffold`: starts a site, and adds services to one.
+//! - `cargo`: finds services' binaries.
+//! - `dev`: builds and runs a site, and swaps in what changes.
 //! - `plan`: what each process is told, and which channels it gets.
 //! - `admin`: looks at a running site, and changes it.
-//! - `database`: checks, migrates and backs up, in a jail.
+//! - `check`: has the SQL and the templates checked. `database`: migrates and backs up. Both
+//!   work in jails.
 //! - `keygen`: makes keys and tokens. `new_file`: writes those, and backups.
 //! - `deploy`: packs a site, and installs it.
 #![forbid(unsafe_code)]
@@ -16,18 +19,20 @@
 mod admin;
 mod arguments;
 mod cargo;
+mod check;
 mod database;
 mod deploy;
+mod dev;
 mod keygen;
 mod new_file;
 mod plan;
+mod scaffold;
 mod site;
 
 use std::net::SocketAddr;
-use std::path::Path;
 use std::process::ExitCode;
 
-use casemate_config::{Config, Program};
+use casemate_config::Config;
 use casemate_launcher::Plan;
 use casemate_wire::Encoded;
 
@@ -41,11 +46,13 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 fn main() -> ExitCode {
     let Arguments { site, command } = Arguments::read();
     let result = match command {
-        Command::Dev { serving, profile } => develop(&site, &serving, &profile),
+        Command::New(new) => scaffold::new(&new),
+        Command::Add(add) => scaffold::add(&site, &add),
+        Command::Dev(dev) => return dev::main(&site, &dev),
         Command::Run { serving } => serve(&site, &serving, |site, running| {
             plan_of_built(&site, running)
         }),
-        Command::Check { offline } => database::check(&site, offline),
+        Command::Check { offline } => check::run(&site, offline),
         Command::Migrate { database } => database::migrate(&site, database.as_deref()),
         Command::Backup { file, database } => database::backup(&site, &file, database.as_deref()),
         Command::Keygen(command) => keygen::run(&command),
@@ -56,6 +63,8 @@ fn main() -> ExitCode {
             return match daemon {
                 Daemon::Dispatcher => casemate_dispatcher::main(),
                 Daemon::Dbproxy | Daemon::Migrator => casemate_dbproxy::main(),
+                Daemon::Files => casemate_files::main(),
+                Daemon::Pubd => casemate_pubd::main(),
                 Daemon::Logger => casemate_logger::main(),
                 Daemon::Monitor => casemate_monitor::main(),
             };
@@ -77,7 +86,7 @@ fn serve(
     plan: impl Fn(Site, Option<&Encoded>) -> Result<Plan>,
 ) -> Result<()> {
     let load = |running: Option<&Encoded>| {
-        let mut site = Site::load(arguments)?;
+        let mut site = site::load(arguments)?;
         if let Some(address) = serving.listen {
             listen_on(address, &mut site.config)?;
         }
@@ -109,41 +118,4 @@ fn plan_of_built(site: &Site, running: Option<&Encoded>) -> Result<Plan> {
         warning,
         ..plan::make(site, &binaries)?
     })
-}
-
-/// Cargo runs once, before the launcher, which cannot wait for a build while it supervises.
-fn develop(arguments: &SiteArguments, serving: &Serving, profile: &str) -> Result<()> {
-    let config = Site::load(arguments)?.config;
-    let binaries = cargo::build(&config, profile)?;
-    let output = (config.services.iter().zip(&binaries))
-        .find(|(service, _)| matches!(service.program.value, Program::Package(_)))
-        .and_then(|(_, binary)| binary.parent());
-    serve(arguments, serving, |mut site, running| {
-        take_packages_from(output, &mut site.config)?;
-        let mut plan = plan_of_built(&site, running)?;
-        // Whoever can write this checkout has already had its build scripts run.
-        plan.trusted.clear();
-        Ok(plan)
-    })
-}
-
-/// `output` is where cargo put the profile's binaries, if it built any.
-fn take_packages_from(output: Option<&Path>, config: &mut Config) -> Result<()> {
-    for program in config
-        .services
-        .iter_mut()
-        .map(|service| &mut service.program)
-    {
-        if let Program::Package(name) = &program.value {
-            let binary = output.map(|output| output.join(name));
-            let Some(binary) = binary.filter(|binary| binary.is_file()) else {
-                let cause =
-                    format!("the package `{name}` is not built, and a reload builds nothing");
-                let help = "start `casemate dev` again";
-                return Err(program.location.error(cause, help).into());
-            };
-            program.value = Program::Binary(binary);
-        }
-    }
-    Ok(())
 }

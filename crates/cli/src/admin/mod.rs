@@ -4,7 +4,7 @@
 //! the terminal unescaped, and `audit` asks the kernel.
 //!
 //! - `socket`: the admin socket.
-//! - `change`: `reload`, `restart`, `stop`, `start` and `logs --reopen`.
+//! - `change`: `reload`, `publish`, `restart`, `stop`, `start` and `logs --reopen`.
 //! - `status`, `logs`, `audit`: the commands of those names.
 //! - `terminal`: escaping and printing.
 
@@ -18,11 +18,14 @@ mod terminal;
 use std::path::Path;
 
 use casemate_monitor::Request;
+use casemate_wire::admin::Answer;
+use casemate_wire::control::{Member, Role};
 
 use crate::arguments::{AdminCommand, Named, SiteArguments};
 use crate::{Result, site};
 pub(crate) use change::Refused;
 use socket::{AdminSocket, Unreachable};
+pub(crate) use terminal::lines as escaped_lines;
 
 pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()> {
     let state = &site::state_directory(arguments)?;
@@ -32,6 +35,7 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
         AdminCommand::Logs(logs) if logs.reopen => change::make(state, &Request::ReopenLogs),
         AdminCommand::Logs(logs) => logs::show(arguments, state, &logs),
         AdminCommand::Reload => reload_at(state),
+        AdminCommand::Publish => publish_at(state),
         AdminCommand::Restart(Named { name }) => change::make(state, &Request::Restart { name }),
         AdminCommand::Stop(Named { name }) => change::make(state, &Request::Stop { name }),
         AdminCommand::Start(Named { name }) => change::make(state, &Request::Start { name }),
@@ -41,6 +45,25 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
 /// Returns once the reload has taken effect, and prints what it did.
 pub(crate) fn reload_at(state_directory: &Path) -> Result<()> {
     change::make(state_directory, &Request::Reload)
+}
+
+/// A new pubd checks the templates beside the old one. Returns once every user has switched.
+fn publish_at(state_directory: &Path) -> Result<()> {
+    let pubd = Member::new(Role::Publisher, "");
+    let status = AdminSocket::connect(state_directory)?.status()?;
+    if !status.members.iter().any(|own| own.member == pubd) {
+        return Err("the running site has no templates to publish\n\
+             help: list some in `templates` under [service.NAME], or add [error_pages], and run \
+             `casemate reload`; static files are served as they are, and need no publishing"
+            .into());
+    }
+    let name = pubd.to_string();
+    change::make(state_directory, &Request::Restart { name })
+}
+
+/// Prints nothing: for `dev`, on whose terminal the site speaks for itself.
+pub(crate) fn ask(state_directory: &Path, request: &Request) -> Result<Answer> {
+    AdminSocket::connect(state_directory)?.ask(request)
 }
 
 /// A site that this user may not ask counts as running, so that a reload then says why it cannot.

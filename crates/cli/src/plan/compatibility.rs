@@ -31,18 +31,21 @@ pub(super) struct Mismatch<'a> {
 }
 
 /// What is wrong between the services' `binaries` and the procedures that they are granted.
-pub(crate) fn of_services(site: &Site, binaries: &[PathBuf]) -> Result<Option<String>> {
+pub(crate) fn of_services(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Option<String>> {
     let found = mismatches(site, binaries)?.into_iter();
     Ok(joined(found.map(|own| own.message).collect()))
 }
 
-pub(super) fn mismatches<'a>(site: &'a Site, binaries: &[PathBuf]) -> Result<Vec<Mismatch<'a>>> {
+pub(super) fn mismatches<'a>(
+    site: &'a Site,
+    binaries: &[Option<PathBuf>],
+) -> Result<Vec<Mismatch<'a>>> {
     let mut scanned = BTreeMap::new();
     let mut mismatches = Vec::new();
     for (service, binary) in site.config.services.iter().zip(binaries) {
-        if service.grants.is_empty() {
+        let Some(binary) = binary.as_ref().filter(|_| !service.grants.is_empty()) else {
             continue;
-        }
+        };
         if !scanned.contains_key(binary) {
             let stamps = stamps(binary).map_err(|error| {
                 let cause = format!("cannot read {}: {error}", binary.display());

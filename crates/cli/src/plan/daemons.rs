@@ -1,4 +1,4 @@
-//! The members that are Casemate's own, but for those of a database.
+//! The members that are Casemate's own, but for pubd and those of a database.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use casemate_launcher::{Grants, Launch, MemberPlan, Timeouts};
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
-use super::reach;
+use super::{publisher, reach};
 
 /// A daemon is ready in milliseconds, so this passes only if something is wrong.
 const START: Duration = Duration::from_secs(30);
@@ -23,9 +23,10 @@ pub(super) fn to_logger() -> (Member, Encoded) {
 }
 
 pub(super) fn logger() -> MemberPlan {
+    let settings = Encoded::new(&Some(casemate_logger::Settings::for_this_terminal()));
     MemberPlan {
         uses: BTreeMap::new(),
-        ..daemon(Role::Logger, "", Encoded::new(&()), reach::logger())
+        ..daemon(Role::Logger, "", settings, reach::logger())
     }
 }
 
@@ -52,11 +53,16 @@ pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
         services: services.collect(),
     });
 
-    let reach = reach::dispatcher(listener, &routed);
+    let reach = reach::dispatcher(config, listener, &routed);
     let mut plan = daemon(Role::Dispatcher, &listener.name, settings, reach);
     for service in &routed {
         let member = Member::new(Role::Service, &service.name);
         plan.uses.insert(member, Encoded::default());
+    }
+    if !config.error_pages.is_empty() {
+        plan.uses.extend([publisher::channel()]);
+        // A process keeps the last pages that it was sent, so only a new one can be without any.
+        plan.launch.fixed_settings = Encoded::new(&publisher::channel());
     }
     plan.location = Some(listener.address.location.to_string());
     plan.launch.listens_on = Some(listener.address.value);

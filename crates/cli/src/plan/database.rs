@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use casemate_config::{Address, Database, Located, Url};
-use casemate_dbproxy::{Grant, Limits, MigratedBy, Rate, Remote, Revocation, Settings, Task};
+use casemate_config::{Address, Database, Url};
+use casemate_dbproxy::{Grant, MigratedBy, Remote, Settings, Task};
 use casemate_launcher::{MemberPlan, Reach};
 use casemate_procedures::{Location, Migration};
 use casemate_remote::{ForwardSettings, ServerTls};
+use casemate_site::{migrated_by, proxy_settings, rates};
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 use casemate_wire::identity::IdentitySettings;
@@ -15,14 +16,6 @@ use super::host::Host;
 use super::{daemons, reach};
 use crate::Result;
 use crate::site::Sql;
-
-pub(super) fn migrated_by(database: &Database) -> MigratedBy {
-    match (database.is_migrated_manually, &database.migration_url) {
-        (true, _) => MigratedBy::Operator,
-        (false, Some(_)) => MigratedBy::Migrator,
-        (false, None) => MigratedBy::Proxy,
-    }
-}
 
 pub(super) fn proxy(
     host: &mut Host<'_>,
@@ -95,38 +88,8 @@ pub(super) fn settings(
     sql: &Sql,
     identity: Option<&IdentitySettings>,
 ) -> Result<Settings> {
-    let (limits, target) = (database.limits, host.target(database, url)?);
-    // Half of the cores, where the database shares them with the site.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let slow_readers = if target.is_on_this_machine() {
-        cores.div_ceil(2)
-    } else {
-        limits.readers
-    };
-    Ok(Settings {
-        name: database.name.to_string(),
-        target,
-        migrations: sql.migrations.clone(),
-        migrated_by: migrated_by(database),
-        procedures: sql.procedures.clone(),
-        limits: Limits {
-            rows: limits.max_rows,
-            bytes: limits.max_bytes,
-            call_timeout: limits.call_timeout,
-            transaction_timeout: limits.transaction_timeout,
-            calls: limits.calls_in_flight,
-            readers: limits.readers,
-            slow_readers,
-            writers: limits.writers,
-        },
-        // So that a new key leaves the other proxies alone.
-        identity: identity.filter(|_| sql.uses_identities()).cloned(),
-        revocation: database.identity_check.as_ref().map(|check| Revocation {
-            procedure: check.procedure.value.clone(),
-            remembered_for: check.ttl,
-        }),
-        remote: None,
-    })
+    let target = host.target(database, url)?;
+    Ok(proxy_settings(database, sql, target, identity))
 }
 
 fn remote(host: &mut Host<'_>, remote: &casemate_config::Remote) -> Result<Remote> {
@@ -152,17 +115,6 @@ fn remote(host: &mut Host<'_>, remote: &casemate_config::Remote) -> Result<Remot
         private_key: host.secrets.private_key(&remote.private_key)?,
     };
     Ok(Remote { tls, clients })
-}
-
-/// `grants` are all on one database.
-pub(super) fn rates<'a>(
-    grants: impl IntoIterator<Item = &'a Located<casemate_config::Grant>>,
-) -> BTreeMap<String, Option<Rate>> {
-    let convert = |casemate_config::Rate { calls, period }| Rate { calls, period };
-    let grants = grants.into_iter().map(|grant| &grant.value);
-    grants
-        .map(|grant| (grant.procedure.clone(), grant.rate.map(convert)))
-        .collect()
 }
 
 /// A process that does `task`, and whose jail lets it connect to `url` alone.

@@ -58,7 +58,7 @@ impl Caller {
 /// site that a reload would change. At a start there is no working site to protect.
 pub(crate) fn of_plan(
     site: &Site,
-    binaries: &[PathBuf],
+    binaries: &[Option<PathBuf>],
     running: Option<&Encoded>,
 ) -> Result<(Encoded, Option<String>)> {
     let running: Option<Memo> = running.map(Encoded::decode).transpose()?;

@@ -4,7 +4,8 @@
 //! A reload replaces a member whose `Launch` differs. So that holds no line number, nothing of any
 //! other member's, and no order that does not matter.
 //!
-//! - `daemons`, `database` and `service`: the members. `once`: those that commands run.
+//! - `daemons`, `database`, `publisher` and `service`: the members. `once`: those that commands run.
+//! - `trees`: the directories of templates and static files.
 //! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
 //! - `compatibility`: whether callers still fit their procedures. `memo`: whether a change
 //!   breaks a call that works now.
@@ -19,18 +20,21 @@ mod host;
 mod identity;
 pub(crate) mod memo;
 pub(crate) mod once;
+mod publisher;
 mod reach;
 mod secrets;
 mod service;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trees;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use casemate_config::{Config, SecretSource};
+use casemate_config::{Config, Program, SecretSource};
 use casemate_dbproxy::MigratedBy;
 use casemate_launcher::{Layer, Plan};
+use casemate_site::migrated_by;
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
@@ -43,7 +47,7 @@ pub(crate) use secrets::{how_to_make, read_bounded};
 
 /// Unlike [`Site::load`], this needs the host that will run the site: its secrets and its paths.
 /// A plan that is to run also needs what [`memo::of_plan`] gives.
-pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
+pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
     let config = &site.config;
     let mut host = Host::new(config);
     let keys = Keys::read(site, &mut host.secrets)?;
@@ -53,19 +57,27 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
         for directory in own.migrations.iter().chain([&own.procedures]) {
             host.trust_sql(directory)?;
         }
-        if database::migrated_by(own) == MigratedBy::Migrator {
+        if migrated_by(own) == MigratedBy::Migrator {
             members.push(database::migrator(&mut host, own, &sql.migrations)?);
         }
         members.push(database::proxy(&mut host, own, sql, keys.public.as_ref())?);
     }
+    members.extend(publisher::plan(site, false)?);
     for (own, binary) in config.services.iter().zip(binaries) {
-        members.push(service::plan(site, own, binary, &keys, &mut host.secrets)?);
+        members.push(match (&own.program.value, binary) {
+            (Program::Static(files), _) => service::of_files(site, own, files)?,
+            (_, Some(binary)) => service::of_binary(site, own, binary, &keys, &mut host.secrets)?,
+            (_, None) => unreachable!("only a static service has no binary"),
+        });
     }
     host.secrets.refuse_copies()?;
     for listener in &config.listeners {
         members.push(daemons::dispatcher(config, listener));
     }
 
+    let mut trusted = host.trusted();
+    trusted.extend(binaries.iter().flatten().cloned());
+    trusted.extend(trees::all(config));
     Ok(Plan {
         state_directory: site.state_directory.clone(),
         log_directory: (config.log.directory.clone())
@@ -73,7 +85,7 @@ pub(crate) fn make(site: &Site, binaries: &[PathBuf]) -> Result<Plan> {
         log_level: config.log.level,
         waived: waived(config),
         core_files: config.jail.core_files,
-        trusted: [&host.trusted(), binaries].concat(),
+        trusted,
         private_files: private_files(config, host.secrets.files),
         members,
         memo: Encoded::default(),
@@ -90,7 +102,7 @@ pub(crate) fn foresee(site: &Site) -> Result<Vec<(Member, Vec<String>)>> {
     add(Role::Logger, "", reach::logger());
     add(Role::Monitor, "", reach::monitor());
     for (own, sql) in site.databases() {
-        if database::migrated_by(own) == MigratedBy::Migrator {
+        if migrated_by(own) == MigratedBy::Migrator {
             add(
                 Role::Migrator,
                 &own.name,
@@ -99,13 +111,20 @@ pub(crate) fn foresee(site: &Site) -> Result<Vec<(Member, Vec<String>)>> {
         }
         add(Role::Proxy, &own.name, reach::proxy(config, own, None, sql));
     }
+    if let Some(pubd) = publisher::plan(site, false)? {
+        add(Role::Publisher, "", pubd.reach);
+    }
     for own in &config.services {
-        let grants = service::jail_grants(config, own)?;
+        let grants = service::jail_grants(site, own)?;
         add(Role::Service, &own.name, reach::service(site, own, &grants));
     }
     for own in &config.listeners {
         let routed = daemons::routed(config, own);
-        add(Role::Dispatcher, &own.name, reach::dispatcher(own, &routed));
+        add(
+            Role::Dispatcher,
+            &own.name,
+            reach::dispatcher(config, own, &routed),
+        );
     }
     Ok(members)
 }

@@ -1,4 +1,4 @@
-//! The daemons that commands run once. Each reads only the secrets of its own database.
+//! The daemons that commands run once. Each reads no secrets but those of its own database.
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -10,7 +10,7 @@ use casemate_wire::control::Role;
 
 use super::database::{member, migrator, settings};
 use super::host::Host;
-use super::waived;
+use super::{publisher, waived};
 use crate::Result;
 use crate::site::{self, Site, Sql};
 
@@ -36,6 +36,12 @@ pub(crate) fn check(site: &Site, database: &Database, sql: &Sql) -> Result<Once>
         state,
         member(Role::Proxy, database, &url, task),
     ))
+}
+
+/// `None` if the site has no pubd.
+pub(crate) fn check_templates(site: &Site) -> Result<Option<Once>> {
+    let pubd = publisher::plan(site, true)?;
+    Ok(pubd.map(|member| once(&Host::new(&site.config), None, member)))
 }
 
 /// `database` has `migrations`.

@@ -1,16 +1,17 @@
 //! What each member can reach, in words for the operator. Secrets and variables appear by name only.
 
 use casemate_config::{
-    Address, Config, Database, Grant, Listener, Login, Scheme, Service, Url, UrlSource,
+    Address, Config, Database, Grant, Listener, Login, Program, Scheme, Service, Url, UrlSource,
 };
 use casemate_launcher::Grants;
 use casemate_procedures::Migration;
 
-use super::binding;
+use super::{binding, publisher};
 use crate::site::{Site, Sql};
 
 /// How a line begins that names a protection which the member's reach lacks.
 pub(crate) const CAUTION: &str = "caution: ";
+const ERROR_PAGES: &str = "the site's error pages";
 
 pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<String> {
     let listeners = service.listeners.join(", ");
@@ -19,6 +20,18 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
         lines.push(format!("route {} on listener {listeners}", route.value));
     }
     lines.extend(service.grants.iter().map(|grant| procedure(&grant.value)));
+    for name in service.templates.iter().map(|name| &name.value) {
+        lines.push(match name.ends_with('/') {
+            true => format!("the templates under {name}, and what they include"),
+            false => format!("template {name}, and what it includes"),
+        });
+    }
+    if !service.templates.is_empty() {
+        lines.push("the site's vars".to_owned());
+    }
+    if publisher::gets_error_pages(&site.config, service) {
+        lines.push(ERROR_PAGES.to_owned());
+    }
     let issuer = site
         .config
         .identity
@@ -30,11 +43,15 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
             "the identity key (secret {key}): it is the issuer, and can act as any user"
         ));
     }
+    let read = match service.program.value {
+        Program::Static(_) => "read, and served to anyone",
+        Program::Package(_) | Program::Binary(_) => "read",
+    };
     for directory in &grants.directories {
         let access = if directory.is_writable {
             "read and write"
         } else {
-            "read"
+            read
         };
         let place = directory
             .path
@@ -50,7 +67,7 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
         grants
             .paths
             .iter()
-            .map(|path| format!("host path {} (read)", path.display())),
+            .map(|path| format!("host path {} ({read})", path.display())),
     );
     lines.extend(service.secrets.iter().map(|name| format!("secret {name}")));
     lines.extend(
@@ -80,7 +97,7 @@ fn procedure(grant: &Grant) -> String {
     format!("procedure {grant}{}", rate.unwrap_or_default())
 }
 
-pub(super) fn dispatcher(listener: &Listener, routed: &[&Service]) -> Vec<String> {
+pub(super) fn dispatcher(config: &Config, listener: &Listener, routed: &[&Service]) -> Vec<String> {
     let mut lines = vec![format!(
         "the socket of listener {}, and its clients' sockets",
         listener.name
@@ -90,6 +107,22 @@ pub(super) fn dispatcher(listener: &Listener, routed: &[&Service]) -> Vec<String
             .iter()
             .map(|service| format!("a channel to service {}", service.name)),
     );
+    lines.extend((!config.error_pages.is_empty()).then(|| ERROR_PAGES.to_owned()));
+    lines
+}
+
+pub(super) fn publisher(config: &Config) -> Vec<String> {
+    let tree = config.templates.value.display();
+    let mut lines = vec![
+        format!("the templates in {tree} (read)"),
+        "the site's vars".to_owned(),
+    ];
+    let users = (config.services.iter()).filter(|own| publisher::is_used_by(config, own));
+    lines.extend(users.map(|own| format!("a channel to service {}", own.name)));
+    if !config.error_pages.is_empty() {
+        let listeners = config.listeners.iter();
+        lines.extend(listeners.map(|own| format!("a channel to dispatcher {}", own.name)));
+    }
     lines
 }
 

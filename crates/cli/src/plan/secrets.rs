@@ -64,13 +64,14 @@ impl<'a> Secrets<'a> {
                 continue;
             };
             if let Some((service, copy)) = readers.get(trimmed(&value.0)) {
+                let key = service.key_that_grants(copy);
                 let (service, held) = (&service.name, &secret.name);
                 let cause = format!(
                     "service `{service}` may not read secret `{copy}`: it has the same value as \
                      `{held}`, which is {purpose}"
                 );
                 let help = format!(
-                    "remove it from `secrets` under [service.{service}], or give it a value of its own"
+                    "remove it from `{key}` under [service.{service}], or give it a value of its own"
                 );
                 return Err(secret.source.location.error(cause, help).into());
             }

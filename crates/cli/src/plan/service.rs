@@ -1,64 +1,97 @@
 //! A service, and all that it is granted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Config, Located, Name, Service};
-use casemate_dbproxy::Grant;
+use casemate_config::{Located, Name, Program, Service, Static, StaticRoot};
+use casemate_files::Root;
 use casemate_launcher::{Directory, Grants, Launch, MemberPlan, Timeouts};
 use casemate_wire::Encoded;
-use casemate_wire::control::{DatabaseView, Member, Role, ServiceSettings};
+use casemate_wire::control::{Member, Role, ServiceSettings};
 
 use super::identity::Keys;
 use super::secrets::Secrets;
-use super::{daemons, database, reach};
+use super::{daemons, publisher, reach, trees};
 use crate::Result;
 use crate::site::Site;
 
-pub(super) fn plan(
+pub(super) fn of_binary(
     site: &Site,
     service: &Service,
     binary: &Path,
     keys: &Keys,
     secrets: &mut Secrets<'_>,
 ) -> Result<MemberPlan> {
-    let mut uses = BTreeMap::from([daemons::to_logger()]);
-    let mut databases = Vec::new();
-    for (own, sql) in site.databases() {
-        let grants = service.grants.iter();
-        let procedures = database::rates(grants.filter(|grant| grant.value.database == own.name));
-        databases.push(DatabaseView {
-            name: own.name.to_string(),
-            declared: sql.names().map(String::from).collect(),
-            granted: procedures.keys().cloned().collect(),
-            timeout: own.limits.call_timeout,
-        });
-        if !procedures.is_empty() {
+    let mut uses = daemons_used(site, service);
+    for database in &site.config.databases {
+        if let Some(mut grant) = casemate_site::grant(service, database) {
             // The launcher tells these terms to the proxy alone.
-            let token = service.tokens.get(&own.name);
-            let token = token.map(|name| secrets.token(name)).transpose()?;
-            let terms = Encoded::new(&Grant { procedures, token });
-            uses.insert(Member::new(Role::Proxy, &own.name), terms);
+            let token = service.tokens.get(&database.name);
+            grant.token = token.map(|name| secrets.token(name)).transpose()?;
+            uses.insert(
+                Member::new(Role::Proxy, &database.name),
+                Encoded::new(&grant),
+            );
         }
     }
     let settings = ServiceSettings {
-        name: service.name.to_string(),
-        location: service.location.to_string(),
-        has_routes: !service.routes.is_empty(),
-        databases,
         secrets: secrets.of(service)?,
         identity: keys.public.clone(),
         signing_key: keys.private_of(&service.name),
-        ..ServiceSettings::default()
+        ..site.service_settings(service)
     };
-    let fixed = (
+    let fixed = Encoded::new(&(
         &uses,
         &settings.secrets,
         settings.has_routes,
         &settings.signing_key,
-    );
+        &settings.own.json,
+        settings.limits,
+        settings.has_templates,
+    ));
+    let mut plan = member(site, service, Encoded::new(&settings), fixed, uses)?;
+    plan.launch.program = Some(binary.to_owned());
+    Ok(plan)
+}
 
-    let grants = jail_grants(&site.config, service)?;
+/// It runs the launcher's own program, and is told nothing of databases, secrets or identities.
+pub(super) fn of_files(site: &Site, service: &Service, files: &Static) -> Result<MemberPlan> {
+    let settings = casemate_files::Settings {
+        root: match &files.root {
+            StaticRoot::Path(path) => Root::Path(path.clone()),
+            StaticRoot::Directory(name) => Root::Shared(name.to_string()),
+        },
+        routes: sorted(service.routes.iter().map(|route| route.value.to_string())),
+        index: files.index.clone(),
+        fallback: files.fallback.clone(),
+        cache_control: files.cache_control.clone(),
+        stall_timeout: service.limits.stall_timeout,
+    };
+    // A jail keeps the directory that it was given, and a build may have made a new one since.
+    let root = trees::static_root(service).and_then(|root| root.value.metadata().ok());
+    let inode = root.map(|root| (root.dev(), root.ino()));
+    let uses = daemons_used(site, service);
+    let fixed = Encoded::new(&(&uses, inode));
+    let mut plan = member(site, service, Encoded::new(&settings), fixed, uses)?;
+    plan.launch.arguments = ["daemon", "files", &service.name].map(String::from).into();
+    Ok(plan)
+}
+
+fn daemons_used(site: &Site, service: &Service) -> BTreeMap<Member, Encoded> {
+    let pubd = publisher::is_used_by(&site.config, service).then(publisher::channel);
+    pubd.into_iter().chain([daemons::to_logger()]).collect()
+}
+
+/// With no program and no arguments yet.
+fn member(
+    site: &Site,
+    service: &Service,
+    settings: Encoded,
+    fixed_settings: Encoded,
+    uses: BTreeMap<Member, Encoded>,
+) -> Result<MemberPlan> {
+    let grants = jail_grants(site, service)?;
     let after = service
         .after
         .iter()
@@ -68,14 +101,14 @@ pub(super) fn plan(
         location: Some(service.program.location.to_string()),
         reach: reach::service(site, service, &grants),
         launch: Launch {
-            program: Some(binary.to_owned()),
+            program: None,
             arguments: Vec::new(),
-            fixed_settings: Encoded::new(&fixed),
-            may_finish: !settings.has_routes,
+            fixed_settings,
+            may_finish: service.routes.is_empty(),
             listens_on: None,
             grants,
         },
-        settings: Encoded::new(&settings),
+        settings,
         uses,
         after: after.collect(),
         workers: service.workers,
@@ -87,15 +120,24 @@ pub(super) fn plan(
     })
 }
 
-pub(super) fn jail_grants(config: &Config, service: &Service) -> Result<Grants> {
+pub(super) fn jail_grants(site: &Site, service: &Service) -> Result<Grants> {
     let directory = |name: &Name, is_writable| {
-        let declared = config.directories.iter().find(|own| own.name == *name);
+        let declared = site.config.directories.iter().find(|own| own.name == *name);
         Directory {
             name: name.to_string(),
             path: declared.and_then(|declared| Some(declared.path.as_ref()?.value.clone())),
             is_writable,
         }
     };
+    if let Program::Static(files) = &service.program.value {
+        trees::static_root(service).map_or(Ok(()), |root| trees::check(site, &root))?;
+        let mut grants = Grants::default();
+        match &files.root {
+            StaticRoot::Path(path) => grants.paths.push(path.clone()),
+            StaticRoot::Directory(name) => grants.directories.push(directory(name, false)),
+        }
+        return Ok(grants);
+    }
     // The first in `write` also holds the temporary directory, so that order matters.
     let written = service.write.iter().map(|name| directory(name, true));
     let read = sorted(&service.read)

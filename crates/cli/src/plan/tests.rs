@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod databases;
+mod pages;
 
 use std::fs;
 
@@ -44,16 +45,25 @@ impl Files {
     }
 
     fn site(&self) -> Result<Site> {
-        Site::load(&SiteArguments {
+        crate::site::load(&SiteArguments {
             config: self.path("site.toml"),
             env: None,
             state_dir: None,
         })
     }
 
+    fn binaries(&self) -> Vec<Option<PathBuf>> {
+        let binary = |service: casemate_config::Service| match service.program.value {
+            Program::Binary(path) => Some(path),
+            _ => None,
+        };
+        let services = self.site().unwrap().config.services.into_iter();
+        services.map(binary).collect()
+    }
+
     /// The site must load, whatever becomes of its plan.
     fn plan(&self) -> Result<Plan> {
-        make(&self.site().unwrap(), &[self.path("a"), self.path("b")])
+        make(&self.site().unwrap(), &self.binaries())
     }
 
     /// The members that a reload would replace, after this write.

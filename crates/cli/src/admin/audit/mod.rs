@@ -16,7 +16,6 @@ use casemate_wire::admin::{MemberStatus, ProcessStatus};
 use super::socket::{AdminSocket, Unreachable};
 use super::{status, terminal};
 use crate::arguments::{Format, SiteArguments};
-use crate::site::Site;
 use crate::{Result, plan};
 use kernel::Facts;
 use report::{MemberReport, Report};
@@ -70,7 +69,7 @@ fn measure(socket: AdminSocket, state_directory: &Path) -> Result<Report> {
 }
 
 fn foresee(arguments: &SiteArguments) -> Result<Report> {
-    let site = Site::load(arguments)?;
+    let site = crate::site::load(arguments)?;
     let members = plan::foresee(&site)?.into_iter();
     let members = members.map(|(member, reach)| MemberReport::new(&member, reach));
     Ok(Report {

@@ -18,7 +18,7 @@ fn stamp(files: &Files, database: Option<&str>, name: &str) -> Vec<u8> {
 
 fn mismatches(files: &Files, binary: &[u8]) -> Option<String> {
     fs::write(files.path("a"), binary).unwrap();
-    of_services(&files.site().unwrap(), &[files.path("a"), files.path("b")]).unwrap()
+    of_services(&files.site().unwrap(), &files.binaries()).unwrap()
 }
 
 fn load(
@@ -27,7 +27,7 @@ fn load(
     running: Option<&Encoded>,
 ) -> Result<(Encoded, Option<String>)> {
     fs::write(files.path("a"), binary).unwrap();
-    let binaries = [files.path("a"), files.path("b")];
+    let binaries = files.binaries();
     memo::of_plan(&files.site().unwrap(), &binaries, running)
 }
 
