@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use crate::events::{self, Threshold};
 use crate::opening::Unread;
+use crate::publication::Subscription;
 use crate::{log, valve};
 
 /// Bytes of reports that may wait for the launcher.
@@ -81,17 +82,29 @@ impl<S: DeserializeOwned + Send + 'static> Control<S> {
 }
 
 /// Carries out the orders that are the same for every role, and passes on the rest.
-async fn follow<S: DeserializeOwned>(
+async fn follow<S: DeserializeOwned + 'static>(
     mut orders: Reader<Order>,
     queue: mpsc::Sender<Queued<S>>,
     threshold: Threshold,
 ) -> Result<std::convert::Infallible, ChannelError> {
+    let mut subscription = Subscription::default();
     loop {
         let event = match orders.receive_with_descriptor().await? {
             (Order::Take(Purpose::Link(peer, _)), Some(end))
                 if peer.member.role == Role::Logger =>
             {
                 log::connect(end);
+                continue;
+            }
+            (Order::Take(Purpose::Link(peer, _)), Some(end))
+                if peer.member.role == Role::Publisher =>
+            {
+                let queue = queue.clone();
+                let deliver = async move |publication| {
+                    let event = Event::Published(publication);
+                    let _ = queue.send(Queued::Event(event)).await;
+                };
+                subscription.renew(end, deliver).await;
                 continue;
             }
             (Order::Take(Purpose::OwnOutput), Some(pipe)) => {
