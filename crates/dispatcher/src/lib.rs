@@ -2,7 +2,7 @@
 //! client's socket to the service that the head is routed to.
 //!
 //! It trusts the launcher, and neither clients nor services. It holds the listening socket, a copy
-//! of every client's socket, and the route table.
+//! of every client's socket, the route table, and the site's error pages.
 //!
 //! - `accept`: new connections.
 //! - `client`: a connection, and the little I/O that the dispatcher does on it.
@@ -99,7 +99,8 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 accepting.abort_all();
                 reception.stop();
             }
-            Event::Take(..) | Event::Note(..) | Event::Answer(..) | Event::Published(_) => {}
+            Event::Published(publication) => refusal::use_pages(publication.error_pages),
+            Event::Take(..) | Event::Note(..) | Event::Answer(..) => {}
         }
     }
 }

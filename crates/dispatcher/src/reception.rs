@@ -115,7 +115,7 @@ impl Reception {
             return self.attend(client);
         }
         // There is no descriptor to spare for waiting on this client.
-        let answer = Refusal::Busy.answer(&client, false);
+        let answer = Refusal::Busy.answer_briefly(&client);
         let _ = send(
             &client.socket,
             &answer.bytes,
@@ -145,10 +145,12 @@ impl Reception {
             };
             let answer = refusal.answer(&client, !self.is_stopping());
             let patience = self.routing().settings.head_timeout;
-            match (
+            let (written, skip) = (
                 timeout(patience, client.write(&answer.bytes)).await,
                 answer.skip,
-            ) {
+            );
+            drop(answer);
+            match (written, skip) {
                 (Ok(Ok(())), Some(length)) => client.unread = client.unread.split_off(length),
                 (Ok(Ok(())), None) => return client.linger().await,
                 _ => return client.close(),

@@ -1,11 +1,28 @@
 //! The answers that the dispatcher gives itself.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::SystemTime;
 
 use casemate_route::{Head, HeadError, HeadScanner, Miss};
 use casemate_wire::log::Access;
+use casemate_wire::publish::ErrorPages;
 
 use crate::client::Client;
+use crate::tally::{Share, Tally};
+
+/// The most bytes of answers that wait for their clients. Past it, they are plain and short.
+const MAX_UNSENT: usize = 64 * 1024 * 1024;
+
+thread_local! {
+    /// The dispatcher has one thread.
+    static PAGES: RefCell<Rc<ErrorPages>> = RefCell::default();
+    static UNSENT: Tally = Tally::default();
+}
+
+pub(crate) fn use_pages(pages: ErrorPages) {
+    PAGES.set(Rc::new(pages));
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -38,6 +55,7 @@ pub(crate) struct Answer {
     pub bytes: Vec<u8>,
     /// The length of the refused request, if the connection can go on after it.
     pub skip: Option<usize>,
+    _unsent: Share,
 }
 
 impl Refusal {
@@ -55,6 +73,16 @@ impl Refusal {
 
     /// Answers the request that the client's unread bytes begin, and logs it.
     pub(crate) fn answer(self, client: &Client, may_keep_alive: bool) -> Answer {
+        let has_room = UNSENT.with(Tally::get) < MAX_UNSENT;
+        self.compose(client, may_keep_alive, has_room)
+    }
+
+    /// The same, in few enough bytes to be sent without waiting. The connection ends with it.
+    pub(crate) fn answer_briefly(self, client: &Client) -> Answer {
+        self.compose(client, false, false)
+    }
+
+    fn compose(self, client: &Client, may_keep_alive: bool, may_be_page: bool) -> Answer {
         let head = HeadScanner::default().scan(&client.unread).ok().flatten();
         let line = match &head {
             Some(head) => head.line,
@@ -67,12 +95,12 @@ impl Refusal {
             .and_then(|head| request_length(head, &client.unread));
 
         let (status, reason) = self.status();
-        let body = format!("{status} {reason}: {self}\n");
-        let sent_body = if line.starts_with(b"HEAD ") {
-            ""
-        } else {
-            &body
-        };
+        let pages = PAGES.with_borrow(Rc::clone);
+        let plain = format!("{status} {reason}: {self}\n");
+        let page = (head.as_ref().filter(|_| may_be_page))
+            .and_then(|head| pages.find(status, head.accept));
+        let (kind, body) = page.map_or(("plain", &*plain), |page| ("html", page));
+        let sent_body = if line.starts_with(b"HEAD ") { "" } else { body };
         casemate_child::log::access(Access {
             client: client.address.ip(),
             request: client.request,
@@ -90,12 +118,18 @@ impl Refusal {
         let text = format!(
             "HTTP/1.1 {status} {reason}\r\n\
              date: {date}\r\n\
-             content-type: text/plain; charset=utf-8\r\n\
+             content-type: text/{kind}; charset=utf-8\r\n\
              content-length: {length}\r\n\
-             {retry}{close}\r\n\
+             {vary}{retry}{close}\r\n\
              {sent_body}",
             date = httpdate::fmt_http_date(SystemTime::now()),
             length = body.len(),
+            // A cache must not give the plain answer to a browser, either.
+            vary = if pages.0.contains_key(&status) {
+                "vary: Accept\r\n"
+            } else {
+                ""
+            },
             retry = if self == Self::Busy {
                 "retry-after: 1\r\n"
             } else {
@@ -107,8 +141,11 @@ impl Refusal {
                 ""
             },
         );
-        let bytes = text.into_bytes();
-        Answer { bytes, skip }
+        Answer {
+            _unsent: UNSENT.with(|unsent| unsent.add(text.len())),
+            bytes: text.into_bytes(),
+            skip,
+        }
     }
 }
 

@@ -157,5 +157,6 @@ impl Service {
 async fn turn_away(mut client: Client) {
     let answer = Refusal::Busy.answer(&client, false);
     let _ = timeout(MAX_WAIT, client.write(&answer.bytes)).await;
+    drop(answer);
     client.linger().await;
 }

@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::claims::{self, Claims};
 use crate::error::Step;
-use crate::jail::{Jail, Walls, check_host_path, check_socket};
+use crate::jail::{Jail, Walls, check_host_paths, check_socket};
 use crate::listener::Listener;
 use crate::program::Program;
 use crate::site::{Edition, Logs, Site, Slot};
@@ -147,7 +147,9 @@ impl Host {
             None => self.own_program.clone(),
         };
         let name = plan.member.to_string();
-        let keeps_files = matches!(plan.member.role, Role::Service | Role::Proxy);
+        // A service with no program of its own serves static files, and writes none.
+        let keeps_files = plan.member.role == Role::Proxy
+            || (plan.member.role == Role::Service && plan.launch.program.is_some());
         let directories = plan
             .launch
             .grants
@@ -170,6 +172,7 @@ impl Host {
             site: self.state.jail(),
             private: site.private.clone(),
         };
+        check_host_paths(&jail, &site.private)?;
         Ok(Rc::new(Edition {
             jail,
             record: RefCell::default(),
@@ -178,11 +181,9 @@ impl Host {
 
     fn slot(&mut self, plan: MemberPlan, site: &Site, old: Option<&Site>) -> Result<Slot, Error> {
         let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
-            Some(edition) => edition,
+            Some(edition) => check_host_paths(&edition.jail, &site.private).map(|()| edition)?,
             None => self.renew(&plan, site)?,
         };
-        let mut paths = plan.launch.grants.paths.iter();
-        paths.try_for_each(|path| check_host_path(path, &edition.jail.program, &site.private))?;
         if let Some(Reach::Unix(socket)) = &plan.launch.grants.network {
             check_socket(socket, &edition.jail.program, &site.private)?;
         }

@@ -11,6 +11,7 @@
 //!   (copies of binaries), `users` and `claims` (UIDs), `cores`, and `trust` (who can change root's
 //!   input).
 //! - `listener`: listening sockets.
+//! - `snapshot`: what pubd keeps from one process to the next.
 //! - `jail`: from `clone` to `exec`.
 //! - `process`: a running child and its control channel. `output` is what it prints to.
 //! - `supervisor`: the loop that decides what to start and stop. `restart` says when.
@@ -30,6 +31,7 @@ mod process;
 mod program;
 mod restart;
 mod site;
+mod snapshot;
 mod state;
 mod storage;
 mod supervisor;

@@ -9,15 +9,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use casemate_wire::admin;
-use rustix::net::sockopt::set_tcp_nodelay;
+use rustix::net::sockopt::{Timeout, set_socket_timeout, set_tcp_nodelay};
 
 use crate::error::Step;
 use crate::{Error, system};
 
 /// How long the kernel keeps a silent connection from the dispatcher.
 const DEFER_SECONDS: i32 = 1;
+/// The kernel rounds this up to one tick of its clock.
+const LONGEST_SEND: Duration = Duration::from_micros(1);
 
 #[derive(Clone)]
 pub(crate) struct Listener {
@@ -64,6 +67,9 @@ impl Listener {
         socket.set_nonblocking(true)?;
         // Accepted sockets inherit it, which saves a system call on each.
         set_tcp_nodelay(&socket, true)?;
+        // They inherit this too, and no service may change it. One that has held a socket can clear
+        // `O_NONBLOCK`, and another's `sendfile`, which has no `MSG_DONTWAIT`, would then block.
+        set_socket_timeout(&socket, Timeout::Send, Some(LONGEST_SEND))?;
         system::defer_accept(socket.as_fd(), DEFER_SECONDS)?;
         Ok(Self {
             address: socket.local_addr()?,
@@ -85,4 +91,35 @@ pub(crate) fn bind_admin(state: &Path) -> Result<Arc<OwnedFd>, Error> {
         Ok(socket)
     };
     Ok(Arc::new(bind().step("make the admin socket")?.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::net::TcpStream;
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn sendfile_to_a_client_that_does_not_read_returns_though_the_socket_blocks() {
+        let address = SocketAddr::from(([127, 0, 0, 1], 0));
+        // The second is as systemd passes one: bound and listening already.
+        let passed = Listener::bound(TcpListener::bind(address).unwrap());
+        for listener in [Listener::bind(address).unwrap(), passed.unwrap()] {
+            let mut client = TcpStream::connect(listener.address).unwrap();
+            client.write_all(b"GET").unwrap();
+            let (sender, result) = mpsc::channel();
+            std::thread::spawn(move || {
+                rustix::io::ioctl_fionbio(&listener.socket, false).unwrap();
+                let blocking = rustix::net::accept(&listener.socket).unwrap();
+                let file = tempfile::tempfile().unwrap();
+                file.set_len(1 << 20).unwrap();
+                let send = || rustix::fs::sendfile(&blocking, &file, Some(&mut 0), 1 << 20);
+                sender.send(std::iter::repeat_with(send).find_map(Result::err))
+            });
+            let error = result.recv_timeout(Duration::from_secs(30));
+            assert_eq!(error, Ok(Some(rustix::io::Errno::AGAIN)));
+        }
+    }
 }

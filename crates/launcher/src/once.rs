@@ -160,7 +160,8 @@ fn logger_for(daemon: &MemberPlan) -> MemberPlan {
             grants: Grants::default(),
             ..daemon.launch.clone()
         },
-        settings: Encoded::default(),
+        // Only a site's logger has any.
+        settings: Encoded::new(&None::<()>),
         uses: BTreeMap::new(),
         ..daemon.clone()
     }

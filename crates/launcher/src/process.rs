@@ -18,7 +18,7 @@ use crate::error::Step;
 use crate::jail::{Descriptors, Started};
 use crate::output::{OutputPipe, terminal};
 use crate::site::{Edition, Logs, Slot};
-use crate::{Error, Timeouts};
+use crate::{Error, Timeouts, snapshot};
 
 /// The most orders that may wait for a child that is not reading them.
 const MAX_BACKLOG: usize = 100_000;
@@ -29,6 +29,7 @@ pub(crate) struct Process {
     pub jailed: Started,
     pub timeouts: Timeouts,
     /// The daemons that it uses, each with its terms. It needs them after its plan has gone.
+    /// pubd is not among them: a draining process keeps the templates that it has.
     pub daemons: Vec<(Member, Encoded)>,
     pub started: Instant,
     pub is_ready: bool,
@@ -40,6 +41,8 @@ pub(crate) struct Process {
     pub told: Told,
     /// The reading end of its output, for each logger in turn. The launcher never reads it.
     pub output: Option<Arc<OwnedFd>>,
+    /// For a pubd that is to read the tree, until it is ready: the file that it writes it to.
+    draft: Option<Arc<OwnedFd>>,
     /// Gone once it has closed or failed.
     pub control: Option<UnixStream>,
     orders: Outbox<Order>,
@@ -53,6 +56,8 @@ pub(crate) struct Pings {
     pub answered: u64,
     /// How many of the launcher's ticks have passed with one unanswered.
     pub silent_ticks: u32,
+    /// The one that followed its last channel to or from pubd.
+    pub after_publication: u64,
 }
 
 /// What it has been sent, so that it is sent only what is new.
@@ -64,6 +69,7 @@ pub(crate) struct Told {
     /// The processes that it uses and has been given a channel to.
     pub links: BTreeSet<Instance>,
     pub has_listener: bool,
+    pub has_publication: bool,
 }
 
 impl Process {
@@ -80,13 +86,21 @@ impl Process {
             control: theirs.as_fd(),
             output: printing.as_fd(),
         };
+        let sealed = slot.edition.record.borrow().snapshot.clone();
+        let is_first = member.role == Role::Publisher && sealed.is_none();
+        let draft = is_first.then(snapshot::create).transpose()?;
+        // With a snapshot, pubd does without the tree, which may have gone since.
+        let paths = match sealed {
+            Some(_) => &[][..],
+            None => &slot.edition.jail.launch.grants.paths,
+        };
         let mut process = Self {
-            jailed: slot.edition.jail.start(&descriptors)?,
+            jailed: slot.edition.jail.start(&descriptors, paths)?,
             peer: Peer { member, instance },
             edition: slot.edition.clone(),
             timeouts: slot.plan.timeouts,
             daemons: (slot.plan.uses.iter())
-                .filter(|(used, _)| used.role != Role::Service)
+                .filter(|(used, _)| !matches!(used.role, Role::Service | Role::Publisher))
                 .map(|(used, terms)| (used.clone(), terms.clone()))
                 .collect(),
             started: Instant::now(),
@@ -96,6 +110,7 @@ impl Process {
             pings: Pings::default(),
             told: Told::default(),
             output: None,
+            draft: draft.clone(),
             control: Some(control),
             orders: Outbox::default(),
             backlog: 0,
@@ -110,7 +125,21 @@ impl Process {
             process.give(Purpose::OwnOutput, for_child);
             process.output = Some(Arc::new(for_logger));
         }
+        // One that only checks has no use for it, and never takes it.
+        if let Some(snapshot) = sealed.or(draft) {
+            process.give(Purpose::Snapshot, snapshot);
+        }
         Ok(process)
+    }
+
+    pub(crate) fn become_ready(&mut self) -> Result<(), Error> {
+        let mut record = self.edition.record.borrow_mut();
+        if let Some(draft) = self.draft.take() {
+            snapshot::seal(&draft)?;
+            record.snapshot = Some(draft);
+        }
+        (self.is_ready, record.was_ready, record.is_broken) = (true, true, false);
+        Ok(())
     }
 
     pub(crate) fn role(&self) -> Role {

@@ -66,6 +66,8 @@ pub(crate) struct Record {
     pub rests_until: Option<Instant>,
     pub failures: u32,
     pub last_failure: Option<String>,
+    /// For pubd, once a process has been ready: what it wrote, sealed.
+    pub snapshot: Option<Arc<OwnedFd>>,
 }
 
 impl Site {
@@ -86,7 +88,8 @@ impl Site {
                     .program
                     .as_ref()
                     .is_none_or(|file| jail.program.is_copy_of(file)));
-        is_same.then(|| edition.clone())
+        // Only pubd can tell whether the templates have changed.
+        (is_same && plan.member.role != Role::Publisher).then(|| edition.clone())
     }
 
     pub(crate) fn slot_of(&self, edition: &Rc<Edition>) -> Option<&Slot> {

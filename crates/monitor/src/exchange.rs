@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use casemate_wire::admin::{Answer, Command};
+use casemate_wire::admin::{Answer, Command, MemberStatus};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
@@ -44,6 +44,7 @@ async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
         Request::Status => launcher.status().await,
         Request::Reload => launcher.change(Command::Reload).await,
         Request::ReopenLogs => launcher.change(Command::ReopenLogs).await,
+        Request::Publish => change(names::publisher, Command::Restart, launcher).await,
         Request::Restart { name } => change_member(&name, Command::Restart, launcher).await,
         Request::Stop { name } => change_member(&name, Command::Stop, launcher).await,
         Request::Start { name } => change_member(&name, Command::Start, launcher).await,
@@ -55,11 +56,19 @@ async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
 }
 
 async fn change_member(name: &str, command: fn(u32) -> Command, launcher: &Launcher) -> Answer {
+    change(|members| names::find(name, members), command, launcher).await
+}
+
+async fn change(
+    find: impl FnOnce(&[MemberStatus]) -> Result<u32, String>,
+    command: fn(u32) -> Command,
+    launcher: &Launcher,
+) -> Answer {
     let status = match launcher.status().await {
         Answer::Status(status) => status,
         failure => return failure,
     };
-    match names::find(name, &status.members) {
+    match find(&status.members) {
         Ok(index) => launcher.change(command(index)).await,
         Err(cause) => failed(cause),
     }

@@ -1,6 +1,7 @@
 //! From the name that the operator typed to the launcher's index for that member.
 
 use casemate_wire::admin::MemberStatus;
+use casemate_wire::control::Role;
 
 /// A service comes first, so one that is called `logger` is found by its bare name like any other.
 pub(crate) fn find(name: &str, members: &[MemberStatus]) -> Result<u32, String> {
@@ -14,4 +15,13 @@ pub(crate) fn find(name: &str, members: &[MemberStatus]) -> Result<u32, String> 
             known.join(", ")
         )),
     }
+}
+
+pub(crate) fn publisher(members: &[MemberStatus]) -> Result<u32, String> {
+    let pubd = (members.iter()).find(|one| one.member.role == Role::Publisher);
+    pubd.map(|one| one.index).ok_or_else(|| {
+        "the running site has no templates to publish\n\
+         help: give a service `templates`, or add [error_pages], then run `casemate reload`"
+            .to_owned()
+    })
 }

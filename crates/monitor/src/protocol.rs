@@ -23,6 +23,8 @@ pub enum Request {
         name: String,
     },
     ReopenLogs,
+    /// Restarts pubd, whatever the services are called.
+    Publish,
     /// Any command that was added after this monitor was built.
     #[serde(other)]
     Unknown,

@@ -34,7 +34,7 @@ use rustix::thread::UnshareFlags;
 pub use allowed::check_syscall;
 pub(crate) use filter::Denials;
 pub(crate) use server::check_socket;
-pub(crate) use view::check_host_path;
+pub(crate) use view::check_host_paths;
 pub(crate) use walls::Walls;
 
 use crate::error::Step;
@@ -76,13 +76,18 @@ pub(crate) struct Started {
 }
 
 impl Jail {
-    pub(crate) fn start(&self, descriptors: &Descriptors<'_>) -> Result<Started, Error> {
+    /// `paths` are those of its granted paths that this process is to see.
+    pub(crate) fn start(
+        &self,
+        descriptors: &Descriptors<'_>,
+        paths: &[PathBuf],
+    ) -> Result<Started, Error> {
         self.home.as_ref().map_or(Ok(()), Storage::restore)?;
         let temporary = self
             .temporary_storage()
             .map(Storage::temporary)
             .transpose()?;
-        let view = View::new(self, temporary.as_ref())?;
+        let view = View::new(self, paths, temporary.as_ref())?;
         let steps = |launcher: &mut Launcher| self.enter(&view, descriptors, launcher).map(drop);
         let mut namespaces = self.walls.namespaces;
         if self.has_hosts_network() {

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use casemate_wire::control::{DIRECTORY_PREFIX, MARKER};
+use casemate_wire::control::{DIRECTORY_PREFIX, MARKER, Role};
 
 use super::{Jail, fork, server};
 use crate::error::Step;
@@ -61,7 +61,11 @@ pub(super) struct View {
 }
 
 impl View {
-    pub(super) fn new(jail: &Jail, temporary: Option<&Temporary>) -> Result<Self, Error> {
+    pub(super) fn new(
+        jail: &Jail,
+        paths: &[PathBuf],
+        temporary: Option<&Temporary>,
+    ) -> Result<Self, Error> {
         let mut view = Self {
             has_root: jail.walls.has(Layer::Mount),
             working_directory: "/".into(),
@@ -82,7 +86,7 @@ impl View {
         view.set(MARKER, jail.member.to_string());
 
         let program = view.add_program(&jail.program);
-        view.add_host_paths(&grants.paths);
+        view.add_host_paths(paths);
         match &grants.network {
             Some(Reach::Tcp { port }) => {
                 view.tcp_ports = vec![*port, server::DNS_PORT];
@@ -237,19 +241,29 @@ fn c_string(text: OsString) -> Result<CString, Error> {
 }
 
 /// A granted path may show nothing in `private`, and may hide nothing that the jail needs.
-pub(crate) fn check_host_path(
-    path: &Path,
-    program: &Program,
-    private: &[PathBuf],
-) -> Result<(), Error> {
-    let resolved = path
-        .canonicalize()
-        .step(format_args!("find {}", path.display()))?;
-    match overlap([path, &resolved], program, private) {
-        Some(other) => Err(Error::new(format_args!("`paths` cannot have {}, which overlaps {}", path.display(), other.display()))
-            .help("grant only the files that the service reads; to share files between services, use a [directory]")),
-        None => Ok(()),
-    }
+pub(crate) fn check_host_paths(jail: &Jail, private: &[PathBuf]) -> Result<(), Error> {
+    let (refusal, help) = match (jail.member.role, &jail.launch.program) {
+        (Role::Publisher, _) => (
+            "the templates cannot be in",
+            "give them a directory of their own",
+        ),
+        (Role::Service, None) => (
+            "`static` cannot be",
+            "give its files a directory of their own",
+        ),
+        _ => (
+            "`paths` cannot have",
+            "grant only the files that the service reads; to share files between services, use a [directory]",
+        ),
+    };
+    jail.launch.grants.paths.iter().try_for_each(|path| {
+        let shown = path.display();
+        let resolved = path.canonicalize().step(format_args!("find {shown}"))?;
+        overlap([path, &resolved], &jail.program, private).map_or(Ok(()), |other| {
+            let cause = format!("{refusal} {shown}, which overlaps {}", other.display());
+            Err(Error::new(cause).help(help))
+        })
+    })
 }
 
 /// What a mount of a path, by either of its `names`, would show or hide, and must not.

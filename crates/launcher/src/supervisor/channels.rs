@@ -1,14 +1,16 @@
 //! Gives each process what its plan says and it does not have yet: settings, files, channels and a
 //! listening socket. A draining process keeps what it has, and gets only the successors of daemons
-//! that die. A dispatcher follows the current site to the end: it still has requests to route.
+//! that die, pubd apart. A dispatcher follows the current site to the end: it still has requests to route.
 
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 
-use casemate_wire::Encoded;
-use casemate_wire::control::{Instance, Order, Outlook, Purpose, Role};
+use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Role};
+use casemate_wire::publish::Publication;
+use casemate_wire::{Encoded, Outbox};
 
 use super::Supervisor;
 use crate::process::Process;
@@ -76,8 +78,20 @@ impl Supervisor<'_> {
             Role::Dispatcher => self.tell_outlooks(instance, site, slot),
             Role::Proxy | Role::Migrator | Role::Service | Role::Monitor | Role::Publisher => {}
         }
+        let is_outgoing = self.is_outgoing_dispatcher(&self.processes[&instance]);
         for (used, terms) in &slot.plan.uses {
-            self.link_to_each(instance, &site.slots[used], terms, providers);
+            if !(is_outgoing && used.role == Role::Publisher) {
+                self.link_to_each(instance, &site.slots[used], terms, providers);
+            }
+        }
+        let uses_pubd = (slot.plan.uses.keys()).any(|used| used.role == Role::Publisher);
+        let process = self.process(instance);
+        if !is_outgoing
+            && std::mem::replace(&mut process.told.has_publication, uses_pubd)
+            && !uses_pubd
+            && let Err(error) = withdraw_publication(process)
+        {
+            process.kill(format_args!("its channels could not be made: {error}"));
         }
     }
 
@@ -168,6 +182,7 @@ impl Supervisor<'_> {
             self.process(provider)
                 .give(Purpose::OutputOf(user_peer.member.clone()), output);
         }
+        let is_publication = provider_peer.member.role == Role::Publisher;
         self.process(user).give(
             Purpose::Link(provider_peer, Encoded::default()),
             OwnedFd::from(one),
@@ -176,5 +191,24 @@ impl Supervisor<'_> {
             Purpose::Link(user_peer, terms.clone()),
             OwnedFd::from(other),
         );
+        if is_publication {
+            for end in [user, provider] {
+                self.process(end).pings.after_publication = self.process(end).ping();
+            }
+        }
     }
+}
+
+/// For a process that no longer uses pubd, and would keep its error pages. There may be no pubd
+/// now, so the launcher sends the empty publication itself.
+fn withdraw_publication(process: &mut Process) -> io::Result<()> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut outbox = Outbox::default();
+    (outbox.push(&Publication::default(), None)).map_err(io::Error::other)?;
+    outbox.flush(ours.as_fd())?;
+    let (member, instance) = (Member::new(Role::Publisher, ""), Instance(0));
+    let link = Purpose::Link(Peer { member, instance }, Encoded::default());
+    process.give(link, OwnedFd::from(theirs));
+    process.pings.after_publication = process.ping();
+    Ok(())
 }

@@ -117,7 +117,7 @@ impl Supervisor<'_> {
                 next.memo = (self.vet)(&next.memo, &member, program).map_err(Error::new)?;
                 next.slots.insert(member.clone(), Slot { edition, ..slot });
                 let verb = if is_start { "started" } else { "restarted" };
-                (format!("{verb} {member}"), starting(next, Some(member)))
+                (describe(verb, &member), starting(next, Some(member)))
             }
             Command::Stop(index) => {
                 let member = self.named(index)?.plan.member.clone();
@@ -217,15 +217,16 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Answers once the dispatchers and the logger have carried out their orders, so that the
-    /// operator's next request meets the new site.
+    /// Answers once the dispatchers and the logger have carried out their orders, and pubd's users
+    /// have its templates, so that the operator's next request meets the new site.
     pub(super) fn confirm_work(&mut self) {
         let Some(mut work) = self.work.take() else {
             return;
         };
         if let Stage::Decided = work.stage {
             let witnesses = self.instances(|process| {
-                matches!(process.role(), Role::Dispatcher | Role::Logger)
+                (matches!(process.role(), Role::Dispatcher | Role::Logger)
+                    || process.pings.answered < process.pings.after_publication)
                     && process.is_ready
                     && !process.is_draining()
             });
@@ -314,6 +315,14 @@ fn starting(next: Site, resumes: Option<Member>) -> Stage {
     }))
 }
 
+/// A new pubd is only the means.
+fn describe(verb: &str, member: &Member) -> String {
+    match member.role {
+        Role::Publisher => "published the templates".to_owned(),
+        _ => format!("{verb} {member}"),
+    }
+}
+
 fn describe_reload(old: &Site, new: &Site) -> String {
     let added_or_replaced = new
         .slots
@@ -325,7 +334,7 @@ fn describe_reload(old: &Site, new: &Site) -> String {
             } else {
                 "added"
             };
-            format!("{verb} {member}")
+            describe(verb, member)
         });
     let removed = old
         .slots

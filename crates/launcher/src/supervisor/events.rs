@@ -123,10 +123,9 @@ impl Supervisor<'_> {
         let process = self.process(from);
         match report {
             Report::Ready if !process.is_ready => {
-                process.is_ready = true;
-                let edition = process.edition.clone();
-                let mut record = edition.record.borrow_mut();
-                (record.was_ready, record.is_broken) = (true, false);
+                if let Err(error) = process.become_ready() {
+                    process.kill(format_args!("the launcher {error}"));
+                }
                 self.is_unsettled = true;
             }
             Report::Heartbeat if process.pings.answered < process.pings.sent => {

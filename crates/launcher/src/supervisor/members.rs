@@ -89,6 +89,7 @@ impl Supervisor<'_> {
                 if is_daemon
                     && !try_later
                     && !self.is_ready
+                    && slot.edition.record.borrow().snapshot.is_none()
                     && self.current.slot_of(&slot.edition).is_some()
                 {
                     return Err(error.at(&slot.plan.location));
@@ -148,11 +149,15 @@ impl Supervisor<'_> {
         }
 
         let (member, edition) = (&process.peer.member, &process.edition);
-        let try_later =
-            member.role != Role::Service && status.code() == Some(EXIT_TRY_LATER.into());
+        let try_later = matches!(member.role, Role::Proxy | Role::Migrator)
+            && status.code() == Some(EXIT_TRY_LATER.into());
+        let is_refusal = member.role == Role::Publisher
+            && !edition.record.borrow().was_ready
+            && status.code() == Some(1);
         let what = match &process.killed_because {
             Some(because) => format!("{member} was killed because {because}"),
             None if try_later => format!("{member} cannot use its database yet ({status})"),
+            None if is_refusal => format!("{member} refused the templates"),
             None => format!("{member} exited ({status})"),
         };
         if self.is_stopping || process.is_draining() {
@@ -176,10 +181,11 @@ impl Supervisor<'_> {
             && refuses_to_start
             && self.current.slot_of(edition).is_some()
         {
-            return Err(
-                Error::new(format_args!("{member} could not start ({status})"))
-                    .help("its own message, above, says why"),
-            );
+            let cause = match is_refusal {
+                true => what,
+                false => format!("{member} could not start ({status})"),
+            };
+            return Err(Error::new(cause).help("its own message, above, says why"));
         }
         // However long it took, a start that failed is an early exit.
         let lifetime = process.is_ready.then(|| process.started.elapsed());

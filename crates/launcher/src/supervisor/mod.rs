@@ -44,7 +44,10 @@ const STOP_ORDER: [(&[Role], Duration); 5] = [
     (&[Role::Monitor], Duration::from_secs(1)),
     (&[Role::Dispatcher], Duration::from_secs(5)),
     (&[Role::Service], Duration::from_secs(2)),
-    (&[Role::Proxy, Role::Migrator], Duration::from_secs(5)),
+    (
+        &[Role::Proxy, Role::Migrator, Role::Publisher],
+        Duration::from_secs(5),
+    ),
     (&[Role::Logger], Duration::from_secs(2)),
 ];
 
@@ -154,7 +157,14 @@ impl<'a> Supervisor<'a> {
         let _ = std::fs::remove_file(self.host.state.path().join(admin::SOCKET));
 
         for (roles, patience) in STOP_ORDER {
-            self.processes_of(roles)
+            // A service hears with the dispatchers, so that it can end the streams that they would
+            // wait for. It goes on serving until they have gone.
+            let told = match roles {
+                [Role::Dispatcher] => &[Role::Dispatcher, Role::Service],
+                [Role::Service] => &[][..],
+                _ => roles,
+            };
+            self.processes_of(told)
                 .for_each(|process| process.order(Order::Stop));
             let deadline = Instant::now() + patience;
             while self.processes_of(roles).next().is_some() {
