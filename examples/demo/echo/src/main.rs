@@ -1,19 +1,25 @@
 //! Answers any method with the request's body.
+//!
+//! Its config, with the limit on that body, is `[service.echo]` in `config/demo.toml`.
 
-use axum::Router;
-use axum::body::Bytes;
-use axum::extract::DefaultBodyLimit;
-use axum::http::header::X_CONTENT_TYPE_OPTIONS;
-use axum::response::IntoResponse;
-use axum::routing::any;
+use casemate::axum::body::Bytes;
+use casemate::axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use casemate::axum::response::IntoResponse;
+use casemate::axum::{Router, routing::any};
 
-const MAX_BODY: usize = 2 * 1024 * 1024;
-
-/// The body is the client's, so no browser may take it for a page.
 async fn echo(body: Bytes) -> impl IntoResponse {
-    ([(X_CONTENT_TYPE_OPTIONS, "nosniff")], body)
+    // The body is the client's, so no browser may take it for a page. With no body, following a
+    // link should not download an empty file.
+    let kind = match body.is_empty() {
+        true => "text/plain",
+        false => "application/octet-stream",
+    };
+    (
+        [(CONTENT_TYPE, kind), (X_CONTENT_TYPE_OPTIONS, "nosniff")],
+        body,
+    )
 }
 
 fn main() -> casemate::Result<()> {
-    casemate::serve(Router::new().route("/echo", any(echo).layer(DefaultBodyLimit::max(MAX_BODY))))
+    casemate::serve(Router::new().route("/echo", any(echo)))
 }

@@ -1,23 +1,22 @@
-//! The demo's front page.
+//! The demo's front page, which shows the client's address.
+//!
+//! - Config: `[service.home]` in `config/demo.toml`
+//! - Template: `examples/demo/templates/home.html`
 
 use std::net::SocketAddr;
 
-use askama::Template;
-use axum::Router;
-use axum::extract::ConnectInfo;
-use axum::response::Html;
-use axum::routing::get;
+use casemate::axum::extract::ConnectInfo;
+use casemate::axum::response::{Html, Redirect};
+use casemate::axum::{Router, routing::get};
+use casemate::{Result, Templates, context};
 
-#[derive(Template)]
-#[template(path = "home.html")]
-struct Page {
-    client: SocketAddr,
+async fn home(templates: Templates, client: ConnectInfo<SocketAddr>) -> Result<Html<String>> {
+    templates.render("home.html", context! { address => client.ip() })
 }
 
-async fn home(ConnectInfo(client): ConnectInfo<SocketAddr>) -> casemate::Result<Html<String>> {
-    Ok(Html(Page { client }.render()?))
-}
-
-fn main() -> casemate::Result<()> {
-    casemate::serve(Router::new().route("/", get(home)))
+fn main() -> Result<()> {
+    // Browsers ask here for the icon of a page that names none.
+    let icon = get(Redirect::to("/static/favicon.svg"));
+    let app = Router::new().route("/", get(home));
+    casemate::serve(app.route("/favicon.ico", icon))
 }

@@ -1,4 +1,8 @@
 //! The null service of the OKWS paper: one look-up, and a short page.
+//!
+//! - Config: `[service.null]` and `[database.main]` in `config/demo.toml`
+//! - SQL: `examples/demo/db/`
+//! - Template: `examples/demo/null/templates/null.html`, which askama compiles in
 
 use askama::Template;
 use axum::Router;

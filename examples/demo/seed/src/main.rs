@@ -1,4 +1,7 @@
-//! Fills the demo's table, and exits.
+//! A job, which has no routes: it fills the demo's table, and exits.
+//!
+//! - Config: `[service.seed]` in `config/demo.toml`
+//! - SQL: `examples/demo/db/`
 
 use casemate::Db;
 use sha1::{Digest, Sha1};
