@@ -35,7 +35,7 @@ fn check_denial_and_its_fix(grants: &str) {
     log.wait_for(r#"service.b help: add "main.add_note" to `grants` under [service.b]"#);
     let place = log.wait_for("service.b   --> ");
     let expected = site.place_of("casemate.toml", grants);
-    assert!(place.ends_with(&expected), "{place}");
+    assert_has(&place, &format!("{expected} request="));
 
     site.configure(&config(r#"grants = ["main.add_note"]"#));
     site.restart();

@@ -66,7 +66,8 @@ fn a_panic_is_logged_and_the_service_goes_on() {
     let response = client.ask(post("/a/panic", "out of cheese"));
     assert_eq!(response.status, 500);
     assert!(!response.text().contains("cheese"));
-    site.service_log().wait_for("PRINT service.a out of cheese");
+    let line = site.service_log().wait_for(": out of cheese");
+    assert_has(&line, "PRINT service.a panicked at ");
     (site.access_log()).wait_for("/a/panic HTTP/1.1\" 500 ");
     assert_eq!(client.ask(get("/a")).ok(), "GET /a");
     assert!(!service.has_exited());
@@ -80,7 +81,11 @@ fn events_are_logged_with_their_level_spans_and_fields() {
         let mut site = Site::start(&format!("{PLAIN}[log]\nlevel = \"{level}\"\n"));
         site.post("/a/span", "late").ok();
         site.stop();
-        assert_eq!(lines_of(&site, "service.a"), expected);
+        let lines = lines_of(&site, "service.a");
+        let texts = lines
+            .iter()
+            .map(|line| line.split_once(" request=").unwrap().0);
+        assert_eq!(texts.collect::<Vec<_>>(), expected);
     }
 }
 

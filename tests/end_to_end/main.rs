@@ -9,7 +9,10 @@ mod commands;
 mod confinement;
 mod database;
 mod demo;
+mod dev;
 mod engines;
+mod examples;
+mod files;
 mod harness;
 mod http;
 mod identity;
@@ -18,8 +21,11 @@ mod logs;
 mod mistakes;
 mod remote;
 mod restarts;
+mod sdk;
 mod stopping;
 mod supervision;
+mod templates;
+mod tutorial;
 mod without_root;
 
 use std::process::ExitCode;
@@ -31,7 +37,10 @@ fn main() -> ExitCode {
     let arguments = Arguments::from_args();
     let tests = [
         // The longest goes first.
+        tutorial::tests(),
         demo::tests(),
+        dev::tests(),
+        examples::tests(),
         engines::tests(),
         supervision::tests(),
         commands::tests(),
@@ -39,12 +48,15 @@ fn main() -> ExitCode {
         identity::tests(),
         confinement::tests(),
         database::tests(),
+        files::tests(),
         http::tests(),
         jail::tests(),
         logs::tests(),
         mistakes::tests(),
         restarts::tests(),
+        sdk::tests(),
         stopping::tests(),
+        templates::tests(),
         without_root::tests(),
     ];
     let tests: Vec<_> = tests.into_iter().flatten().collect();

@@ -104,7 +104,22 @@ fn a_second_launcher_on_one_state_directory_is_refused() {
 }
 
 fn a_service_started_by_hand_says_how_to_run_it() {
-    let message = Site::new("").refusal(&mut Command::new(program("test-service")));
-    assert_has(&message, "only the launcher can start it");
-    assert_has(&message, "run `casemate dev`");
+    let site = Site::new("");
+    for first_call in [
+        "serve",
+        "run",
+        "settings",
+        "secret",
+        "directory",
+        "templates",
+    ] {
+        let mut command = Command::new(program("test-service"));
+        let message = site.refusal(command.env("FIRST_CALL", first_call));
+        assert_has(&message, "only the launcher can start it");
+        assert_has(&message, "run `casemate dev`");
+        assert_has(
+            &message,
+            "[service.test-service]\n    package = \"test-service\"",
+        );
+    }
 }

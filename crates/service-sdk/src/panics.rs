@@ -13,8 +13,19 @@ use casemate_wire::log::MAX_TEXT;
 const PERIOD: Duration = Duration::from_secs(10);
 const MAX_PLACES: usize = 8;
 
-/// Besides those of the panic itself, which are fewer.
+/// How many calls are looked at, and how many of those are shown.
+const DEPTH: usize = 256;
 const MAX_FRAMES: usize = 24;
+
+/// These only pass a request along, and would be most of every backtrace.
+const PLUMBING: [&str; 6] = [
+    "axum::",
+    "tower::",
+    "futures_util::",
+    "futures_core::",
+    "core::pin::",
+    "core::future::poll_fn::",
+];
 
 /// Replaces the process's panic hook.
 pub(crate) fn log_them() {
@@ -25,7 +36,7 @@ pub(crate) fn log_them() {
         let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);
         print(&headline(panic, &place));
         if recent.admit(place, Instant::now()) {
-            print(&match backtrace::functions(2 * MAX_FRAMES) {
+            print(&match backtrace::functions(DEPTH) {
                 Ok(functions) => shorten(&functions),
                 Err(error) => format!("no backtrace: {error}"),
             });
@@ -82,10 +93,18 @@ fn shorten(functions: &[String]) -> String {
         .iter()
         .skip_while(|name| name.contains("rust_begin_unwind") || name.contains("::panicking::"))
         .take_while(|name| !is_below(name))
+        .filter(|name| !is_plumbing(name))
         .take(MAX_FRAMES);
     shown.fold("backtrace:".to_owned(), |text, name| {
         text + "\n  in " + name
     })
+}
+
+fn is_plumbing(name: &str) -> bool {
+    // A method is `<Type as Trait>::name`, and an `F` stands for any type.
+    let name = name.strip_prefix('<').unwrap_or(name);
+    let name = name.strip_prefix("F as ").unwrap_or(name);
+    PLUMBING.iter().any(|prefix| name.starts_with(prefix))
 }
 
 #[cfg(test)]
@@ -113,6 +132,8 @@ mod tests {
             "__rustc::rust_begin_unwind",
             "core::panicking::panic_fmt",
             "shop::total",
+            "<F as axum::handler::Handler<(M,T1),S>>::call::{{closure}}",
+            "<core::pin::Pin<P> as core::future::future::Future>::poll",
             "shop::basket",
             "casemate::handoff::connection::answer",
             "main",

@@ -8,13 +8,19 @@
 //! - `streams`: responses that do not end, and WebSockets.
 //! - `notes`: the database.
 //! - `output`: printing, events and panics.
+//! - `forms`: axum's and axum-extra's extractors, uploads and downloads.
+//! - `life`: settings, start-up and shutdown.
+//! - `pages`: templates, and errors with and without words of their own.
 //! - `faults`: what a service should not do.
 //! - `system`: the `unsafe` that this takes.
 
 mod bodies;
 mod faults;
+mod forms;
+mod life;
 mod notes;
 mod output;
+mod pages;
 mod streams;
 mod system;
 
@@ -28,6 +34,10 @@ fn main() -> casemate::Result<()> {
         return Ok(());
     }
     faults::stumble()?;
+    let settings = life::read_settings()?;
+    if settings.is_job {
+        return casemate::run(async |db| life::start(db, &settings).await.map(drop));
+    }
     let version = std::env::var("VERSION").unwrap_or_default();
     let member = std::env::var(MARKER).unwrap_or_default();
     let name = member.trim_start_matches("service.").to_owned();
@@ -40,6 +50,11 @@ fn main() -> casemate::Result<()> {
         .merge(notes::routes())
         .merge(output::routes())
         .merge(faults::routes())
+        .merge(forms::routes())
+        .merge(pages::routes())
         .fallback(bodies::describe);
-    casemate::serve(router.layer(map_response(sign)))
+    casemate::serve_with(async |db| {
+        let router = router.merge(life::start(db, &settings).await?);
+        Ok(router.layer(map_response(sign)))
+    })
 }

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::routing::get;
 use casemate::{Db, OrNotFound};
 
-casemate::procedures!(mod db = "db/procedures");
+casemate::procedures!(pub(crate) mod db = "db/procedures");
 
 pub(crate) fn routes() -> Router {
     Router::new().route("/{any}/notes/{id}", get(read).post(add))

@@ -3,8 +3,12 @@
 use std::io::Write;
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::middleware::{Next, from_fn};
 use axum::routing::post;
+use casemate::RequestId;
+use futures_util::stream;
 
 pub(crate) fn routes() -> Router {
     Router::new()
@@ -16,6 +20,8 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/event", post(event))
         .route("/{any}/span", post(span))
         .route("/{any}/panic", post(panic))
+        .route("/{any}/panic-later", post(panic_later))
+        .route("/{any}/everywhere", post(everywhere).layer(from_fn(around)))
 }
 
 /// To standard error, as it is.
@@ -36,4 +42,34 @@ async fn span(text: String) {
 
 async fn panic(text: String) {
     panic!("{text}");
+}
+
+/// Once the response has begun.
+async fn panic_later(text: String) -> Body {
+    Body::from_stream(stream::once(async move {
+        tokio::task::yield_now().await;
+        panic(text).await;
+        Ok::<_, std::io::Error>("")
+    }))
+}
+
+async fn around(request: Request, next: Next) -> axum::response::Response {
+    let target = request.uri().to_string();
+    let response = next.run(request).await;
+    tracing::info!("middleware of {target}");
+    response
+}
+
+/// The response is the request's id.
+async fn everywhere(id: RequestId, text: String) -> casemate::Result<Body> {
+    let say = move |place| tracing::info!("{place} of {text}");
+    say("handler");
+    let (scoped, plain) = (say.clone(), say.clone());
+    tokio::spawn(id.scope(async move { scoped("scoped task") })).await?;
+    tokio::spawn(async move { plain("plain task") }).await?;
+    Ok(Body::from_stream(stream::once(async move {
+        tokio::task::yield_now().await;
+        say("stream");
+        Ok::<_, std::io::Error>(id.to_string())
+    })))
 }

@@ -1,0 +1,117 @@
+//! `request_timeout` and `stall_timeout`.
+
+use std::io::Read;
+
+use super::{assert_bare, config};
+use crate::harness::{Site, get, pause, request, tests, wait_until};
+
+tests! {
+    a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut,
+    a_quiet_stream_and_a_quiet_websocket_are_not_cut,
+    a_handler_that_does_not_begin_its_response_gets_504,
+    a_client_that_stops_sending_gets_408,
+    a_client_that_stops_taking_is_dropped,
+}
+
+const BRIEF: &str = "request_timeout = \"300ms\"\nstall_timeout = \"300ms\"";
+
+fn a_handler_that_does_not_begin_its_response_gets_504() {
+    let site = Site::start(&config("request_timeout = \"300ms\""));
+    let mut client = site.connect();
+    assert_bare(&client.ask(get("/a/hang")), 504);
+    // The handler has been dropped, and the connection goes on.
+    assert_eq!(client.ask(get("/a/streams")).ok(), "0");
+    let log = site.service_log();
+    log.wait_for("ERROR service.a the handler did not begin its response in time");
+    log.wait_for("raise `request_timeout` under [service.a]");
+    site.access_log().wait_for("/a/hang HTTP/1.1\" 504 ");
+
+    // A body that the handler is not waiting for is no excuse.
+    let head = request("POST", "/a/linger", &["Content-Length: 5"]);
+    assert_bare(&client.ask(head), 504);
+}
+
+fn a_client_that_stops_sending_gets_408() {
+    let mut site = Site::start(&config("stall_timeout = \"300ms\""));
+    let begin = |target| {
+        let mut client = site.connect();
+        client.send(
+            [
+                &request("POST", target, &["Content-Length: 9"])[..],
+                b"half",
+            ]
+            .concat(),
+        );
+        client
+    };
+    for mut client in ["/a/echo", "/a/careless", "/a/detached"].map(begin) {
+        assert_bare(&client.response(), 408);
+        client.expect_close();
+    }
+    // Once the response has begun, it can only be cut.
+    let mut client = begin("/a/mirror");
+    assert_eq!(client.head().status, 200);
+    assert_eq!(client.bytes(4), b"half");
+    client.expect_close();
+    drop(client);
+
+    site.stop();
+    let log = site.service_log();
+    assert_eq!(
+        log.lines_with("raise `stall_timeout` under [service.a]")
+            .len(),
+        4
+    );
+    assert_eq!(log.lines_with("ERROR"), [""; 0]);
+}
+
+fn a_client_that_stops_taking_is_dropped() {
+    let site = Site::start(&config("stall_timeout = \"300ms\""));
+    let mut client = site.connect();
+    client.send(get("/a/endless"));
+    assert_eq!(client.head().status, 200);
+    let log = site.service_log();
+    log.wait_for("the client stopped taking the response: `stall_timeout` is 300ms");
+    wait_until("the stream to be dropped", || {
+        site.get("/a/streams").ok() == "0"
+    });
+}
+
+fn a_quiet_stream_and_a_quiet_websocket_are_not_cut() {
+    let site = Site::start(&config(BRIEF));
+    let (mut events, mut socket) = (site.connect(), site.connect());
+    events.send(get("/a/events"));
+    assert_eq!(events.head().status, 200);
+    let fields = [
+        "Connection: Upgrade",
+        "Upgrade: websocket",
+        "Sec-WebSocket-Version: 13",
+        "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==",
+    ];
+    socket.send(request("GET", "/a/websocket", &fields));
+    assert_eq!(socket.head().status, 101);
+
+    pause(1000);
+    site.post("/a/publish", "news").ok();
+    assert_eq!(events.chunk(), Some(b"data: news\n\n".into()));
+    socket.send(b"\x81\x82\0\0\0\0hi");
+    assert_eq!(socket.bytes(4), b"\x81\x02hi");
+}
+
+/// Each lasts longer than both limits, with gaps that are far shorter than `stall_timeout`.
+fn a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut() {
+    const STEPS: usize = 80;
+    let site = Site::start(&config("request_timeout = \"1s\"\nstall_timeout = \"3s\""));
+    let (mut up, mut down) = (site.connect(), site.connect());
+    up.begin_post("/a/careless", STEPS);
+    down.send(get("/a/endless"));
+    // At this rate the kernel takes longer than the limit to report room for a write.
+    let mut piece = [0; 12 * 1024];
+    for _ in 0..STEPS {
+        pause(50);
+        up.send("x");
+        down.socket().read_exact(&mut piece).unwrap();
+    }
+    assert_eq!(up.response().ok(), STEPS.to_string());
+    assert_eq!(site.get("/a/streams").ok(), "1");
+}
