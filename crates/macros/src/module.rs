@@ -36,6 +36,8 @@ pub(crate) fn generate(input: &Input, package: &Path) -> Result<TokenStream, Err
         #visibility mod #module {
             // These make cargo watch the files. A constant with no name is in no binary.
             #(const _: &[u8] = ::core::include_bytes!(#files);)*
+            // Cargo cannot watch for a new file, so `casemate dev` changes this when there is one.
+            const _: ::core::option::Option<&str> = ::core::option_env!("CASEMATE_SQL_FILES");
             #contents
         }
     })
@@ -115,6 +117,7 @@ mod tests {
     fn the_module_watches_its_files_and_holds_no_sql() {
         let module = expand("-- name: clear :count\nDELETE FROM secrets").unwrap();
         assert!(module.contains("include_bytes") && module.contains("a.sql\""));
+        assert!(module.contains("CASEMATE_SQL_FILES"));
         assert!(module.contains("clear") && !module.contains("secrets"));
     }
 

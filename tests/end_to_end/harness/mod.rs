@@ -37,7 +37,7 @@ pub(crate) use programs::{Programs, program, repository, target_directory};
 pub(crate) use request::{get, post, request};
 pub(crate) use site::{Site, as_ordinary_user};
 pub(crate) use traffic::{Caller, Errand, Traffic};
-pub(crate) use wait::{PATIENCE, pause, wait_for, wait_until};
+pub(crate) use wait::{PATIENCE, pause, wait_for, wait_until, wait_within};
 
 /// Two services, each under its own name.
 pub(crate) const PLAIN: &str = r#"

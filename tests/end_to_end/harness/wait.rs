@@ -19,7 +19,7 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 #[track_caller]
-pub(super) fn wait_within<T>(
+pub(crate) fn wait_within<T>(
     patience: Duration,
     what: &str,
     mut look: impl FnMut() -> Option<T>,

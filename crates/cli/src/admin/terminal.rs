@@ -28,7 +28,7 @@ pub(super) fn line(text: impl AsRef<[u8]>) -> String {
 }
 
 /// The same, but newlines stay.
-pub(super) fn lines(text: &str) -> String {
+pub(crate) fn lines(text: &str) -> String {
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 

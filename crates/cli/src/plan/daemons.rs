@@ -61,8 +61,6 @@ pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
     }
     if !config.error_pages.is_empty() {
         plan.uses.extend([publisher::channel()]);
-        // A process keeps the last pages that it was sent, so only a new one can be without any.
-        plan.launch.fixed_settings = Encoded::new(&publisher::channel());
     }
     plan.location = Some(listener.address.location.to_string());
     plan.launch.listens_on = Some(listener.address.value);

@@ -1,0 +1,69 @@
+//! A migration that has been applied cannot be edited. The proxy says so with advice for a site
+//! whose data matters; a developer may rather start afresh.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use casemate_config::{Config, Scheme};
+use casemate_wire::control::{Member, Role};
+use casemate_wire::database::Engine;
+
+use super::progress::shown;
+
+/// In the proxy's words.
+const REFUSALS: [&str; 2] = [
+    "has been edited since it was applied",
+    "was applied, and its file is gone",
+];
+
+/// A place in the service log, which alone knows why a member failed.
+pub(super) struct Bookmark {
+    log: PathBuf,
+    offset: u64,
+    state: PathBuf,
+}
+
+impl Bookmark {
+    pub(super) fn at_end(config: &Config, state: &Path) -> Self {
+        let directory = config.log.directory.clone();
+        let log = (directory.unwrap_or_else(|| state.join("logs"))).join("service.log");
+        Self {
+            offset: log.metadata().map_or(0, |status| status.len()),
+            log,
+            state: state.to_owned(),
+        }
+    }
+
+    /// If a database has refused its migrations since.
+    pub(super) fn advice(&self, config: &Config) -> Option<String> {
+        let mut log = File::open(&self.log).ok()?;
+        log.seek(SeekFrom::Start(self.offset)).ok()?;
+        let lines = BufReader::new(log).lines().map_while(Result::ok);
+        let mut refusals = lines.filter(|line| REFUSALS.iter().any(|own| line.contains(own)));
+        let database = refusals.find_map(|line| {
+            let (_, name) = line.split(' ').nth(2)?.split_once('.')?;
+            config.databases.iter().find(|own| *own.name == *name)
+        })?;
+        let afresh = match database.url.scheme {
+            Scheme::Local(Engine::Sqlite) => {
+                let home = Member::new(Role::Proxy, &database.name).to_string();
+                format!("remove {}", shown(&self.state.join(home)))
+            }
+            _ => "drop the database and create it again".to_owned(),
+        };
+        Some(format!(
+            "to keep the change and lose the data of `{}`: stop `casemate dev`, {afresh}, and \
+             start again",
+            database.name
+        ))
+    }
+}
+
+/// Editors create a file before it has any text. Applied then, it could never be given any.
+pub(super) fn is_unwritten(migration: &Path) -> bool {
+    std::fs::read_to_string(migration).is_ok_and(|text| {
+        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        lines.all(|line| line.is_empty() || line.starts_with("--"))
+    })
+}
