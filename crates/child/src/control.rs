@@ -3,7 +3,9 @@
 use std::os::fd::OwnedFd;
 
 use casemate_wire::admin::{Answer, Command};
-use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
+use casemate_wire::control::{
+    Instance, MARKER, Member, Order, Outlook, Peer, Purpose, Report, Role,
+};
 use casemate_wire::log::Level;
 use casemate_wire::publish::Publication;
 use casemate_wire::{ChannelError, Reader, Sender};
@@ -87,6 +89,9 @@ async fn follow<S: DeserializeOwned + 'static>(
     queue: mpsc::Sender<Queued<S>>,
     threshold: Threshold,
 ) -> Result<std::convert::Infallible, ChannelError> {
+    // The logger's channel from pubd carries records, like all of its others.
+    let logger = Member::new(Role::Logger, "").to_string();
+    let is_logger = std::env::var(MARKER).is_ok_and(|member| member == logger);
     let mut subscription = Subscription::default();
     loop {
         let event = match orders.receive_with_descriptor().await? {
@@ -97,7 +102,7 @@ async fn follow<S: DeserializeOwned + 'static>(
                 continue;
             }
             (Order::Take(Purpose::Link(peer, _)), Some(end))
-                if peer.member.role == Role::Publisher =>
+                if peer.member.role == Role::Publisher && !is_logger =>
             {
                 let queue = queue.clone();
                 let deliver = async move |publication| {

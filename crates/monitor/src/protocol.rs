@@ -23,7 +23,7 @@ pub enum Request {
         name: String,
     },
     ReopenLogs,
-    /// Restarts pubd, whatever the services are called.
+    /// Restarts pubd.
     Publish,
     /// Any command that was added after this monitor was built.
     #[serde(other)]
