@@ -48,6 +48,19 @@ fn a_broken_upload_leaves_nothing() {
 }
 
 #[test]
+fn only_the_content_of_files_may_be_large() {
+    let uploads = uploads();
+    let large = "x".repeat(9 << 20);
+    let no_file = part("", &large) + END;
+    assert_eq!(post(&uploads, no_file).status(), 400);
+
+    // The parser reads furthest ahead when small files come first.
+    let files = part("small", "x").repeat(49) + &part("large", &large) + END;
+    assert_eq!(post(&uploads, files).status(), 303);
+    assert!(kept(&uploads).contains(&large));
+}
+
+#[test]
 fn an_empty_input_is_no_file() {
     let uploads = uploads();
     assert_eq!(post(&uploads, part("", "") + END).status(), 303);
