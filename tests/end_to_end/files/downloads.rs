@@ -1,0 +1,89 @@
+//! Responses that take a while.
+
+use super::{HUGE, config, start, write_zeros};
+use crate::harness::{Client, Process, Site, get, pause, tests, wait_until};
+
+tests! {
+    a_gigabyte_leaves_memory_flat_and_others_are_served_meanwhile,
+    a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not,
+    a_client_that_leaves_is_forgotten,
+    a_download_outlives_a_restart_of_its_service,
+}
+
+const MEBIBYTE: usize = 1 << 20;
+
+fn begin(site: &Site, size: u64) -> Client {
+    if !site.path("public/big").exists() {
+        write_zeros(site, "public/big", size);
+    }
+    let mut client = site.connect();
+    client.send(get("/static/big"));
+    let length = size.to_string();
+    assert_eq!(client.head().field("content-length"), Some(&*length));
+    client
+}
+
+fn holds_the_file(service: &Process) -> bool {
+    let descriptors = service.descriptors();
+    descriptors.iter().any(|path| path.ends_with("public/big"))
+}
+
+fn a_gigabyte_leaves_memory_flat_and_others_are_served_meanwhile() {
+    let site = start(&config(""));
+    assert_eq!(site.get("/static/a.txt").ok(), "hello");
+    let members = ["service.assets", "dispatcher.default"].map(|name| site.member(name));
+    let peak_kib = |member: &Process| member.status("VmHWM")[0].parse::<u64>().unwrap();
+    let before = members.each_ref().map(peak_kib);
+
+    let mut client = begin(&site, HUGE);
+    let zeros = vec![0; MEBIBYTE];
+    for taken in 0..HUGE as usize / MEBIBYTE {
+        assert!(client.bytes(MEBIBYTE) == zeros);
+        if taken % 64 == 0 {
+            assert_eq!(site.get("/static/a.txt").ok(), "hello");
+        }
+    }
+    assert_eq!(client.ask(get("/static/a.txt")).ok(), "hello");
+    for (member, before) in members.iter().zip(before) {
+        let after = peak_kib(member);
+        assert!(after < before + 8 * 1024, "from {before} to {after} KiB");
+    }
+    site.access_log().wait_for(&format!(" 200 {HUGE} "));
+}
+
+fn a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not() {
+    let site = start(&config("stall_timeout = \"2s\""));
+    let service = site.member("service.assets");
+    let mut slow = begin(&site, HUGE);
+    let stalled = begin(&site, HUGE);
+    let (kept, dropped) = (slow.server_socket(), stalled.server_socket());
+    wait_until("the stalled client to be dropped", || {
+        slow.bytes(32 * 1024);
+        pause(100);
+        !service.holds(&dropped)
+    });
+    assert!(service.holds(&kept));
+    slow.bytes(32 * MEBIBYTE);
+}
+
+fn a_client_that_leaves_is_forgotten() {
+    let site = start(&config(""));
+    let service = site.member("service.assets");
+    let client = begin(&site, HUGE);
+    assert!(holds_the_file(&service));
+    drop(client);
+    wait_until("the file to be closed", || !holds_the_file(&service));
+    site.access_log().wait_for("/static/big");
+    service.wait_until_idle();
+    assert!(!service.has_exited());
+}
+
+fn a_download_outlives_a_restart_of_its_service() {
+    let site = start(&config(""));
+    let old = site.member("service.assets");
+    let mut client = begin(&site, 32 * MEBIBYTE as u64);
+    site.admin(&["restart", "assets"]);
+    client.bytes(32 * MEBIBYTE);
+    assert_eq!(client.ask(get("/static/a.txt")).ok(), "hello");
+    assert!(old.outlast());
+}
