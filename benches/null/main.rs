@@ -2,8 +2,8 @@
 //! server. `docs/performance.md` gives the method and the results.
 //!
 //! - `peer`: the plain server, which is this program run again.
-//! - `load`: one checked run of wrk.
-//! - `report`: medians, ratios and targets.
+//! - `load`: one checked measurement.
+//! - `report`: ratios and targets.
 
 mod load;
 mod peer;
@@ -14,19 +14,19 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::ExitCode;
 
 use casemate_benches::{
-    Kind, Reporting, Result, Server, build_casemate, demo, exit_code, on, require_wrk,
+    Kind, Reporting, Result, Server, WARM_UP, build_casemate, demo, exit_code, fastest, on,
+    require_wrk,
 };
 use clap::Parser;
 
-use crate::load::{Mode, Sample};
+use crate::load::Mode;
 use crate::peer::{Data, Tuning};
 use crate::report::{Comparison, Report};
 
 const WAIVE_ALL: &str =
     "[jail]\nwaive = ['mount', 'network', 'ipc', 'pid', 'landlock', 'seccomp']\n";
 
-/// Seconds of load that each server gets before it is measured.
-const WARM_UP: u32 = 1;
+type Rounds = casemate_benches::Rounds<16>;
 
 #[derive(Parser)]
 #[command(name = "cargo bench --bench null --")]
@@ -34,12 +34,11 @@ struct Arguments {
     /// The engine; the benchmark starts a server of its own
     #[arg(long, value_enum, default_value = "sqlite")]
     database: Kind,
-    /// How many times each server is measured in each mode
-    #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=100))]
-    rounds: u32,
-    /// How long each measurement lasts
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=60))]
-    seconds: u32,
+    /// Try one of the peer's settings and not all, which is quicker and unfair to it: for a smoke run
+    #[arg(long, conflicts_with = "check")]
+    no_tuning: bool,
+    #[command(flatten)]
+    rounds: Rounds,
     #[command(flatten)]
     reporting: Reporting,
 }
@@ -56,7 +55,7 @@ fn run(arguments: Arguments) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let program = build_casemate()?;
     let database = arguments.database.start()?;
-    let demo = on(database.as_ref(), &demo()?);
+    let demo = on(database.as_ref(), &null_site()?);
     let site = |name, config: &str| Server::casemate(&program, &scratch.path().join(name), config);
     let (casemate, control) = (site("casemate", &demo)?, site("control", &demo)?);
     // With no mounts, its processes have to walk to their files.
@@ -78,57 +77,43 @@ fn run(arguments: Arguments) -> Result<()> {
     };
     let start_peer = |tuning| peer::start(&data, scratch.path(), tuning);
 
+    let rounds = arguments.rounds;
     let mut comparisons = Vec::new();
     for mode in [Mode::KeepAlive, Mode::OnePerConnection] {
-        let tuning = best_tuning(start_peer, mode, arguments.seconds)?;
+        let measure = |server: &&Server, seconds| load::measure(server, mode, seconds);
+        let tuning = match arguments.no_tuning {
+            true => Tuning::USUAL,
+            false => fastest(
+                format!("{mode}: the peer"),
+                Tuning::candidates(),
+                |tuning| {
+                    let peer = &start_peer(tuning)?;
+                    measure(&peer, WARM_UP)?;
+                    Ok(measure(&peer, rounds.seconds)?.rate)
+                },
+            )?,
+        };
         let peer = start_peer(tuning)?;
-        let samples = interleave([&casemate, &peer, &control, &unjailed], mode, &arguments)?;
+        let servers = [&casemate, &peer, &control, &unjailed];
+        for server in &servers {
+            measure(server, WARM_UP)?;
+        }
+        let samples = rounds.interleave(mode, servers, measure)?;
         comparisons.push(Comparison::new(mode, tuning, samples));
     }
 
-    let report = Report::new(
-        arguments.database,
-        arguments.rounds,
-        arguments.seconds,
-        comparisons,
-    );
+    let report = Report::new(arguments.database, rounds, comparisons);
     arguments.reporting.deliver(&report, report.meets_targets())
 }
 
-/// The peer is measured at whichever of its settings is fastest here.
-fn best_tuning(
-    start_peer: impl Fn(Tuning) -> Result<Server>,
-    mode: Mode,
-    seconds: u32,
-) -> Result<Tuning> {
-    let mut best: Option<(Tuning, f64)> = None;
-    for tuning in Tuning::candidates() {
-        let peer = start_peer(tuning)?;
-        load::measure(&peer, mode, WARM_UP)?;
-        let rate = load::measure(&peer, mode, seconds)?.rate;
-        eprintln!("{mode}: the peer with {tuning}: {rate:.0} requests a second");
-        if best.is_none_or(|(_, best)| rate > best) {
-            best = Some((tuning, rate));
+/// The demo's null service alone. Its shared directory could not run with the jail waived.
+fn null_site() -> Result<String> {
+    let mut site: toml::Table = demo()?.parse()?;
+    site.retain(|key, _| ["listener", "database", "service"].contains(&key));
+    for (_, members) in site.iter_mut() {
+        if let Some(members) = members.as_table_mut() {
+            members.retain(|name, _| ["main", "null", "seed"].contains(&name));
         }
     }
-    Ok(best.ok_or("the peer has no settings to try")?.0)
-}
-
-/// Each round starts with another server, so that none always follows the same one.
-fn interleave(
-    servers: [&Server; 4],
-    mode: Mode,
-    arguments: &Arguments,
-) -> Result<[Vec<Sample>; 4]> {
-    for server in servers {
-        load::measure(server, mode, WARM_UP)?;
-    }
-    let mut samples = [const { Vec::new() }; 4];
-    for round in 0..arguments.rounds as usize {
-        eprintln!("{mode}: round {} of {}", round + 1, arguments.rounds);
-        for place in (round..round + servers.len()).map(|turn| turn % servers.len()) {
-            samples[place].push(load::measure(servers[place], mode, arguments.seconds)?);
-        }
-    }
-    Ok(samples)
+    Ok(site.to_string())
 }

@@ -1,11 +1,12 @@
-//! Medians, spreads, ratios and targets.
+//! Ratios and targets.
 
 use std::fmt;
 
-use casemate_benches::{Kind, Spread};
+use casemate_benches::{Kind, Machine, Sample, Summary, table, verdict};
 use serde::Serialize;
 
-use crate::load::{CONNECTIONS, Mode, Sample, cores};
+use crate::Rounds;
+use crate::load::{CONNECTIONS, Mode};
 use crate::peer::Tuning;
 
 /// The jail may cost a tenth of the rate.
@@ -14,12 +15,11 @@ const JAIL_TARGET: f64 = 0.9;
 #[derive(Serialize)]
 pub(crate) struct Report {
     database: Kind,
-    cores: usize,
-    /// Without root, Casemate's processes share a UID, and may have no jail at all.
-    as_root: bool,
+    #[serde(flatten)]
+    machine: Machine,
     connections: u32,
-    rounds: u32,
-    seconds: u32,
+    #[serde(flatten)]
+    rounds: Rounds,
     comparisons: Vec<Comparison>,
 }
 
@@ -40,35 +40,19 @@ pub(crate) struct Comparison {
     jail_ratio: f64,
 }
 
-#[derive(Serialize)]
-struct Summary {
-    rate: Spread,
-    p50_ms: Spread,
-    p99_ms: Spread,
-    cpu_us: Spread,
-    samples: Vec<Sample>,
-}
-
 impl Report {
-    pub(crate) fn new(
-        database: Kind,
-        rounds: u32,
-        seconds: u32,
-        comparisons: Vec<Comparison>,
-    ) -> Self {
+    pub(crate) fn new(database: Kind, rounds: Rounds, comparisons: Vec<Comparison>) -> Self {
         Self {
             database,
-            cores: cores(),
-            as_root: rustix::process::geteuid().is_root(),
+            machine: Machine::this(),
             connections: CONNECTIONS,
             rounds,
-            seconds,
             comparisons,
         }
     }
 
     pub(crate) fn meets_targets(&self) -> bool {
-        self.comparisons.iter().all(Comparison::meets_target)
+        (self.comparisons.iter()).all(|it| it.ratio >= it.target && it.jail_ratio >= JAIL_TARGET)
     }
 }
 
@@ -76,9 +60,9 @@ impl Comparison {
     pub(crate) fn new(mode: Mode, peer_tuning: Tuning, samples: [Vec<Sample>; 4]) -> Self {
         let [casemate, peer, control, unjailed] = samples.map(Summary::new);
         Self {
-            ratio: casemate.rate.median / peer.rate.median,
-            control_ratio: casemate.rate.median / control.rate.median,
-            jail_ratio: casemate.rate.median / unjailed.rate.median,
+            ratio: casemate.against(&peer),
+            control_ratio: casemate.against(&control),
+            jail_ratio: casemate.against(&unjailed),
             target: match mode {
                 Mode::KeepAlive => 1.5,
                 Mode::OnePerConnection => 1.0,
@@ -91,95 +75,40 @@ impl Comparison {
             peer_tuning,
         }
     }
-
-    fn meets_target(&self) -> bool {
-        self.ratio >= self.target && self.jail_ratio >= JAIL_TARGET
-    }
-}
-
-impl Summary {
-    fn new(samples: Vec<Sample>) -> Self {
-        let spread = |figure: fn(&Sample) -> f64| Spread::new(samples.iter().map(figure).collect());
-        Self {
-            rate: spread(|sample| sample.rate),
-            p50_ms: spread(|sample| sample.p50_ms),
-            p99_ms: spread(|sample| sample.p99_ms),
-            cpu_us: spread(|sample| sample.cpu_us),
-            samples,
-        }
-    }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            database,
-            cores,
-            connections,
-            rounds,
-            seconds,
-            ..
-        } = self;
-        let user = if self.as_root {
-            "as root"
-        } else {
-            "without root"
-        };
         writeln!(
             f,
-            "\nThe null service on {database}: {connections} connections, {cores} cores shared with wrk, {user}."
+            "\nThe null service on {}: {CONNECTIONS} connections, {}.\n{}",
+            self.database, self.machine, self.rounds
         )?;
-        writeln!(
-            f,
-            "Median (lowest–highest) of {rounds} interleaved rounds of {seconds} s."
-        )?;
-        self.comparisons
-            .iter()
-            .try_for_each(|comparison| write!(f, "\n{comparison}"))
+        self.comparisons.iter().try_for_each(|it| it.fmt(f))
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut row = |name: &str, [rate, p50, p99, cpu]: [String; 4]| {
-            writeln!(f, "{name:<28}{rate:<24}{p50:<21}{p99:<21}{cpu}")
-        };
-        let headings = ["requests/s", "p50, ms", "p99, ms", "CPU per request, µs"];
-        row(&self.mode.to_string(), headings.map(String::from))?;
-        for (name, of) in [
-            ("  Casemate", &self.casemate),
-            ("  axum + sqlx", &self.peer),
-            ("  Casemate again", &self.control),
-            ("  Casemate, jail waived", &self.unjailed),
-        ] {
-            row(
-                name,
-                [
-                    of.rate.text(0),
-                    of.p50_ms.text(1),
-                    of.p99_ms.text(1),
-                    of.cpu_us.text(1),
-                ],
-            )?;
-        }
-        let Self {
-            ratio,
-            target,
-            control_ratio,
-            jail_ratio,
-            peer_tuning,
-            ..
-        } = self;
-        let [verdict, jail_verdict] = [ratio >= target, *jail_ratio >= JAIL_TARGET]
-            .map(|is_met| if is_met { "met" } else { "MISSED" });
+        let rows = [
+            ("Casemate", self.casemate.cells()),
+            ("axum + sqlx", self.peer.cells()),
+            ("Casemate again", self.control.cells()),
+            ("Casemate, jail waived", self.unjailed.cells()),
+        ];
+        table(f, self.mode, Summary::HEADINGS, &rows)?;
+        let (ratio, target, jail_ratio) = (self.ratio, self.target, self.jail_ratio);
         writeln!(
             f,
-            "  {ratio:.2}× axum + sqlx, which had {peer_tuning}. Target {target:.1}×: {verdict}."
+            "  {ratio:.2}× axum + sqlx, which had {}. Target {target:.1}×: {}.",
+            self.peer_tuning,
+            verdict(ratio >= target)
         )?;
         writeln!(
             f,
-            "  {jail_ratio:.2}× its rate with the jail waived. Target {JAIL_TARGET:.1}×: {jail_verdict}."
+            "  {jail_ratio:.2}× its rate with the jail waived. Target {JAIL_TARGET:.1}×: {}.",
+            verdict(jail_ratio >= JAIL_TARGET)
         )?;
-        writeln!(f, "  {control_ratio:.2}× itself.")
+        writeln!(f, "  {:.2}× itself.", self.control_ratio)
     }
 }

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use casemate_benches::{
-    Reporting, Result, Server, Spread, build_casemate, demo, exit_code, require_wrk,
+    Reporting, Result, Server, Spread, build_casemate, demo, exit_code, require_wrk, verdict,
 };
 use clap::Parser;
 use rustix::process::{Pid, Signal, kill_process};
@@ -18,8 +18,18 @@ use serde::{Deserialize, Serialize};
 
 const TARGET_MS: f64 = 2000.0;
 const GIVE_UP: Duration = Duration::from_secs(20);
-/// One request for each service that has routes.
-const PROBES: [&str; 3] = ["/null?id=5", "/echo", "/"];
+/// One request for each service that has routes, and its status.
+const PROBES: [(&str, u16); 9] = [
+    ("/null?id=5", 200),
+    ("/", 200),
+    ("/chat", 200),
+    ("/echo", 200),
+    ("/files/none", 404),
+    ("/guestbook", 200),
+    ("/hello", 200),
+    ("/static/site.css", 200),
+    ("/uploads", 200),
+];
 /// Five early exits in a row would mark a service broken.
 const ROUNDS: usize = 4;
 
@@ -66,7 +76,7 @@ fn run(arguments: &Arguments) -> Result<()> {
             "-t1",
             "-c200",
             "-d60s",
-            &format!("{}{}", site.url, PROBES[0]),
+            &format!("{}{}", site.url, PROBES[0].0),
         ])
         .stdout(Stdio::null())
         .spawn()?;
@@ -92,7 +102,7 @@ fn kill_each_in_turn(
             )?;
             let is_replaced =
                 || running().is_some_and(|now| now.get(&name).is_some_and(|&new| new != pid));
-            while !(is_replaced() && PROBES.iter().all(|path| is_served(site, path))) {
+            while !(is_replaced() && PROBES.iter().all(|&probe| is_served(site, probe))) {
                 if killed.elapsed() > GIVE_UP {
                     return Err(format!("the site did not recover from the loss of {name}").into());
                 }
@@ -128,7 +138,7 @@ fn running(program: &Path, state: &Path) -> Option<BTreeMap<String, i32>> {
         .collect()
 }
 
-fn is_served(site: &Server, path: &str) -> bool {
+fn is_served(site: &Server, (path, status): (&str, u16)) -> bool {
     let ask = || -> std::io::Result<bool> {
         let mut connection = TcpStream::connect(site.url.trim_start_matches("http://"))?;
         connection.set_read_timeout(Some(GIVE_UP))?;
@@ -137,7 +147,7 @@ fn is_served(site: &Server, path: &str) -> bool {
         )?;
         let mut response = Vec::new();
         connection.read_to_end(&mut response)?;
-        Ok(response.starts_with(b"HTTP/1.1 200 "))
+        Ok(response.starts_with(format!("HTTP/1.1 {status} ").as_bytes()))
     };
     ask().unwrap_or(false)
 }
@@ -161,7 +171,7 @@ impl fmt::Display for Report {
         for (name, times) in &self.0 {
             writeln!(f, "  {name:<22}{}", times.text(0))?;
         }
-        let verdict = if self.meets_target() { "met" } else { "MISSED" };
+        let verdict = verdict(self.meets_target());
         writeln!(f, "  Target {TARGET_MS} for the highest: {verdict}.")
     }
 }

@@ -2,64 +2,32 @@
 //!
 //! - `database`: the engine to run on.
 //! - `server`: starts and watches servers.
+//! - `wrk`: one checked measurement.
+//! - `rounds`: many of them, interleaved.
 //! - `spread`: medians.
+//! - `report`: tables, `--json` and `--check`.
 #![forbid(unsafe_code)]
 
 mod database;
+mod report;
+mod rounds;
 mod server;
 mod spread;
+mod wrk;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 pub use database::{Kind, on};
+pub use report::{Machine, Reporting, Summary, table, verdict};
+pub use rounds::{Rounds, WARM_UP, fastest};
 pub use server::{Server, build_casemate, demo};
 pub use spread::Spread;
+pub use wrk::{Sample, Wrk, require_wrk};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The flags that every benchmark takes.
-#[derive(clap::Args)]
-pub struct Reporting {
-    /// Also write the results, with every sample, to this file
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
-    /// Exit non-zero if a target is missed
-    #[arg(long)]
-    check: bool,
-    /// cargo passes this
-    #[arg(long, hide = true)]
-    bench: bool,
-}
-
-impl Reporting {
-    pub fn deliver(
-        &self,
-        report: &(impl serde::Serialize + std::fmt::Display),
-        meets_targets: bool,
-    ) -> Result<()> {
-        print!("{report}");
-        if let Some(file) = &self.json {
-            // cargo starts a benchmark in its package's directory, and the user means their own.
-            let file = Path::new(&std::env::var_os("PWD").unwrap_or_default()).join(file);
-            std::fs::write(&file, serde_json::to_vec_pretty(report)?)
-                .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
-        }
-        match self.check && !meets_targets {
-            true => Err("a target was missed".into()),
-            false => Ok(()),
-        }
-    }
-}
-
-pub fn require_wrk() -> Result<()> {
-    match Command::new("wrk").arg("--version").output() {
-        Ok(_) => Ok(()),
-        Err(error) => Err(format!(
-            "cannot run wrk: {error}\nhelp: install it, as with `apt install wrk`"
-        )
-        .into()),
-    }
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 pub fn exit_code(result: Result<()>) -> ExitCode {

@@ -11,13 +11,6 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::Result;
 
 const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-const PACKAGES: [&str; 5] = [
-    "casemate-cli",
-    "demo-echo",
-    "demo-home",
-    "demo-null",
-    "demo-seed",
-];
 
 pub struct Server {
     process: Child,
@@ -38,11 +31,14 @@ pub fn build_casemate() -> Result<PathBuf> {
         }
     }
     cargo.current_dir(WORKSPACE).args(["build", "--release"]);
-    if !cargo
-        .args(PACKAGES.map(|package| format!("--package={package}")))
-        .status()?
-        .success()
-    {
+    // The same packages for every benchmark: others would have other features, and be built anew.
+    let demo: toml::Table = demo()?.parse()?;
+    let services = demo["service"].as_table().into_iter().flatten();
+    let packages = services.filter_map(|(_, service)| service.get("package")?.as_str());
+    for package in packages.chain(["casemate-cli"]) {
+        cargo.args(["--package", package]);
+    }
+    if !cargo.status()?.success() {
         return Err("cargo could not build Casemate".into());
     }
     Ok(target_directory()?.join("release/casemate"))
@@ -58,10 +54,10 @@ fn target_directory() -> Result<PathBuf> {
         .to_owned())
 }
 
-/// The config of the demo site as the README runs it, with absolute paths.
+/// The config of the demo site as the README runs it, for [`Server::casemate`].
 pub fn demo() -> Result<String> {
     let demo = fs::read_to_string(format!("{WORKSPACE}/config/demo.toml"))?;
-    Ok(demo.replace("\"../", &format!("\"{WORKSPACE}/")))
+    Ok(demo.replace("\"../", "\"workspace/"))
 }
 
 impl Server {
@@ -69,6 +65,11 @@ impl Server {
     pub fn casemate(program: &Path, state: &Path, text: &str) -> Result<Self> {
         let config = state.with_extension("toml");
         fs::write(&config, text)?;
+        // Only a directory whose path is relative is packed.
+        let link = state.with_file_name("workspace");
+        if !link.exists() {
+            std::os::unix::fs::symlink(WORKSPACE, link)?;
+        }
 
         // Root runs a bundle whatever the modes of the checkout, and a rebuild cannot change it.
         let bundle = state.with_extension("bundle");
@@ -93,6 +94,16 @@ impl Server {
 
     /// Returns once it has printed `ready on URL`.
     pub fn start(command: &mut Command, access_log: PathBuf) -> Result<Self> {
+        let url = |line: &str| Some(line.split_once("ready on ")?.1.to_owned());
+        Self::start_until(command, access_log, url)
+    }
+
+    /// Returns once it has printed a line for which `url` gives one.
+    pub fn start_until(
+        command: &mut Command,
+        access_log: PathBuf,
+        url: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self> {
         let mut server = Self {
             process: command.stderr(Stdio::piped()).spawn()?,
             url: String::new(),
@@ -103,13 +114,16 @@ impl Server {
             .lines()
             .map_while(std::io::Result::ok);
         let show_trouble = |line: &str| {
-            if line.contains("error") || line.contains("warning") {
+            if ["error", "warning", "emerg"]
+                .iter()
+                .any(|word| line.contains(word))
+            {
                 eprintln!("{line}");
             }
         };
         let url = lines.find_map(|line| {
             show_trouble(&line);
-            Some(line.split_once("ready on ")?.1.to_owned())
+            url(&line)
         });
         server.url = url.ok_or("a server did not start")?;
         std::thread::spawn(move || lines.for_each(|line| show_trouble(&line)));

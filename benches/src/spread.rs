@@ -20,6 +20,10 @@ impl Spread {
         }
     }
 
+    pub fn of<T>(samples: &[T], figure: impl Fn(&T) -> f64) -> Self {
+        Self::new(samples.iter().map(figure).collect())
+    }
+
     pub fn text(&self, decimals: usize) -> String {
         let Self {
             median,

@@ -20,13 +20,12 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, Response};
 use axum::routing::get;
-use casemate_benches::{Result, Server};
+use casemate_benches::{Result, Server, cores};
 use serde::{Deserialize, Serialize};
 use sqlx::{MySql, Postgres, Sqlite};
 use tokio::net::TcpSocket;
 use tokio::runtime::Builder;
 
-use crate::load::cores;
 pub(crate) use database::Data;
 use database::{Database, Finder};
 
@@ -44,6 +43,12 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
+    pub(crate) const USUAL: Self = Self {
+        threads: 1,
+        connections: 8,
+        is_pooled: true,
+    };
+
     pub(crate) fn candidates() -> impl Iterator<Item = Self> {
         let mut threads = vec![1, cores()];
         threads.dedup();

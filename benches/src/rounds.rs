@@ -1,0 +1,66 @@
+//! How often, and for how long, each case is measured.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Result;
+
+/// Seconds of load that each server gets before it is measured.
+pub const WARM_UP: u32 = 1;
+
+#[derive(Clone, Copy, clap::Args, Serialize)]
+pub struct Rounds<const USUAL: u32> {
+    /// How many times each case is measured
+    #[arg(long, default_value_t = USUAL, value_parser = clap::value_parser!(u32).range(1..=100))]
+    rounds: u32,
+    /// How long each measurement lasts
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=60))]
+    pub seconds: u32,
+}
+
+impl<const USUAL: u32> Rounds<USUAL> {
+    /// Each round starts with another case, so that none is always the first.
+    pub fn interleave<Case, Sample, const N: usize>(
+        &self,
+        what: impl fmt::Display,
+        cases: [Case; N],
+        measure: impl Fn(&Case, u32) -> Result<Sample>,
+    ) -> Result<[Vec<Sample>; N]> {
+        let mut samples = [const { Vec::new() }; N];
+        for round in 0..self.rounds as usize {
+            eprintln!("{what}: round {} of {}", round + 1, self.rounds);
+            for place in (round..round + N).map(|turn| turn % N) {
+                samples[place].push(measure(&cases[place], self.seconds)?);
+            }
+        }
+        Ok(samples)
+    }
+}
+
+impl<const USUAL: u32> fmt::Display for Rounds<USUAL> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rounds, seconds } = self;
+        write!(
+            f,
+            "Median (lowest–highest) of {rounds} interleaved rounds of {seconds} s."
+        )
+    }
+}
+
+/// The candidate with the highest rate, so that a peer is measured at its best on this machine.
+pub fn fastest<Tuning: Copy + fmt::Display>(
+    what: impl fmt::Display,
+    candidates: impl IntoIterator<Item = Tuning>,
+    rate: impl Fn(Tuning) -> Result<f64>,
+) -> Result<Tuning> {
+    let mut best: Option<(Tuning, f64)> = None;
+    for tuning in candidates {
+        let rate = rate(tuning)?;
+        eprintln!("{what} with {tuning}: {rate:.0} requests a second");
+        if best.is_none_or(|(_, best)| rate > best) {
+            best = Some((tuning, rate));
+        }
+    }
+    Ok(best.ok_or("there are no settings to try")?.0)
+}

@@ -1,0 +1,107 @@
+//! One run of wrk. A wrong answer, a failed connection or a missing log line fails the benchmark.
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, Server, cores};
+
+const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Time for a server to finish and log what wrk left behind.
+const SETTLE: Duration = Duration::from_millis(300);
+
+pub struct Wrk<'a> {
+    pub threads: usize,
+    pub connections: u32,
+    pub target: &'a str,
+    /// A file of this package that requires `totals.lua`, and then its arguments.
+    pub script: &'a [&'a str],
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Sample {
+    /// Requests a second.
+    pub rate: f64,
+    pub p50_ms: f64,
+    pub p99_ms: f64,
+    /// The server's CPU time for each request.
+    pub cpu_us: f64,
+}
+
+/// The last line that `totals.lua` prints. Times are in microseconds.
+#[derive(Deserialize)]
+pub struct Totals {
+    pub requests: u64,
+    /// Of heads and bodies.
+    pub bytes: u64,
+    /// What the script left for the benchmark to check.
+    pub samples: Vec<(String, String)>,
+    bad: u64,
+    micros: f64,
+    p50: f64,
+    p99: f64,
+}
+
+impl<'a> Wrk<'a> {
+    pub fn new(connections: u32, target: &'a str) -> Self {
+        Self {
+            // With fewer, wrk itself is the ceiling for short connections, and leaves a core part idle.
+            threads: cores().min(4),
+            connections,
+            target,
+            script: &["src/totals.lua"],
+        }
+    }
+
+    pub fn run(&self, server: &Server, seconds: u32) -> Result<(Sample, Totals)> {
+        let mut wrk = Command::new("wrk");
+        wrk.current_dir(PACKAGE).env("LUA_PATH", "src/?.lua;;");
+        wrk.args([
+            format!("-t{}", self.threads),
+            format!("-c{}", self.connections),
+            format!("-d{seconds}s"),
+        ]);
+        wrk.args(["--timeout", "10s", "-s", self.script[0]]);
+        wrk.arg(format!("{}{}", server.url, self.target));
+        wrk.arg("--").args(&self.script[1..]);
+
+        let before = server.cpu_time()?;
+        let output = wrk.output()?;
+        std::thread::sleep(SETTLE);
+        let cpu = server.cpu_time()? - before;
+
+        let [printed, errors] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        let totals: Totals = serde_json::from_str(printed.lines().last().unwrap_or_default())
+            .map_err(|_| format!("wrk failed:\n{printed}{errors}"))?;
+        let requests = totals.requests;
+        if totals.bad > 0 || requests == 0 {
+            return Err(
+                format!("{} failures in {requests} requests:\n{printed}", totals.bad).into(),
+            );
+        }
+        let logged = server.take_logged_requests()?;
+        if logged < requests {
+            return Err(format!("only {logged} of {requests} requests were logged").into());
+        }
+        let sample = Sample {
+            rate: requests as f64 / totals.micros * 1e6,
+            p50_ms: totals.p50 / 1e3,
+            p99_ms: totals.p99 / 1e3,
+            cpu_us: cpu.as_micros() as f64 / requests as f64,
+        };
+        Ok((sample, totals))
+    }
+}
+
+pub fn require_wrk() -> Result<()> {
+    match Command::new("wrk").arg("--version").output() {
+        Ok(_) => Ok(()),
+        Err(error) => Err(format!(
+            "cannot run wrk: {error}\nhelp: install it, as with `apt install wrk`"
+        )
+        .into()),
+    }
+}
