@@ -78,7 +78,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         serving: Serving,
     },
-    /// Check the config, templates, binaries, secrets and host paths, and have each engine check its SQL
+    /// Check the config, SQL, templates, binaries, secrets and host paths
     Check {
         /// Check only the config and the SQL files
         #[arg(long)]

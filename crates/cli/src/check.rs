@@ -27,10 +27,10 @@ pub(crate) fn run(arguments: &SiteArguments, offline: bool) -> Result<()> {
     }
     plan::make(&site, &binaries)?;
     let files = match site.config.has_publisher() {
-        true => "SQL files and templates",
-        false => "SQL files",
+        true => ", its templates and its SQL files",
+        false => " and its SQL files",
     };
-    println!("{config} and its {files} are valid; its binaries, secrets and host paths are there");
+    println!("{config}{files} are valid; its binaries, secrets and host paths are there");
     Ok(())
 }
 

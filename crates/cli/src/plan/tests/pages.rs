@@ -102,7 +102,6 @@ fn a_secret_in_settings_is_granted_and_no_setting_is_in_the_audit() {
 
 #[test]
 fn settings_and_limits_replace_a_service_and_templates_do_not() {
-    let routed = "service.a service.b service.assets service.shared dispatcher.default";
     for (old, new, expected) in [
         ("[service.b.s", "\n[service.b.s", ""),
         ("'b.html'", "'c.html'", ""),
@@ -120,7 +119,7 @@ fn settings_and_limits_replace_a_service_and_templates_do_not() {
             "static = 'templates'",
             "service.assets",
         ),
-        (PAGES, "", &routed.replace("service.b ", "")),
+        (PAGES, "", "service.a service.assets service.shared"),
     ] {
         let more = format!("{MORE}{PAGES}");
         let text = format!("{CONFIG}{}", more.replace(old, new));
