@@ -54,6 +54,11 @@ write_site() {
         strip -o "$site/target/release/$name" "$binaries/$name"
     done
     cp "$site/target/release/demo-home" "$site/front"
+    mkdir -p "$site/templates/errors" "$site/static/mon été"
+    echo '{% include "errors/title.html" %}: {{ status }}' >"$site/templates/error.html"
+    echo -n '{{ vars.title }}' >"$site/templates/errors/title.html"
+    echo 'first' >"$site/static/mon été/a.txt"
+    echo 'hidden' >"$site/static/.env"
     cat >"$site/casemate.toml" <<'CONFIG'
 [[listener]]
 address = "127.0.0.1:0"
@@ -72,6 +77,16 @@ grants = ["main.hash_of"]
 [service.front]
 binary = "front"
 routes = ["/"]
+
+[service.assets]
+static = "static"
+routes = ["/static"]
+
+[error_pages]
+default = "error.html"
+
+[vars]
+title = "Oops"
 CONFIG
 }
 
@@ -101,5 +116,15 @@ stop() {
 serves() {
     start "$@"
     contains "$(get '/null?id=1')" 'QRY 1 1 '
+    same "the static file" first "$(static_file)"
+    same "the error page" "Oops: 404" "$(error_page)"
     stop
+}
+
+static_file() {
+    get /static/mon%20%C3%A9t%C3%A9/a.txt
+}
+
+error_page() {
+    get /static/.env --no-fail --header 'Accept: text/html'
 }

@@ -27,6 +27,7 @@ pub(crate) fn bundle(site: &SiteArguments, arguments: &BundleArguments) -> Resul
     let release = Release::read(site)?;
     let secrets = secret_files(&release.document);
     let has_password = release.has_password();
+    release.refuse_within_a_tree(&arguments.directory)?;
     refuse_other_content(&arguments.directory)?;
 
     let destination = Destination::create(&arguments.directory)?;

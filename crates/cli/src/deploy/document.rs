@@ -24,6 +24,18 @@ impl Document {
     }
 
     fn merge(&mut self, overlay: &DocumentMut) {
+        // A key that is displaced gives its place and its comments to the overlay's.
+        for (kind, rivals) in casemate_config::RIVALS {
+            for name in self.names(kind) {
+                let changes = overlay.get(kind).and_then(|tables| tables.get(&name));
+                let is_set = |key: &&&str| changes.is_some_and(|own| own.get(**key).is_some());
+                if let Some(winner) = rivals.iter().find(is_set) {
+                    for rival in rivals.iter().filter(|rival| *rival != winner) {
+                        self.rename(&[kind, &name], rival, winner);
+                    }
+                }
+            }
+        }
         merge(self.0.as_item_mut(), overlay.as_item());
     }
 

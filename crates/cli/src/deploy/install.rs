@@ -36,7 +36,9 @@ pub(crate) fn install(site: &SiteArguments, arguments: &InstallArguments) -> Res
             .into());
     }
     let mut release = Release::read(site)?;
-    let host = Destination::create(arguments.root.as_deref().unwrap_or(Path::new("/")))?;
+    let root = arguments.root.as_deref().unwrap_or(Path::new("/"));
+    release.refuse_within_a_tree(root)?;
+    let host = Destination::create(root)?;
     let needs = settle(&mut release, &host)?;
     let files = needs.files()?;
     let secrets = secret_files(&release.document);

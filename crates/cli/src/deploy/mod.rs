@@ -5,9 +5,10 @@
 //!
 //! - `bundle`, `install`: the commands.
 //! - `upgrade`: the reload of a running site, and the way back.
-//! - `release`: a site's binaries, SQL and config, made independent of the checkout.
+//! - `release`: a site's binaries, SQL, trees and config, made independent of the checkout.
+//! - `tree`: which templates and static files are packed.
 //! - `document`: the config as text that can be edited, comments and all.
-//! - `store`: the directory of parcels.
+//! - `store`: the directory of parcels. `parcel`: the files of one.
 //! - `destination`: writes files with safe modes, atomically, and only below a root.
 //! - `units`: the files for systemd and logrotate.
 //! - `systemd`: what is asked of the running systemd.
@@ -16,9 +17,13 @@ mod bundle;
 mod destination;
 mod document;
 mod install;
+mod parcel;
 mod release;
 mod store;
 mod systemd;
+#[cfg(test)]
+mod tests;
+mod tree;
 mod units;
 mod upgrade;
 

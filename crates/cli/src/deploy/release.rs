@@ -1,5 +1,5 @@
-//! A site, made independent of its checkout. Binaries, SQL and the checkout's certificates are
-//! copied. Data and secrets are not: they belong to the host.
+//! A site, made independent of its checkout. Binaries, SQL, and the checkout's certificates,
+//! templates and static files are copied. Data and secrets are not: they belong to the host.
 
 use std::path::{Path, PathBuf};
 
@@ -8,12 +8,14 @@ use casemate_procedures::sql_files;
 
 use super::destination::{PROGRAM, TEXT};
 use super::document::Document;
+use super::parcel::side_by_side;
 use super::store::Store;
+use super::tree::{self, Kind};
 use crate::Result;
 use crate::arguments::SiteArguments;
 use crate::cargo::{self, Binaries};
-use crate::plan::{certificates, compatibility};
-use crate::site::Site;
+use crate::plan::{certificates, compatibility, trees};
+use crate::site::{self, Site};
 
 /// Where a host keeps the secrets that are files in the checkout.
 pub(super) const SECRETS: &str = "/etc/casemate/secrets";
@@ -23,12 +25,24 @@ pub(super) struct Release {
     /// Every path in it is the host's, but for those that [`Release::pack`] replaces.
     pub document: Document,
     binaries: Binaries,
+    trees: Vec<LocalTree>,
+}
+
+/// A directory of the checkout that is packed.
+struct LocalTree {
+    /// The name of its parcel.
+    name: String,
+    /// The table and the key that name it in the config.
+    table: Vec<String>,
+    key: &'static str,
+    root: Located<PathBuf>,
+    kind: Kind,
 }
 
 impl Release {
     /// Checks the site, and writes nothing.
     pub(super) fn read(arguments: &SiteArguments) -> Result<Self> {
-        let site = Site::load(arguments)?;
+        let site = site::load(arguments)?;
         let binaries = cargo::find(&site.config)?;
         let mut document = Document::read(&arguments.config, arguments.env.as_deref())?;
         for keys in &site.config.superseded {
@@ -40,6 +54,7 @@ impl Release {
         for (_, _, file) in local_certificates(&site.config, &document) {
             certificates::read(file)?;
         }
+        let trees = local_trees(&site, &document)?;
         refuse_local_directories(&site.config, &document)?;
         refuse_local_paths(&site.config, &document)?;
         forget_local_state(&mut document);
@@ -56,16 +71,38 @@ impl Release {
             site,
             document,
             binaries,
+            trees,
         })
+    }
+
+    /// Or else each release would hold the one before, and serve its config to anyone.
+    pub(super) fn refuse_within_a_tree(&self, destination: &Path) -> Result<()> {
+        let destination = std::path::absolute(destination)?;
+        let real = destination
+            .ancestors()
+            .find_map(|own| own.canonicalize().ok());
+        let real = real.unwrap_or_default();
+        for LocalTree { root, .. } in &self.trees {
+            if real.starts_with(root.value.canonicalize()?) {
+                let (destination, tree) = (destination.display(), root.value.display());
+                let cause = format!("{destination} is inside {tree}, which is to be packed");
+                return Err(root
+                    .location
+                    .error(cause, "write the release elsewhere")
+                    .into());
+            }
+        }
+        Ok(())
     }
 
     /// Copies what it holds to `store`, and returns a config that names the copies.
     pub(super) fn pack(mut self, store: &mut Store) -> Result<String> {
         let config = &self.site.config;
         for (service, binary) in config.services.iter().zip(&self.binaries) {
+            let Some(binary) = binary else { continue };
             let name = binary.file_name().unwrap_or_default();
             let sources = std::slice::from_ref(binary);
-            let parcel = store.add(&name.to_string_lossy(), sources, PROGRAM)?;
+            let parcel = store.add(&name.to_string_lossy(), &side_by_side(sources)?, PROGRAM)?;
             let table = ["service", &service.name];
             self.document.rename(&table, "package", "binary");
             self.document.set(&table, "binary", &parcel.join(name))?;
@@ -77,15 +114,25 @@ impl Release {
             ] {
                 let Some(directory) = directory else { continue };
                 let name = format!("{}-{key}", database.name);
-                let parcel = store.add(&name, &sql_files(&directory.value)?, TEXT)?;
+                let files = side_by_side(&sql_files(&directory.value)?)?;
+                let parcel = store.add(&name, &files, TEXT)?;
                 (self.document).set(&["database", &database.name], key, &parcel)?;
             }
         }
         for (database, key, file) in local_certificates(config, &self.document) {
             let sources = std::slice::from_ref(&file.value);
-            let parcel = store.add(&format!("{database}-{key}"), sources, TEXT)?;
+            let parcel = store.add(&format!("{database}-{key}"), &side_by_side(sources)?, TEXT)?;
             let copy = parcel.join(file.value.file_name().unwrap_or_default());
             self.document.set(&["database", database], key, &copy)?;
+        }
+        for local in &self.trees {
+            let tree = tree::list(&local.root.value, local.kind)?;
+            for (file, reason) in &tree.left_out {
+                eprintln!("warning: {file:?} is left out: {reason}");
+            }
+            let parcel = store.add(&local.name, &tree.files, TEXT)?;
+            let table: Vec<_> = local.table.iter().map(String::as_str).collect();
+            self.document.set(&table, local.key, &parcel)?;
         }
         Ok(self.document.into_text())
     }
@@ -99,6 +146,37 @@ impl Release {
             UrlSource::Secret(_) => false,
         })
     }
+}
+
+/// One with an absolute path is the host's, to change in place.
+fn local_trees(site: &Site, document: &Document) -> Result<Vec<LocalTree>> {
+    let mut found = Vec::new();
+    if (document.get(&["templates", "directory"])).is_none_or(is_local)
+        && site.publisher_settings()?.is_some()
+    {
+        found.push(LocalTree {
+            name: "site-templates".to_owned(),
+            table: vec!["templates".to_owned()],
+            key: "directory",
+            root: site.config.templates.clone(),
+            kind: Kind::Templates,
+        });
+    }
+    for service in &site.config.services {
+        if (document.get(&["service", &service.name, "static"])).is_some_and(is_local)
+            && let Some(root) = trees::static_root(service)
+        {
+            found.push(LocalTree {
+                name: format!("{}-static", service.name),
+                table: vec!["service".to_owned(), service.name.to_string()],
+                key: "static",
+                root,
+                kind: Kind::Static,
+            });
+        }
+    }
+    (found.iter()).try_for_each(|tree| trees::check(site, &tree.root))?;
+    Ok(found)
 }
 
 /// Each with its database and key. One with an absolute path is the host's, to renew in place.

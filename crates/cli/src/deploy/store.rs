@@ -1,21 +1,18 @@
-//! The directory of parcels. A parcel is a directory, `NAME.NUMBER`, with one binary or one set of
-//! SQL files.
+//! The directory of parcels. A parcel is a directory, `NAME.NUMBER`, with one binary, one set of
+//! SQL files, or one tree of templates or static files.
 //!
 //! What has not changed between two releases stays in its parcel, with the same path and inode, so
 //! that a reload leaves its processes alone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 
 use super::destination::{Destination, OPEN_DIRECTORY};
+use super::parcel::{self, Files};
 use crate::Result;
-
-/// Each file's name and content.
-type Files = BTreeMap<OsString, Vec<u8>>;
 
 pub(super) struct Store<'a> {
     destination: &'a Destination,
@@ -49,28 +46,27 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Returns the path of a parcel that holds copies of `sources` and nothing else.
-    pub(super) fn add(&mut self, name: &str, sources: &[PathBuf], mode: u32) -> Result<PathBuf> {
-        let files = read(sources)?;
-        let mut last = 0;
+    /// Returns the path of a parcel that holds copies of `files` and nothing else.
+    pub(super) fn add(&mut self, name: &str, files: &Files, mode: u32) -> Result<PathBuf> {
+        let mut earlier = BTreeMap::new();
         for parcel in list(self.directory.path())? {
             let Some(number) = number_of(&parcel, name) else {
                 continue;
             };
-            if read(&list(&parcel)?)? == files {
+            if parcel::holds(&parcel, files)? {
                 self.wanted.insert(parcel);
                 return Ok(self.path.join(format!("{name}.{number}")));
             }
-            last = last.max(number);
+            earlier.insert(number, parcel);
         }
 
-        let path = self.path.join(format!("{name}.{}", u64::from(last) + 1));
+        let (last, earlier) = earlier.pop_last().unzip();
+        let number = last.map_or(0, u64::from) + 1;
+        let path = self.path.join(format!("{name}.{number}"));
         let parcel = self.destination.directory(&path, OPEN_DIRECTORY)?;
         self.created.push(parcel.clone());
+        parcel::fill(&parcel, files, mode, earlier.as_deref())?;
         self.wanted.insert(parcel);
-        for (name, content) in files {
-            self.destination.write(path.join(name), &content, mode)?;
-        }
         Ok(path)
     }
 
@@ -110,10 +106,4 @@ fn number_of(parcel: &Path, name: &str) -> Option<u32> {
 pub(super) fn list(directory: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(directory)?;
     entries.map(|entry| Ok(entry?.path())).collect()
-}
-
-fn read(files: &[PathBuf]) -> Result<Files> {
-    let name = |file: &Path| file.file_name().unwrap_or_default().to_owned();
-    let named = files.iter().map(|file| Ok((name(file), fs::read(file)?)));
-    named.collect()
 }

@@ -1,0 +1,92 @@
+//! Lists a directory of templates or static files. Only what the site would use is listed, so an
+//! editor's litter and whatever a link leads to outside stay on the build machine.
+
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+
+use super::parcel::Files;
+use crate::Result;
+
+/// The most files and directories in a tree. Links to directories can multiply them without end.
+const MAX_ENTRIES: usize = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// pubd follows a link that stays inside, so that is listed as what it leads to.
+    Templates,
+    /// The service follows no link.
+    Static,
+}
+
+impl Kind {
+    fn uses(self, name: &Path) -> bool {
+        match self {
+            Self::Templates => casemate_pubd::is_template(name),
+            Self::Static => !(name.iter()).any(|part| part.as_encoded_bytes().starts_with(b".")),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    pub files: Files,
+    /// Each with the reason. Hidden files and backups are not among them.
+    pub left_out: Vec<(PathBuf, &'static str)>,
+}
+
+pub(super) fn list(root: &Path, kind: Kind) -> Result<Tree> {
+    let root = fs::canonicalize(root)?;
+    let mut tree = Tree::default();
+    let mut count = 0;
+    // Each directory's name in the tree, and the real paths of those on the way, ending with its own.
+    let mut pending = vec![(PathBuf::new(), vec![root.clone()])];
+    while let Some((directory, way)) = pending.pop() {
+        for entry in fs::read_dir(&way[way.len() - 1])? {
+            let entry = entry?;
+            let name = directory.join(entry.file_name());
+            if !kind.uses(&name) {
+                continue;
+            }
+            count += 1;
+            if count > MAX_ENTRIES {
+                return Err(too_many(&root).into());
+            }
+            match resolve(&entry.path(), &root, &way, kind) {
+                Ok(real) if real.is_dir() => pending.push((name, [&way[..], &[real]].concat())),
+                Ok(real) => _ = tree.files.insert(name, real),
+                Err(reason) => tree.left_out.push((root.join(name), reason)),
+            }
+        }
+    }
+    tree.left_out.sort();
+    Ok(tree)
+}
+
+fn resolve(
+    path: &Path,
+    root: &Path,
+    way: &[PathBuf],
+    kind: Kind,
+) -> std::result::Result<PathBuf, &'static str> {
+    if kind == Kind::Static && path.is_symlink() {
+        return Err("it is a link, and none is served");
+    }
+    let real = path
+        .canonicalize()
+        .or(Err("it is a link that leads nowhere"))?;
+    match real.strip_prefix(root) {
+        Err(_) => Err("it is a link that leads out of its tree"),
+        Ok(_) if way.contains(&real) => Err("it is a link to a directory that it is in"),
+        Ok(_) if !real.is_file() && !real.is_dir() => Err("it is not a regular file"),
+        Ok(_) => Ok(real),
+    }
+}
+
+fn too_many(root: &Path) -> String {
+    format!(
+        "{} has more files than the limit of {MAX_ENTRIES}\n\
+         help: keep them on the host, and give their absolute path in an overlay for `--env`",
+        root.display()
+    )
+}
