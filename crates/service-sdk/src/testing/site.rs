@@ -62,8 +62,8 @@ impl Site {
 
     /// Starts `[service.NAME]`, with new, empty databases and directories.
     ///
-    /// `app` runs as the service, so it can call [`settings`](crate::settings),
-    /// [`secret`](crate::secret) and [`directory`](crate::directory).
+    /// `app` runs as the service, so it can call [`settings`](crate::settings()),
+    /// [`secret`](crate::secret()) and [`directory`](crate::directory()).
     ///
     /// # Panics
     ///
