@@ -166,7 +166,8 @@ fn a_new_sql_file_is_built_in_and_a_migration_is_only_reloaded() {
 fn a_build_script_that_writes_a_source_does_not_set_itself_off_for_ever() {
     let mut site = project(ONE, &["one"]);
     let script = r#"fn main() {
-        println!("cargo::rerun-if-changed=src");
+        // So cargo runs it every time.
+        println!("cargo::rerun-if-changed=absent");
         std::fs::write("src/made.rs", "\"made\"").unwrap();
     }"#;
     save(&site, &file_of("one", "build.rs"), script);

@@ -9,7 +9,7 @@ use crate::harness::{Process, Site, program, request, wait_within};
 /// It covers a few runs of the compiler.
 pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
-pub(super) const SWAPPED: &str = "dev: swapped in";
+pub(super) const SWAPPED: &str = "dev: reloaded in";
 pub(super) const PUBLISHED: &str = "dev: published in";
 /// How each build that succeeds ends.
 pub(super) const BUILT: &str = "Finished `";

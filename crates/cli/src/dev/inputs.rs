@@ -20,7 +20,7 @@ pub(super) struct Inputs {
     config: Vec<PathBuf>,
     site: SiteFiles,
     pub code: Code,
-    /// Of each file that changed during the last build.
+    /// Of each file whose last change was during a build.
     digests: BTreeMap<PathBuf, u64>,
 }
 
@@ -154,15 +154,15 @@ impl Inputs {
         (is_suspect && (is_surely_typed || !was_building)).then_some(Need::Build)
     }
 
-    /// Leaves out what two builds in a row have written alike, as a build script that generates a
+    /// Leaves out what is written alike in build after build, as a build script that generates a
     /// source does. Otherwise it could set itself off for ever.
     pub(super) fn without_echoes(&mut self, mut changes: Vec<Change>) -> Vec<Change> {
-        let earlier = std::mem::take(&mut self.digests);
         let mut seen = BTreeSet::new();
         changes.retain(|Change { path, .. }| {
             if !seen.insert(path.clone()) {
                 return false;
             }
+            let earlier = self.digests.remove(path);
             let is_small = path
                 .metadata()
                 .is_ok_and(|own| own.is_file() && own.len() <= MAX_ECHO);
@@ -172,14 +172,14 @@ impl Inputs {
             let mut digest = DefaultHasher::new();
             content.hash(&mut digest);
             self.digests.insert(path.clone(), digest.finish());
-            earlier.get(path) != Some(&digest.finish())
+            earlier != Some(digest.finish())
         });
         changes
     }
 
-    /// The user has had a turn, so the next write is no echo.
-    pub(super) fn forget_echoes(&mut self) {
-        self.digests.clear();
+    /// It has changed between builds, so its next change is no echo.
+    pub(super) fn forget_digest(&mut self, path: &Path) {
+        self.digests.remove(path);
     }
 
     fn is_template(&self, path: &Path) -> bool {

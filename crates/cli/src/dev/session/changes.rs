@@ -36,8 +36,8 @@ impl Session<'_> {
             self.held.extend(changes);
             return Ok(());
         }
-        if !changes.is_empty() {
-            self.inputs.forget_echoes();
+        for change in &changes {
+            self.inputs.forget_digest(&change.path);
         }
         self.act_on(changes, shown, false)
     }

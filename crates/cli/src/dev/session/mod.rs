@@ -229,7 +229,7 @@ impl Session<'_> {
         answer: std::result::Result<Option<Answer>, String>,
     ) {
         let (done, failed) = match errand {
-            Errand::Reload => ("swapped in", "the reload failed"),
+            Errand::Reload => ("reloaded", "the reload failed"),
             Errand::Publish => ("published", "the templates were refused"),
             Errand::Restart(_) => ("restarted", "the restart failed"),
         };
