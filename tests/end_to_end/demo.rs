@@ -1,12 +1,12 @@
 //! The site that the README runs. Each engine has one test, because filling the table is slow.
 
-use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
 use casemate_test_databases::Database;
 use sha1::{Digest, Sha1};
 
+use crate::examples::copy_of_the_demo;
 use crate::harness::{Site, assert_has, program, repository, request, target_directory, tests};
 
 tests! {
@@ -38,18 +38,21 @@ fn the_demo_completes_an_interrupted_fill_and_serves() {
     let home = site.get("/").ok();
     assert_has(&home, r#"href="/null?id=5""#);
     assert_has(&home, "127.0.0.1");
+    for page in [
+        "/hello",
+        "/guestbook",
+        "/uploads",
+        "/chat",
+        "/static/site.css",
+    ] {
+        site.get(page).ok();
+    }
     check_access_log(&site);
     site.stop();
 }
 
 fn with_only_another_url_it_fills_and_serves(database: &Database) {
-    let config = fs::read_to_string(repository().join("config/demo.toml")).unwrap();
-    let config = (config.replace("sqlite:main.db", &database.url()))
-        .replace(":8080", ":0")
-        .replace("../examples/demo/", "")
-        .replace("package = \"", "binary = \"bin/");
-    let mut site = Site::new(&config);
-    site.copy_sql("../examples/demo/db");
+    let mut site = copy_of_the_demo(|config| config.replace("sqlite:main.db", &database.url()));
     site.spawn(&mut site.command());
     site.wait_until_ready(PATIENCE);
     assert_eq!(database.sql("SELECT count(*) FROM tab;"), ROWS.to_string());
@@ -57,6 +60,7 @@ fn with_only_another_url_it_fills_and_serves(database: &Database) {
     site.stop();
 }
 
+/// The config's own profile is optimised, and would build every dependency again.
 fn dev(site: &Site) -> Command {
     let mut command = Command::new(program("casemate"));
     command
