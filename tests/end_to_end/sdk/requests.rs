@@ -29,10 +29,15 @@ fn each_line_that_a_request_causes_has_its_id() {
     let ids = clients
         .each_mut()
         .map(|client| [(); 2].map(|()| client.response().ok()));
+    let mut requests: Vec<_> = names.concat().into_iter().zip(ids.concat()).collect();
+    // These find the connection idle, so each is read and begun in one turn.
+    for name in ["e", "f", "g"] {
+        requests.push((name, clients[0].ask(ask(name)).ok()));
+    }
     site.stop();
 
     let log = site.service_log().text();
-    for (name, id) in names.concat().into_iter().zip(ids.concat()) {
+    for (name, id) in requests {
         let tag = tag(&site, &format!("?{name} "));
         assert_eq!(tag, format!(" request={id}"));
         for place in ["handler", "scoped task", "stream"] {

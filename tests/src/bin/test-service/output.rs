@@ -54,10 +54,8 @@ async fn panic_later(text: String) -> Body {
 }
 
 async fn around(request: Request, next: Next) -> axum::response::Response {
-    let target = request.uri().to_string();
-    let response = next.run(request).await;
-    tracing::info!("middleware of {target}");
-    response
+    tracing::info!("middleware of {}", request.uri());
+    next.run(request).await
 }
 
 /// The response is the request's id.
