@@ -13,12 +13,16 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 /// Those of other packages.
-const BUILT_HERE: [&str; 5] = [
+const BUILT_HERE: [&str; 9] = [
     "casemate",
+    "demo-chat",
     "demo-echo",
+    "demo-guestbook",
+    "demo-hello",
     "demo-home",
     "demo-null",
     "demo-seed",
+    "demo-uploads",
 ];
 
 static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
@@ -37,6 +41,7 @@ impl Programs {
             env!("CARGO_BIN_EXE_test-bank").into(),
             env!("CARGO_BIN_EXE_test-bank-next").into(),
             env!("CARGO_BIN_EXE_test-accounts").into(),
+            env!("CARGO_BIN_EXE_test-pages").into(),
             env!("CARGO_BIN_EXE_test-quitter").into(),
             env!("CARGO_BIN_EXE_test-intruder").into(),
         ];
@@ -77,7 +82,7 @@ pub(super) fn open_directory() -> TempDir {
 
 /// Cargo builds only a package's own binaries for its tests. Naming the workspace and this test
 /// gives every dependency the features that `cargo test --workspace` gave it, so none is built again.
-fn build_others() -> [PathBuf; 5] {
+fn build_others() -> [PathBuf; BUILT_HERE.len()] {
     let built = Path::new(env!("CARGO_BIN_EXE_test-service"));
     let profile = match built.parent().and_then(Path::file_name).unwrap() {
         directory if directory == "debug" => "test".as_ref(),
