@@ -109,7 +109,7 @@ async fn a_bad_request_is_refused_and_reaches_nobody() {
         for (request, expected) in [
             ("reload\n", "not valid"),
             ("{\"command\":\"stop\"}\n", "missing field `name`"),
-            ("{\"command\":\"publish\",\"all\":true}\n", "does not know"),
+            ("{\"command\":\"later\",\"all\":true}\n", "does not know"),
             (&long, "at most"),
             ("{\"command\":\"reload\"}", "no request came"),
         ] {
