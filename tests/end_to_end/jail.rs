@@ -76,7 +76,7 @@ fn each_process_has_its_own_root_and_namespaces() {
 
     let sees = |process: &Process, path: &str| process.path(&format!("root/{path}")).exists();
     let state = site.path("state");
-    for path in [state.to_str().unwrap(), "etc/passwd", "proc/self"] {
+    for path in [state.to_str().unwrap(), "etc/passwd", "proc/self/status"] {
         assert!(sees(site.launcher(), path));
         for (name, process) in &members {
             assert!(!sees(process, path), "{name} sees {path}");

@@ -10,10 +10,8 @@
 //! - `events`: `tracing` events become records.
 //! - [`request`]: the request that those records name.
 //! - `valve`: keeps `println!` from blocking.
-//! - [`backtrace`]: the names of the functions on the stack, without `/proc`.
-//! - `system`: takes ownership of the inherited control channel, and walks the stack.
+//! - `system`: takes ownership of the inherited control channel.
 
-pub mod backtrace;
 mod control;
 mod events;
 pub mod log;

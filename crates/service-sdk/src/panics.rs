@@ -1,20 +1,18 @@
 //! Logs a panic with its request and a backtrace.
 
+use std::backtrace::Backtrace;
 use std::io::Write;
 use std::panic::PanicHookInfo;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use casemate_child::backtrace;
 use casemate_wire::log::MAX_TEXT;
 
-/// A backtrace takes milliseconds of the thread that serves every request. So in each period, only
-/// the first panic at each of a few places gets one.
+/// A backtrace holds up the thread that serves every request. So in each period, only the first
+/// panic at each of a few places gets one.
 const PERIOD: Duration = Duration::from_secs(10);
 const MAX_PLACES: usize = 8;
 
-/// How many calls are looked at, and how many of those are shown.
-const DEPTH: usize = 256;
 const MAX_FRAMES: usize = 24;
 
 /// These only pass a request along, and would be most of every backtrace.
@@ -36,10 +34,7 @@ pub(crate) fn log_them() {
         let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);
         print(&headline(panic, &place));
         if recent.admit(place, Instant::now()) {
-            print(&match backtrace::functions(DEPTH) {
-                Ok(functions) => shorten(&functions),
-                Err(error) => format!("no backtrace: {error}"),
-            });
+            print(&shorten(&Backtrace::force_capture().to_string()));
         }
     }));
 }
@@ -80,24 +75,36 @@ impl Recent {
 }
 
 /// One line for each frame, from the panic up to the SDK or the runtime.
-fn shorten(functions: &[String]) -> String {
-    let is_hook = |name: &String| name.contains("__rust_end_short_backtrace");
-    let first = functions
-        .iter()
-        .position(is_hook)
-        .map_or(0, |hook| hook + 1);
-    let is_below = |name: &str| {
-        name.starts_with("casemate::handoff::") || name.starts_with("tokio::runtime::task::")
+fn shorten(backtrace: &str) -> String {
+    let is_below = |frame: &str| {
+        frame.starts_with("casemate::handoff::") || frame.starts_with("tokio::runtime::task::")
     };
-    let shown = functions[first..]
-        .iter()
-        .skip_while(|name| name.contains("rust_begin_unwind") || name.contains("::panicking::"))
-        .take_while(|name| !is_below(name))
-        .filter(|name| !is_plumbing(name))
+    let shown = frames(backtrace)
+        .into_iter()
+        .skip_while(|frame| !frame.contains("rust_begin_unwind"))
+        .skip_while(|frame| frame.contains("rust_begin_unwind") || frame.contains("::panicking::"))
+        .take_while(|frame| !is_below(frame))
+        .filter(|frame| !is_plumbing(frame))
         .take(MAX_FRAMES);
-    shown.fold("backtrace:".to_owned(), |text, name| {
-        text + "\n  in " + name
+    shown.fold("backtrace:".to_owned(), |text, frame| {
+        text + "\n  in " + &frame
     })
+}
+
+/// The standard library gives frames only as text: a line for each function, which may be numbered,
+/// and then one for its place if that is known.
+fn frames(backtrace: &str) -> Vec<String> {
+    let mut frames: Vec<String> = Vec::new();
+    for line in backtrace.lines().map(str::trim) {
+        match frames.last_mut() {
+            Some(frame) if line.starts_with("at ") => *frame += &format!(" {line}"),
+            _ => {
+                let name = line.trim_start_matches(|c: char| c.is_ascii_digit());
+                frames.push(name.trim_start_matches(": ").to_owned());
+            }
+        }
+    }
+    frames
 }
 
 fn is_plumbing(name: &str) -> bool {
@@ -126,19 +133,18 @@ mod tests {
 
     #[test]
     fn a_backtrace_runs_from_the_panic_to_the_sdk() {
-        let whole = [
-            "casemate::panics::log_them",
-            "std::sys::backtrace::__rust_end_short_backtrace",
-            "__rustc::rust_begin_unwind",
-            "core::panicking::panic_fmt",
-            "shop::total",
-            "<F as axum::handler::Handler<(M,T1),S>>::call::{{closure}}",
-            "<core::pin::Pin<P> as core::future::future::Future>::poll",
-            "shop::basket",
-            "casemate::handoff::connection::answer",
-            "main",
-        ];
-        let short = "backtrace:\n  in shop::total\n  in shop::basket";
-        assert_eq!(shorten(&whole.map(String::from)), short);
+        let whole = "   0: casemate::panics::log_them
+   1: __rustc::rust_begin_unwind
+             at std/src/panicking.rs:689:5
+   2: core::panicking::panic_fmt
+   3: shop::total
+             at src/main.rs:14:9
+   4: <F as axum::handler::Handler<(M,T1),S>>::call::{{closure}}
+   5: <core::pin::Pin<P> as core::future::future::Future>::poll
+      shop::basket
+  10: casemate::handoff::connection::answer
+  11: main";
+        let short = "backtrace:\n  in shop::total at src/main.rs:14:9\n  in shop::basket";
+        assert_eq!(shorten(whole), short);
     }
 }

@@ -53,7 +53,12 @@ fn start_and_check(lines: &str, database: &Database) -> (Site, Process) {
         assert!(!shares(site.launcher(), &proxy, entry), "{entry}");
     }
     let (config, authority) = (site.path("casemate.toml"), server.ca_file());
-    for path in [text(&config), text(&authority), "/etc/passwd", "/proc/self"] {
+    for path in [
+        text(&config),
+        text(&authority),
+        "/etc/passwd",
+        "/proc/self/status",
+    ] {
         assert!(sees(site.launcher(), path) && !sees(&proxy, path), "{path}");
     }
 

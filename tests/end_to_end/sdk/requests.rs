@@ -61,6 +61,7 @@ fn a_panic_is_logged_with_its_request_and_a_backtrace() {
     );
     assert_has(&lines[1], "cheese");
     assert_has(&lines[3], " in test_service::output::panic");
+    assert_has(&lines[3], "test-service/output.rs:");
 }
 
 fn a_panic_in_a_stream_ends_only_that_response() {

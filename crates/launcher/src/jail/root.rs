@@ -2,9 +2,11 @@
 //! only in the child's mount namespace, and goes with it.
 
 use std::env::set_current_dir;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -61,6 +63,11 @@ fn furnish(root: &Path, view: &View) -> Result<(), Error> {
     {
         symlink(temporary, root.join("tmp")).step("make /tmp")?;
     }
+    // A backtrace finds the program's symbols by this link. There is nothing else of /proc.
+    let own = root.join("proc/self");
+    fs::create_dir_all(&own)
+        .and_then(|()| symlink(OsStr::from_bytes(view.program.to_bytes()), own.join("exe")))
+        .step("make /proc/self/exe")?;
     umask(usual);
     view.mounts.iter().try_for_each(|mount| {
         let attached =
