@@ -54,9 +54,12 @@ impl Templates {
     ///
     /// # Errors
     ///
-    /// If the template is not granted or fails, or `context` cannot be serialized. `?` logs the
-    /// cause and answers 500.
+    /// If the template is not granted or fails, if it is a `.txt` or `.json`, whose values are not
+    /// escaped for HTML, or if `context` cannot be serialized. `?` logs the cause and answers 500.
     pub fn render(&self, name: &str, context: impl Serialize) -> Result<Html<String>> {
+        if !casemate_templates::is_html(name) {
+            return Err(TemplateError::NotHtml(name.to_owned()).into());
+        }
         self.render_text(name, context).map(Html)
     }
 
@@ -65,7 +68,7 @@ impl Templates {
     ///
     /// # Errors
     ///
-    /// As for `render`.
+    /// If the template is not granted or fails, or `context` cannot be serialized.
     pub fn render_text(&self, name: &str, context: impl Serialize) -> Result<String> {
         match self.set.as_ref().map(|set| set.render(name, &context)) {
             Some(Ok(text)) => Ok(text),
@@ -115,4 +118,9 @@ enum TemplateError {
          help: use them in a handler, or in the start-up step of `casemate::serve_with`"
     )]
     Early,
+    #[error(
+        "template {0:?} does not escape its values for HTML, so it cannot be a page\n\
+         help: use `render_text`, or end its name in .html"
+    )]
+    NotHtml(String),
 }

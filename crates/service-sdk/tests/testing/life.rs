@@ -29,6 +29,20 @@ fn the_start_up_step_has_the_services_grants() {
 }
 
 #[test]
+fn a_template_that_does_not_escape_cannot_be_a_page() {
+    let copy = Copy::with_overlay("[service.notes]\ntemplates = [\"mail.txt\"]");
+    copy.write("templates/mail.txt", "{{ text }}");
+    copy.site().serve_with("notes", async |_| {
+        let (templates, text) = (casemate::templates()?, "<b>");
+        let values = casemate::context! { text };
+        assert_eq!(templates.render_text("mail.txt", values)?, text);
+        let refusal = templates.render("mail.txt", values).unwrap_err();
+        assert!(refusal.to_string().contains("use `render_text`"));
+        Ok(app())
+    });
+}
+
+#[test]
 fn a_drop_signals_the_stop_and_runs_the_shutdown_steps() {
     let (said, heard) = mpsc::channel();
     let notes = site().serve_with("notes", async |db| {
