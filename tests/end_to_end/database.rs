@@ -119,5 +119,8 @@ fn a_failed_write_tells_the_log_why_and_the_client_nothing() {
     assert_eq!(again.text(), "500 Internal Server Error\n");
     let line = site.service_log().wait_for("UNIQUE constraint failed");
     assert_has(&line, " dbproxy.main ");
+    let request = site.access_log().wait_for("\" 500 ");
+    let (_, id) = request.split_once(" id=").unwrap();
+    assert_has(&line, &format!(" request={id}"));
     assert_eq!(site.get("/a/notes/1").ok(), "first");
 }

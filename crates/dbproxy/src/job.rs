@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use casemate_wire::RequestId;
 use casemate_wire::database::{CallId, Cost, Value};
 use tokio::time::Instant;
 
@@ -12,6 +13,8 @@ use crate::render::Scope;
 
 pub(crate) struct Job {
     pub(crate) id: CallId,
+    /// For the log, on the service's word. Absent for work that no client asked for.
+    pub(crate) request: Option<RequestId>,
     pub(crate) entry: Rc<Entry>,
     pub(crate) binding: Rc<Binding>,
     /// In the procedure's order.

@@ -222,6 +222,7 @@ impl Session {
             .map_or(longest, |ms| Duration::from_millis(ms.into()));
         Ok(Job {
             id: call.id,
+            request: call.context.client.map(|_| call.context.request),
             identity: self.identify(entry, call.context.identity.as_deref())?,
             arguments: binding.arguments(call.arguments)?,
             entry: entry.clone(),

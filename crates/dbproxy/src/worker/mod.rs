@@ -199,11 +199,12 @@ fn charge(jobs: &mut [Job], start: Instant) {
 /// What the engine said goes to the log, and only the failure to the service.
 fn report(link: &Link, job: &Job, mishap: steps::Mishap<'_>) -> Failure {
     if let Some(detail) = &mishap.fault.detail {
-        link.service.log_failure(
-            &job.entry,
-            mishap.at.unwrap_or(&job.entry.procedure.location),
-            detail,
-        );
+        let at = mishap.at.unwrap_or(&job.entry.procedure.location);
+        let log = || link.service.log_failure(&job.entry, at, detail);
+        match job.request {
+            Some(request) => casemate_child::request::within(request, log),
+            None => log(),
+        }
     }
     mishap.fault.failure
 }
