@@ -67,6 +67,8 @@ fn dev(site: &Site) -> Command {
         .args(["dev", "--profile", "dev", "-c", "config/demo.toml"])
         .args(["--listen", "127.0.0.1:0", "--state-dir"])
         .arg(site.path("state"))
+        // Under `sudo cargo test`, the target directory is root's.
+        .env_remove("SUDO_UID")
         .env("CARGO", env!("CARGO"))
         .env("CARGO_TARGET_DIR", target_directory())
         .current_dir(repository());
