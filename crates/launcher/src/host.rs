@@ -170,9 +170,8 @@ impl Host {
             program,
             may_dump_core: keeps_files && site.core_files > 0,
             site: self.state.jail(),
-            private: site.private.clone(),
         };
-        check_host_paths(&jail, &site.private)?;
+        check_host_paths(&jail, &plan.launch.grants.paths, &site.private)?;
         Ok(Rc::new(Edition {
             jail,
             record: RefCell::default(),
@@ -181,7 +180,10 @@ impl Host {
 
     fn slot(&mut self, plan: MemberPlan, site: &Site, old: Option<&Site>) -> Result<Slot, Error> {
         let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
-            Some(edition) => check_host_paths(&edition.jail, &site.private).map(|()| edition)?,
+            Some(edition) => {
+                check_host_paths(&edition.jail, &plan.launch.grants.paths, &site.private)?;
+                edition
+            }
             None => self.renew(&plan, site)?,
         };
         if let Some(Reach::Unix(socket)) = &plan.launch.grants.network {
@@ -193,6 +195,7 @@ impl Host {
         Ok(Slot {
             listener: listener.transpose()?,
             log_level: site.log_level,
+            private: site.private.clone(),
             plan,
             edition,
         })

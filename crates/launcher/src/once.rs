@@ -112,12 +112,12 @@ fn prepare(once: &Once, scratch: &Path) -> Result<[Slot; 2], Error> {
             directories: Vec::new(),
             may_dump_core: false,
             site: scratch.jail(),
-            private: private.clone(),
         };
         let record = RefCell::default();
         Slot {
             plan,
             log_level: Level::Info,
+            private: private.clone(),
             listener: None,
             edition: Rc::new(Edition { jail, record }),
         }

@@ -95,7 +95,10 @@ impl Process {
             None => &slot.edition.jail.launch.grants.paths,
         };
         let mut process = Self {
-            jailed: slot.edition.jail.start(&descriptors, paths)?,
+            jailed: slot
+                .edition
+                .jail
+                .start(&descriptors, paths, &slot.private)?,
             peer: Peer { member, instance },
             edition: slot.edition.clone(),
             timeouts: slot.plan.timeouts,

@@ -45,6 +45,8 @@ pub(crate) struct Logs {
 pub(crate) struct Slot {
     pub plan: MemberPlan,
     pub log_level: Level,
+    /// As its site's, which an edition may outlive.
+    pub private: Vec<PathBuf>,
     pub listener: Option<Listener>,
     pub edition: Rc<Edition>,
 }

@@ -13,6 +13,7 @@ tests! {
     a_download_is_cut_short_if_its_file_is_written_to,
     a_download_is_finished_if_its_file_is_replaced,
     a_directory_that_is_made_anew_is_served_by_a_new_process,
+    rebuilds_are_not_errors_and_never_break_the_service,
 }
 
 /// More than the kernel holds for a client that does not read.
@@ -111,4 +112,26 @@ fn a_directory_that_is_made_anew_is_served_by_a_new_process() {
         assert!(old.has_exited());
         site.service_log().wait_for("has been removed or replaced");
     }
+}
+
+fn rebuilds_are_not_errors_and_never_break_the_service() {
+    // More than it takes to break a service that has a program.
+    const ROUNDS: usize = 6;
+    let site = start(&config(""));
+    for round in 0..ROUNDS {
+        fs::remove_dir_all(site.path("public")).unwrap();
+        site.write("public/a.txt", &round.to_string());
+        assert_eq!(site.wait_for_ok("/static/a.txt"), round.to_string());
+    }
+    let log = site.service_log();
+    log.wait_for_lines(ROUNDS, "INFO launcher service.assets needs a new process");
+    assert_eq!(log.lines_with("ERROR"), [""; 0]);
+
+    fs::remove_dir_all(site.path("public")).unwrap();
+    let mut waiting = site.connect();
+    waiting.send(get("/static/a.txt"));
+    log.wait_for("cannot start service.assets");
+    site.write("public/a.txt", "back");
+    assert_eq!(site.wait_for_ok("/static/a.txt"), "back");
+    assert_eq!(log.lines_with("broken"), [""; 0]);
 }

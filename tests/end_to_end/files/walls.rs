@@ -7,11 +7,12 @@ use std::os::unix::net::UnixListener;
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
 use super::{config, get_with, start};
-use crate::harness::{Site, assert_has, tests};
+use crate::harness::{Signal, Site, assert_has, tests};
 
 tests! {
     no_dotfile_is_served_however_it_is_spelt,
     no_link_is_followed_and_no_path_leads_out,
+    a_new_process_is_not_given_a_link_to_the_site_itself,
     a_fifo_or_a_socket_is_not_a_file,
     a_device_is_not_a_file needs [Root],
     an_unreadable_file_is_logged_with_the_fix,
@@ -69,6 +70,19 @@ fn no_link_is_followed_and_no_path_leads_out() {
     assert_eq!(compressed.ok(), "hello");
     let line = site.service_log().wait_for("public/hidden");
     assert_has(&line, "symbolic link");
+}
+
+fn a_new_process_is_not_given_a_link_to_the_site_itself() {
+    let site = start(&config(""));
+    fs::rename(site.path("public"), site.path("aside")).unwrap();
+    symlink(".", site.path("public")).unwrap();
+    site.member("service.assets").signal(Signal::KILL);
+    let line = site.service_log().wait_for("cannot start service.assets");
+    assert_has(&line, "`static` cannot be");
+
+    fs::remove_file(site.path("public")).unwrap();
+    fs::rename(site.path("aside"), site.path("public")).unwrap();
+    assert_eq!(site.wait_for_ok("/static/a.txt"), "hello");
 }
 
 fn make_node(site: &Site, name: &str, kind: FileType, device: u64) {

@@ -58,8 +58,6 @@ pub(crate) struct Jail {
     pub may_dump_core: bool,
     /// An empty directory to build the root on.
     pub site: PathBuf,
-    /// What it must not be shown, whatever a path has come to lead to.
-    pub private: Vec<PathBuf>,
 }
 
 /// All that a child starts with.
@@ -76,18 +74,22 @@ pub(crate) struct Started {
 }
 
 impl Jail {
-    /// `paths` are those of its granted paths that this process is to see.
+    /// `paths` are those of its granted paths that this process is to see, and `private` is what
+    /// it must not be shown.
     pub(crate) fn start(
         &self,
         descriptors: &Descriptors<'_>,
         paths: &[PathBuf],
+        private: &[PathBuf],
     ) -> Result<Started, Error> {
+        // A path may have come to lead elsewhere since the config was checked.
+        check_host_paths(self, paths, private)?;
         self.home.as_ref().map_or(Ok(()), Storage::restore)?;
         let temporary = self
             .temporary_storage()
             .map(Storage::temporary)
             .transpose()?;
-        let view = View::new(self, paths, temporary.as_ref())?;
+        let view = View::new(self, paths, private, temporary.as_ref())?;
         let steps = |launcher: &mut Launcher| self.enter(&view, descriptors, launcher).map(drop);
         let mut namespaces = self.walls.namespaces;
         if self.has_hosts_network() {

@@ -64,6 +64,7 @@ impl View {
     pub(super) fn new(
         jail: &Jail,
         paths: &[PathBuf],
+        private: &[PathBuf],
         temporary: Option<&Temporary>,
     ) -> Result<Self, Error> {
         let mut view = Self {
@@ -97,7 +98,7 @@ impl View {
                 }
             }
             Some(Reach::Unix(socket)) => {
-                let (host, inside) = server::directory(socket, &jail.program, &jail.private)?;
+                let (host, inside) = server::directory(socket, &jail.program, private)?;
                 view.add(&host, inside, Access::List);
             }
             None => {}
@@ -241,7 +242,11 @@ fn c_string(text: OsString) -> Result<CString, Error> {
 }
 
 /// A granted path may show nothing in `private`, and may hide nothing that the jail needs.
-pub(crate) fn check_host_paths(jail: &Jail, private: &[PathBuf]) -> Result<(), Error> {
+pub(crate) fn check_host_paths(
+    jail: &Jail,
+    paths: &[PathBuf],
+    private: &[PathBuf],
+) -> Result<(), Error> {
     let (refusal, help) = match (jail.member.role, &jail.launch.program) {
         (Role::Publisher, _) => (
             "the templates cannot be in",
@@ -256,7 +261,7 @@ pub(crate) fn check_host_paths(jail: &Jail, private: &[PathBuf]) -> Result<(), E
             "grant only the files that the service reads; to share files between services, use a [directory]",
         ),
     };
-    jail.launch.grants.paths.iter().try_for_each(|path| {
+    paths.iter().try_for_each(|path| {
         let shown = path.display();
         let resolved = path.canonicalize().step(format_args!("find {shown}"))?;
         overlap([path, &resolved], &jail.program, private).map_or(Ok(()), |other| {

@@ -149,13 +149,16 @@ impl Supervisor<'_> {
         }
 
         let (member, edition) = (&process.peer.member, &process.edition);
-        let try_later = matches!(member.role, Role::Proxy | Role::Migrator)
-            && status.code() == Some(EXIT_TRY_LATER.into());
+        let is_built_in = edition.jail.launch.program.is_none();
+        let try_later = is_built_in && status.code() == Some(EXIT_TRY_LATER.into());
         let is_refusal = member.role == Role::Publisher
             && !edition.record.borrow().was_ready
             && status.code() == Some(1);
         let what = match &process.killed_because {
             Some(because) => format!("{member} was killed because {because}"),
+            None if try_later && member.role == Role::Service => {
+                format!("{member} needs a new process to see its directory")
+            }
             None if try_later => format!("{member} cannot use its database yet ({status})"),
             None if is_refusal => format!("{member} refused the templates"),
             None => format!("{member} exited ({status})"),
@@ -215,28 +218,32 @@ impl Supervisor<'_> {
         };
         let mut record = edition.record.borrow_mut();
         let (cause, help) = what.split_at(what.find('\n').unwrap_or(what.len()));
-        let (delay, text) =
-            match record
-                .restarts
-                .on_exit(lifetime, slot.plan.workers, member.role == Role::Service)
-            {
-                Verdict::RestartAfter(Duration::ZERO) => {
-                    (Duration::ZERO, format!("{cause}; starting it again"))
-                }
-                Verdict::RestartAfter(delay) => {
-                    (delay, format!("{cause}; starting it again in {delay:?}"))
-                }
-                Verdict::Broken => {
-                    record.is_broken = true;
-                    (
-                        RETRY_BROKEN,
-                        format!(
-                            "{cause}; it is broken, and will be tried again in {RETRY_BROKEN:?}"
-                        ),
-                    )
-                }
-            };
+        let is_service = member.role == Role::Service;
+        let may_break = is_service && edition.jail.launch.program.is_some();
+        let (delay, text) = match record
+            .restarts
+            .on_exit(lifetime, slot.plan.workers, may_break)
+        {
+            Verdict::RestartAfter(Duration::ZERO) => {
+                (Duration::ZERO, format!("{cause}; starting it again"))
+            }
+            Verdict::RestartAfter(delay) => {
+                (delay, format!("{cause}; starting it again in {delay:?}"))
+            }
+            Verdict::Broken => {
+                record.is_broken = true;
+                (
+                    RETRY_BROKEN,
+                    format!("{cause}; it is broken, and will be tried again in {RETRY_BROKEN:?}"),
+                )
+            }
+        };
         record.rests_until = Some(Instant::now() + delay);
+        if is_service && try_later {
+            // Its directory was replaced, as a build does.
+            self.note(Level::Info, text);
+            return;
+        }
         record.failures = record.failures.saturating_add(1);
         let text = text + help;
         record.last_failure = Some(what);
