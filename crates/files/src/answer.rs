@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use casemate_route::{Route, Table};
+use casemate_wire::accept::names_html;
 use casemate_wire::control::DIRECTORY_PREFIX;
 use casemate_wire::publish::ErrorPages;
 
@@ -13,17 +14,24 @@ use crate::conditions::{self, Verdict, Version};
 use crate::directory::{Directory, Found, Miss};
 use crate::file::File;
 use crate::name::{self, Name};
-use crate::request::{Request, weight};
+use crate::request::Request;
 use crate::response::{Body, Response, Status};
 use crate::{Root, Settings, coding, media};
 
 pub(crate) struct Site {
     directory: Directory,
-    /// How many segments each route matches.
-    depths: Table<usize>,
+    routes: Table<Start>,
     index: Name,
     fallback: Option<Name>,
     pub settings: Settings,
+}
+
+/// Where a route leaves off.
+struct Start {
+    /// How many segments it matches.
+    depth: usize,
+    /// The file that it ends in, as `/robots.txt` does. It then serves nothing else.
+    file: Option<Name>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,12 +54,15 @@ impl Site {
                 .ok_or_else(|| invalid("directory", name))?
                 .into(),
         };
-        let mut depths = Table::default();
+        let mut routes = Table::default();
         for text in &settings.routes {
             let route: Route = text.parse().map_err(|_| invalid("routes", text))?;
             let depth = route.depth();
+            let file = (text.trim().rsplit('/').next())
+                .and_then(|last| Name::requested(last, 0))
+                .filter(|last| last.extension().and_then(media::known).is_some());
             // Routes that tie are equally deep.
-            let _ = depths.insert(route, depth);
+            let _ = routes.insert(route, Start { depth, file });
         }
         let mut values = settings.cache_control.values();
         if let Some(value) = values.find(|value| value.contains(['\r', '\n', '\0'])) {
@@ -60,7 +71,7 @@ impl Site {
         let name = |key, text: &str| Name::configured(text).ok_or_else(|| invalid(key, text));
         Ok(Self {
             directory: Directory::open(&path).map_err(|error| SettingsError::Root(path, error))?,
-            depths,
+            routes,
             index: name("index", &settings.index)?,
             fallback: (settings.fallback.as_deref())
                 .map(|text| name("fallback", text))
@@ -115,12 +126,12 @@ impl Inquiry<'_> {
             let refusal = self.plain(Status::MethodNotAllowed);
             return Ok(refusal.with("allow", "GET, HEAD"));
         }
-        let depth = self.site.depths.find(method, host, path).ok();
-        let Some((name, &depth)) = depth.and_then(|at| Some((Name::requested(path, *at)?, at)))
+        let start = self.site.routes.find(method, host, path).ok();
+        let Some((name, start)) = start.and_then(|at| Some((Name::requested(path, at.depth)?, at)))
         else {
             return Ok(self.plain(Status::NotFound));
         };
-        let miss = match self.own(&name, depth) {
+        let miss = match self.own(&name, start) {
             Ok(response) => return Ok(response),
             Err(miss) => miss,
         };
@@ -129,7 +140,9 @@ impl Inquiry<'_> {
         }
         let miss = match &self.site.fallback {
             Some(fallback)
-                if matches!(miss, Miss::Absent | Miss::Directory) && self.is_page(&name) =>
+                if matches!(miss, Miss::Absent | Miss::Directory)
+                    && start.file.is_none()
+                    && self.is_page(&name) =>
             {
                 match self.find(fallback) {
                     // It stands in for any name, which may soon be a file's, so no cache may keep it.
@@ -151,18 +164,24 @@ impl Inquiry<'_> {
     }
 
     /// The file that the request names, or its directory's index.
-    fn own(&self, name: &Name, depth: usize) -> Result<Response, Miss> {
+    fn own(&self, name: &Name, start: &Start) -> Result<Response, Miss> {
         let Request { path, query, .. } = *self.request;
         let serve = |name: &Name| {
             let (file, cache_control) = (self.find(name)?, self.site.cache_control(name));
             Ok(self.serve(name, file, cache_control, "Accept-Encoding"))
         };
+        if let Some(file) = &start.file {
+            return match name.is_root() && !path.ends_with('/') {
+                true => serve(file),
+                false => Err(Miss::Absent),
+            };
+        }
         if path.ends_with('/') {
             return serve(&name.join(&self.site.index));
         }
         let file = match name.is_root() {
-            // A route such as `/favicon.ico` leaves no name but its own.
-            true => Name::requested(path, depth.saturating_sub(1))
+            // With an unknown extension, as in `/v1.2`, a route is a file's only if there is one.
+            true => Name::requested(path, start.depth.saturating_sub(1))
                 .filter(|own| own.extension().is_some())
                 .and_then(|own| Some(serve(&own)).filter(|it| !matches!(it, Err(Miss::Absent))))
                 .unwrap_or(Err(Miss::Directory)),
@@ -179,12 +198,7 @@ impl Inquiry<'_> {
     /// Whether the client means a page of the app, and not a script or an image that is missing.
     fn is_page(&self, name: &Name) -> bool {
         let accept = self.request.fields.accept.as_deref().unwrap_or(b"*/*");
-        let names_html = weight(accept, "text/html").is_some_and(|weight| weight > 0);
-        match name.extension().map(media::known) {
-            None => names_html || accept == b"*/*",
-            Some(None | Some("text/html")) => names_html,
-            Some(Some(_)) => false,
-        }
+        names_html(accept) || (accept == b"*/*" && name.extension().is_none())
     }
 
     fn serve(

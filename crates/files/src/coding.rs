@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::request::weight;
+use casemate_wire::accept::weight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Coding {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
+use casemate_wire::accept::members;
 use http_range_header::{RangeUnsatisfiableError, parse_range_header};
 
-use crate::request::{Field, Fields, Request, members};
+use crate::request::{Field, Fields, Request};
 
 /// What a request's conditions are held against.
 pub(crate) struct Version<'a> {

@@ -51,27 +51,3 @@ impl<'a> FromIterator<(&'a [u8], &'a [u8])> for Fields<'a> {
         fields
     }
 }
-
-/// The members of a list.
-pub(crate) fn members(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
-}
-
-/// The weight, in thousandths, that a list such as `Accept-Encoding` gives to exactly this name.
-pub(crate) fn weight(list: &[u8], name: &str) -> Option<u16> {
-    members(list).find_map(|member| {
-        let mut parts = member.split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
-        if !parts.next()?.eq_ignore_ascii_case(name.as_bytes()) {
-            return None;
-        }
-        let stated = parts.find_map(|part| part.strip_prefix(b"q=").or(part.strip_prefix(b"Q=")));
-        Some(stated.map_or(1000, |text| thousandths(text).unwrap_or(0)))
-    })
-}
-
-fn thousandths(text: &[u8]) -> Option<u16> {
-    let value: f32 = str::from_utf8(text).ok()?.parse().ok()?;
-    (0.0..=1.0)
-        .contains(&value)
-        .then_some((value * 1000.0).round() as u16)
-}

@@ -11,7 +11,9 @@
 //!   tokio), `socket` (readiness), `system` (the unsafe calls).
 //! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], [`publish`], and the
 //!   [`Context`] that requests and calls carry. [`identity`] is a part of their settings.
+//! - [`accept`] tells which clients get the error pages in a publication.
 
+pub mod accept;
 pub mod admin;
 mod channel;
 mod codec;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::accept::names_html;
 use crate::{MAX_FRAME, Message};
 
 /// One peer's whole share of one version of the templates.
@@ -29,11 +30,23 @@ pub struct ErrorPages(pub BTreeMap<u16, String>);
 impl ErrorPages {
     /// Only a client that names HTML in its `Accept` field, as a browser does, gets a page.
     pub fn find(&self, status: u16, accept: &[u8]) -> Option<&str> {
-        const HTML: &[u8] = b"text/html";
         let page = self.0.get(&status)?;
-        let mut words = accept.windows(HTML.len());
-        words
-            .any(|word| word.eq_ignore_ascii_case(HTML))
-            .then_some(page)
+        names_html(accept).then_some(page)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_page_is_for_a_client_that_accepts_html_by_name() {
+        let pages = ErrorPages([(404, "page".to_owned())].into());
+        for accept in ["text/html", "image/png, TEXT/HTML ; q=0.1, */*"] {
+            assert_eq!(pages.find(404, accept.as_bytes()), Some("page"));
+        }
+        for accept in ["", "*/*", "text/html;q=0, */*", "text/html-patch"] {
+            assert_eq!(pages.find(404, accept.as_bytes()), None, "{accept}");
+        }
     }
 }

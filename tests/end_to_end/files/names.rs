@@ -9,6 +9,7 @@ tests! {
     a_directory_is_its_index_and_is_never_listed,
     a_redirect_cannot_lead_to_another_host,
     the_matched_route_is_left_out_and_follows_a_reload,
+    a_route_that_names_a_file_serves_nothing_else,
     the_fallback_stands_in_for_pages_alone,
     a_browser_gets_the_sites_error_pages,
     it_serves_an_ordinary_user_from_a_path_with_spaces_and_accents,
@@ -118,6 +119,24 @@ fn the_matched_route_is_left_out_and_follows_a_reload() {
     assert_eq!(client.ask(get("/s/a.txt")).status, 404);
 }
 
+fn a_route_that_names_a_file_serves_nothing_else() {
+    let routes = r#""/robots.txt", "/three.js/", "/v/{version}""#;
+    let mut site = Site::new(&config("fallback = 'index.html'").replace("\"/static\"", routes));
+    site.write("public/a.txt", "hello");
+    site.write("public/index.html", "index");
+    site.run(&mut site.command());
+    let status = |target| get_with(&site, target, &[BROWSER]).status;
+    assert_eq!(status("/robots.txt"), 404);
+    site.write("public/robots.txt", "robots");
+    assert_eq!(site.get("/robots.txt").ok(), "robots");
+    for target in ["/robots.txt/", "/robots.txt/a.txt", "/robots.txt/page"] {
+        assert_eq!(status(target), 404, "{target}");
+    }
+    for target in ["/three.js/a.txt", "/v/next.js/a.txt"] {
+        assert_eq!(site.get(target).ok(), "hello");
+    }
+}
+
 fn the_fallback_stands_in_for_pages_alone() {
     let lines = "fallback = \"app.html\"\ncache_control = \"max-age=31536000, immutable\"";
     let mut site = Site::new(&config(lines));
@@ -129,7 +148,9 @@ fn the_fallback_stands_in_for_pages_alone() {
         ("/static/users", BROWSER),
         ("/static/users/7/", "Accept: */*"),
         ("/static/users/ada.lovelace", BROWSER),
+        ("/static/users/ada@example.com", BROWSER),
         ("/static/old.html", BROWSER),
+        ("/static/app.js", BROWSER),
     ] {
         let response = get_with(&site, target, &[accept]);
         assert_eq!(response.ok(), "app");
@@ -139,7 +160,7 @@ fn the_fallback_stands_in_for_pages_alone() {
     }
     for (target, accept) in [
         ("/static/app.js", "Accept: */*"),
-        ("/static/app.js", BROWSER),
+        ("/static/users/7", "Accept: text/html;q=0"),
         ("/static/avatar/7", "Accept: image/*,*/*;q=0.8"),
         ("/static/api/users", "Accept: application/json"),
         ("/static/.env", BROWSER),
