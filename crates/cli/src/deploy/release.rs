@@ -130,6 +130,9 @@ impl Release {
             for (file, reason) in &tree.left_out {
                 eprintln!("warning: {file:?} is left out: {reason}");
             }
+            if let Some(exposure) = tree.exposure(&local.root.value)? {
+                eprintln!("warning: {exposure}");
+            }
             let parcel = store.add(&local.name, &tree.files, TEXT)?;
             let table: Vec<_> = local.table.iter().map(String::as_str).collect();
             self.document.set(&table, local.key, &parcel)?;

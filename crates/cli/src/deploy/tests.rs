@@ -1,7 +1,7 @@
 //! Releases of sites on disk. `tests/deploy` runs and installs them.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::destination::Destination;
 use super::release::Release;
 use super::store::Store;
+use super::tree::{self, Kind};
 use crate::Result;
 use crate::arguments::SiteArguments;
 
@@ -128,6 +129,40 @@ fn trees_are_packed_whole_less_what_is_hidden_or_outside() {
             .unwrap()
             .contains("# kept")
     );
+}
+
+#[test]
+fn files_that_others_cannot_read_are_packed_with_a_warning() {
+    let place = Place::new();
+    let root = place.path("static");
+    let set_mode = |name: &str, mode| {
+        fs::set_permissions(root.join(name), fs::Permissions::from_mode(mode)).unwrap();
+    };
+    let warning = || {
+        tree::list(&root, Kind::Static)
+            .unwrap()
+            .exposure(&root)
+            .unwrap()
+    };
+    set_mode("", 0o755);
+    set_mode("index.html", 0o644);
+    assert_eq!(warning(), None);
+
+    set_mode("index.html", 0o600);
+    assert!(warning().unwrap().contains("read 1 file that"));
+    for name in ["d/a", "d/b", "d/c"] {
+        place.write(&format!("static/{name}"), "text");
+        set_mode(name, 0o644);
+    }
+    set_mode("d", 0o700);
+    let text = warning().unwrap();
+    assert!(text.contains("read 4 files that"), "{text}");
+    assert!(
+        text.contains(": \"d/a\", \"d/b\", \"d/c\", ...\n"),
+        "{text}"
+    );
+    let packed = static_root(&place.pack(None).unwrap());
+    assert_eq!(names_under(&packed), ["d/a", "d/b", "d/c", "index.html"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Lists a directory of templates or static files. Only what the site would use is listed, so an
 //! editor's litter and whatever a link leads to outside stay on the build machine.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
@@ -10,6 +11,9 @@ use crate::Result;
 
 /// The most files and directories in a tree. Links to directories can multiply them without end.
 const MAX_ENTRIES: usize = 1_000_000;
+
+/// How many files a warning names.
+const MAX_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -33,6 +37,33 @@ pub(super) struct Tree {
     pub files: Files,
     /// Each with the reason. Hidden files and backups are not among them.
     pub left_out: Vec<(PathBuf, &'static str)>,
+}
+
+impl Tree {
+    /// A release shows its files to everyone, even those that the checkout does not. They are
+    /// packed all the same, since under a strict umask that is every file.
+    pub(super) fn exposure(&self, root: &Path) -> Result<Option<String>> {
+        let root = fs::canonicalize(root)?;
+        let lacks = |path: &Path, bit| path.metadata().is_ok_and(|own| own.mode() & bit == 0);
+        let is_closed = |file: &Path| {
+            let mut way = (file.ancestors().skip(1)).take_while(|own| own.starts_with(&root));
+            lacks(file, 0o004) || way.any(|directory| lacks(directory, 0o001))
+        };
+        let closed = self.files.iter().filter(|(_, real)| is_closed(real));
+        let names: Vec<_> = closed.map(|(name, _)| format!("{name:?}")).collect();
+        let count = match names.len() {
+            0 => return Ok(None),
+            1 => "1 file".to_owned(),
+            count => format!("{count} files"),
+        };
+        let first = names[..names.len().min(MAX_NAMED)].join(", ");
+        let more = if names.len() > MAX_NAMED { ", ..." } else { "" };
+        Ok(Some(format!(
+            "the release lets everyone read {count} that others cannot read in {root:?}: \
+             {first}{more}\n\
+             help: move out what is private, and run `chmod -R a+rX` on the rest"
+        )))
+    }
 }
 
 pub(super) fn list(root: &Path, kind: Kind) -> Result<Tree> {
