@@ -1,11 +1,12 @@
 //! The end of a site, whether it is asked for or not.
 
-use crate::harness::{MEMBERS, PLAIN, Process, Signal, Site, WITH_DATABASE, post, tests};
+use crate::harness::{MEMBERS, PLAIN, Process, Signal, Site, WITH_DATABASE, post, request, tests};
 
 tests! {
     sigterm_finishes_a_request_in_flight_and_loses_no_log_line,
     sigint_finishes_a_request_in_flight_and_loses_no_log_line,
     a_stopped_process_does_not_keep_the_site_from_ending,
+    a_client_that_keeps_a_closed_websocket_does_not_spoil_the_stop,
     no_process_outlives_a_killed_launcher,
     a_services_own_child_dies_with_a_killed_launcher needs [Jails],
     a_services_own_child_dies_with_the_service needs [Jails],
@@ -60,6 +61,30 @@ fn a_stopped_process_does_not_keep_the_site_from_ending() {
     site.wait_for_output("service.a was killed because it did not stop in time");
     assert!(site.wait_for_exit().success());
     assert!(service.has_exited());
+}
+
+fn a_client_that_keeps_a_closed_websocket_does_not_spoil_the_stop() {
+    const CLOSE: u8 = 0x88;
+    let mut site = Site::start(PLAIN);
+    let mut idle = site.connect();
+    idle.ask(post("/b/print", "printed")).ok();
+    let mut client = site.connect();
+    let fields = [
+        "Connection: Upgrade",
+        "Upgrade: websocket",
+        "Sec-WebSocket-Version: 13",
+        "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==",
+    ];
+    client.send(request("GET", "/a/websocket", &fields));
+    assert_eq!(client.head().status, 101);
+
+    site.launcher().signal(Signal::TERM);
+    // This shows that the stop is under way.
+    idle.expect_close();
+    client.send([CLOSE, 0x80, 0, 0, 0, 0]);
+    assert_eq!(client.bytes(1), [CLOSE]);
+    site.expect_clean_exit();
+    drop(client);
 }
 
 fn no_process_outlives_a_killed_launcher() {

@@ -8,13 +8,17 @@ use std::time::Duration;
 
 use casemate_wire::{RequestId, Socket};
 use rustix::net::{SendFlags, Shutdown, shutdown};
+use tokio::sync::watch;
 
 use crate::tally::Share;
 
-/// How long a closed connection's late bytes are read and dropped.
-const LINGER: Duration = Duration::from_secs(5);
-/// How many times that, at most, while the client is still taking its last response.
-const LINGER_ROUNDS: usize = 12;
+/// A closed connection's late bytes are read and dropped in rounds of this length.
+const LINGER_ROUND: Duration = Duration::from_secs(1);
+/// A dispatcher that is stopping does without these, or a client that merely kept its socket open
+/// would have it killed.
+const USUAL_ROUNDS: usize = 5;
+/// The limit while the client is still taking its last response.
+const MAX_ROUNDS: usize = 60;
 
 pub(crate) struct Client {
     pub socket: Socket,
@@ -23,6 +27,8 @@ pub(crate) struct Client {
     pub request: RequestId,
     /// Read from the socket, and not yet given to a service.
     pub unread: Vec<u8>,
+    /// Whether the dispatcher is stopping.
+    pub stopping: watch::Receiver<bool>,
     pub _seat: Share,
 }
 
@@ -62,13 +68,15 @@ impl Client {
     /// socket reset the connection, and the client would lose the rest of the last response.
     pub(crate) async fn linger(mut self) {
         let _ = shutdown(&self.socket, Shutdown::Write);
-        for _ in 0..LINGER_ROUNDS {
+        for round in 1..=MAX_ROUNDS {
             let discard = async {
                 while self.read().await {
                     self.unread = Vec::new();
                 }
             };
-            if tokio::time::timeout(LINGER, discard).await.is_ok() || !self.socket.has_unsent() {
+            let has_closed = tokio::time::timeout(LINGER_ROUND, discard).await.is_ok();
+            let is_late = round >= USUAL_ROUNDS || *self.stopping.borrow();
+            if has_closed || (is_late && !self.socket.has_unsent()) {
                 break;
             }
         }

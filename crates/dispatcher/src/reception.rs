@@ -106,6 +106,7 @@ impl Reception {
                 sequence: 0,
             },
             unread: Vec::new(),
+            stopping: self.stopping.subscribe(),
             _seat: self.connections.add(1),
         };
         // The listener defers each connection until it has sent something, so the head is usually
