@@ -109,12 +109,8 @@ impl Converter<'_> {
                 Json::Array(items.collect::<Result<_>>()?)
             }
             Content::Table(entries) => {
-                // Beside other keys, `secret` is a key like any other.
-                if let [(key, name)] = &entries[..]
-                    && key == "secret"
-                    && let Content::Text(text) = &name.content
-                {
-                    (self.on_secret)(text, &name.location)?;
+                if let Some((name, location)) = node.secret() {
+                    (self.on_secret)(name, location)?;
                 }
                 self.object(entries, depth)?
             }

@@ -14,6 +14,8 @@ use crate::walk::Value;
 /// Timers tick in milliseconds, and a wait of over a day is a slip, such as `M` (months) for `m`.
 const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
 
+const SIZE_UNITS: [&str; 9] = ["B", "KB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB"];
+
 pub(crate) const USE_SLASHES: &str =
     "separate the parts of a path with `/`, as in \"db/procedures\"";
 
@@ -58,10 +60,12 @@ pub(crate) fn size(value: Value<'_>, range: RangeInclusive<u64>) -> Result<u64> 
         Content::Integer(number) => number.and_then(|number| number.try_into().ok()),
         _ => {
             let text = value.text()?;
+            let refuse = |help| value.error(format!("{} is not a size", quote(text)), help);
             let ByteSize(bytes) = text.trim().parse().map_err(|_| {
                 let help = "write a number and a unit, such as \"512KiB\", \"10MB\" or \"1.5GB\"";
-                value.error(format!("{} is not a size", quote(text)), help)
+                refuse(help.to_owned())
             })?;
+            check_size_unit(text.trim()).map_err(refuse)?;
             Some(bytes)
         }
     };
@@ -73,6 +77,25 @@ pub(crate) fn size(value: Value<'_>, range: RangeInclusive<u64>) -> Result<u64> 
         );
         value.error(cause, value.like_the_example())
     })
+}
+
+/// `ByteSize` takes more spellings, such as `M` and `Mb`, that mean other things elsewhere.
+fn check_size_unit(size: &str) -> std::result::Result<(), String> {
+    let number = size.trim_end_matches(char::is_alphabetic);
+    let unit = &size[number.len()..];
+    if unit.is_empty() || SIZE_UNITS.contains(&unit) {
+        return Ok(());
+    }
+    let in_full = format!("{}B", unit.trim_end_matches(['b', 'B']));
+    Err(
+        match SIZE_UNITS
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(&in_full))
+        {
+            Some(known) => format!("write {}", quote(&format!("{number}{known}"))),
+            None => format!("use one of the units {}", SIZE_UNITS.join(", ")),
+        },
+    )
 }
 
 /// A path, made absolute against the config's `directory`.

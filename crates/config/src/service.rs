@@ -132,10 +132,6 @@ pub(crate) fn read_all(
 
     let (mut services, mut waits) = (Vec::new(), Vec::new());
     for (name, value) in &tables {
-        if &**name == "pubd" {
-            let cause = "`casemate publish` would take a service called `pubd` for Casemate's own";
-            return Err(value.error(cause, "give it another name"));
-        }
         let mut table = value.table(KEYS)?;
         let after = table.list("after", awaited)?;
         let routes = table.list("routes", routes::read)?;

@@ -106,7 +106,7 @@ impl Node {
                 }
             }
         }
-        self.merge(overlay);
+        self.merge(overlay, &[]);
     }
 
     fn get(&self, key: &str) -> Option<&Self> {
@@ -131,15 +131,30 @@ impl Node {
         }
     }
 
+    /// The NAME of `{ secret = "NAME" }`, and its line. Beside other keys, `secret` is like any other.
+    pub(crate) fn secret(&self) -> Option<(&str, &Location)> {
+        if let Content::Table(entries) = &self.content
+            && let [(key, name)] = &entries[..]
+            && key == "secret"
+            && let Content::Text(text) = &name.content
+        {
+            return Some((text, &name.location));
+        }
+        None
+    }
+
     /// Tables merge by key, with new keys last. Any other value replaces this one.
-    fn merge(&mut self, overlay: Self) {
+    fn merge(&mut self, overlay: Self, path: &[&str]) {
+        // A setting that names a secret is one value: with more keys it would be a plain table.
+        let is_secret = matches!(path, ["service", _, "settings", _, ..])
+            && (self.secret().is_some() || overlay.secret().is_some());
         match (&mut self.content, overlay.content) {
-            (Content::Table(entries), Content::Table(changes)) => {
+            (Content::Table(entries), Content::Table(changes)) if !is_secret => {
                 let keys = entries.iter().map(|(key, _)| key.clone());
                 let places: HashMap<_, usize> = keys.zip(0..).collect();
                 for (key, change) in changes {
                     match places.get(&key) {
-                        Some(&place) => entries[place].1.merge(change),
+                        Some(&place) => entries[place].1.merge(change, &[path, &[&key]].concat()),
                         None => entries.push((key, change)),
                     }
                 }

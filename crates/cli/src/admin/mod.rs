@@ -19,7 +19,6 @@ use std::path::Path;
 
 use casemate_monitor::Request;
 use casemate_wire::admin::Answer;
-use casemate_wire::control::{Member, Role};
 
 use crate::arguments::{AdminCommand, Named, SiteArguments};
 use crate::{Result, site};
@@ -35,7 +34,7 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
         AdminCommand::Logs(logs) if logs.reopen => change::make(state, &Request::ReopenLogs),
         AdminCommand::Logs(logs) => logs::show(arguments, state, &logs),
         AdminCommand::Reload => reload_at(state),
-        AdminCommand::Publish => publish_at(state),
+        AdminCommand::Publish => change::make(state, &Request::Publish),
         AdminCommand::Restart(Named { name }) => change::make(state, &Request::Restart { name }),
         AdminCommand::Stop(Named { name }) => change::make(state, &Request::Stop { name }),
         AdminCommand::Start(Named { name }) => change::make(state, &Request::Start { name }),
@@ -45,20 +44,6 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
 /// Returns once the reload has taken effect, and prints what it did.
 pub(crate) fn reload_at(state_directory: &Path) -> Result<()> {
     change::make(state_directory, &Request::Reload)
-}
-
-/// A new pubd checks the templates beside the old one. Returns once every user has switched.
-fn publish_at(state_directory: &Path) -> Result<()> {
-    let pubd = Member::new(Role::Publisher, "");
-    let status = AdminSocket::connect(state_directory)?.status()?;
-    if !status.members.iter().any(|own| own.member == pubd) {
-        return Err("the running site has no templates to publish\n\
-             help: list some in `templates` under [service.NAME], or add [error_pages], and run \
-             `casemate reload`; static files are served as they are, and need no publishing"
-            .into());
-    }
-    let name = pubd.to_string();
-    change::make(state_directory, &Request::Restart { name })
 }
 
 /// Prints nothing: for `dev`, on whose terminal the site speaks for itself.

@@ -99,12 +99,18 @@ fn every_key_has_a_default_and_pubd_is_there_only_if_it_is_needed() {
 }
 
 #[test]
+fn a_service_may_be_called_pubd() {
+    let text = service_with("package = 'a'\n[service.pubd]\npackage = 'b'");
+    assert_eq!(load_with(text, None).unwrap().services.len(), 2);
+}
+
+#[test]
 fn a_size_is_read_as_people_write_it() {
     let start = "package = 'a'\nroutes = ['/']";
     for (text, bytes) in [
         ("'2MiB'", 2 << 20),
         ("'512 KB'", 512_000),
-        ("'1.5gb'", 1_500_000_000),
+        ("'1.5GB'", 1_500_000_000),
         ("' 10 B '", 10),
         ("1_024", 1024),
         ("0", 0),
@@ -120,8 +126,12 @@ fn a_size_is_read_as_people_write_it() {
             ("body_limit = '1,5GB'", "is not a size"),
             ("body_limit = 'unlimited'", "is not a size"),
             ("body_limit = '-1MB'", "is not a size"),
+            ("body_limit = '2M'", "2MB"),
+            ("body_limit = '10 Mb'", "10 MB"),
+            ("body_limit = '1.5gi'", "1.5GiB"),
+            ("body_limit = '0.001PB'", "one of the units B, KB"),
             ("body_limit = -1", "must be from 0 to"),
-            ("body_limit = '99999999999 EB'", "must be from 0 to"),
+            ("body_limit = '99999999999 TB'", "must be from 0 to"),
             ("body_limit = 1.5", "not a decimal number"),
             ("request_timeout = 30", "needs a unit"),
             ("stall_timeout = '0s'", "must be from"),
@@ -154,7 +164,6 @@ fn a_template_is_named_from_inside_its_tree() {
             ("[error_pages]\ndefault = 'errors/'", "is a directory"),
             ("[dev]\nprofile = '--offline'", "not a cargo profile"),
             ("[dev]\nprofile = 'debug'", "\"dev\""),
-            ("[service.pubd]", "another name"),
         ],
     );
 }

@@ -86,6 +86,21 @@ fn naming_a_secret_at_any_depth_grants_it() {
 }
 
 #[test]
+fn an_overlay_never_merges_a_secret_with_a_table() {
+    let (secret, table) = ("a.b = { secret = 'key' }", "a.b = { id = 1 }");
+    for (own, change, json, granted) in [
+        (table, secret, r#"{"a":{"b":{"secret":"key"}}}"#, 1),
+        (secret, table, r#"{"a":{"b":{"id":1}}}"#, 0),
+        ("a = 1", "secret = 'key'", r#"{"a":1,"secret":"key"}"#, 0),
+    ] {
+        let text = service_with(&format!("{START}\n{own}"));
+        let config = load_with(text, Some(&format!("service.a.settings.{change}"))).unwrap();
+        assert_eq!(config.services[0].settings.json, json);
+        assert_eq!(secrets(&config).len(), granted);
+    }
+}
+
+#[test]
 fn a_secret_in_settings_is_under_custody_and_the_limit() {
     let error = with("a.secret = 'key'\n[identity]\nissuer = 'a'\nkey = 'key'").unwrap_err();
     assert!(error.contains("it is the identity key"), "{error}");
