@@ -14,7 +14,7 @@ use crate::{Result, instance};
 /// cheap to clone.
 ///
 /// In a type for [`settings`](crate::settings()), it is read from `{ secret = "NAME" }`: as text for
-/// `Secret` and `Secret<String>`, and exactly for `Secret<[u8]>` and `Secret<Vec<u8>>`. It cannot be
+/// `Secret`, like [`secret`], and exactly for `Secret<[u8]>`, like [`secret_bytes`]. It cannot be
 /// deserialized from anything else, or anywhere else.
 pub struct Secret<T: ?Sized = str>(Arc<T>);
 
@@ -121,24 +121,10 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
-impl<'de> Deserialize<'de> for Secret<String> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserialize(deserializer, text).map(|text| Self(Arc::new(text.expose().to_owned())))
-    }
-}
-
 impl<'de> Deserialize<'de> for Secret<[u8]> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserialize(deserializer, |settings, name| {
             Ok(Self(bytes(settings, name)?.into()))
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for Secret<Vec<u8>> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserialize(deserializer, |settings, name| {
-            Ok(Self(Arc::new(bytes(settings, name)?.to_vec())))
         })
     }
 }

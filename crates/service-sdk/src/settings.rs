@@ -18,7 +18,7 @@ use crate::{Result, instance, secret};
 /// #[serde(deny_unknown_fields)]
 /// struct Settings {
 ///     page_size: u32,
-///     stripe_key: casemate::Secret<String>,
+///     stripe_key: casemate::Secret,
 /// }
 ///
 /// # fn main() -> casemate::Result<()> {
@@ -56,7 +56,7 @@ impl Unfit {
         table: &Json,
         error: &serde_path_to_error::Error<serde_json::Error>,
     ) -> Self {
-        let (path, cause) = (error.path(), error.inner().to_string());
+        let (path, cause) = (error.path(), without_value(error.inner().to_string()));
         let heading = format!("[service.{}.settings]", service.name);
         let names_secret = find(table, path).is_some_and(|value| secret::named(value).is_some());
         let help = if let Some(field) = cause.strip_prefix("missing field `") {
@@ -64,7 +64,7 @@ impl Unfit {
             let parent = if is_top(path) { "" } else { &path.to_string() };
             format!("add `{parent}{dot}{field} under {heading}")
         } else if names_secret && cause.starts_with("invalid type") {
-            "a field that takes a secret must have the type `casemate::Secret<String>`".to_owned()
+            "give a field that takes a secret the type `casemate::Secret`".to_owned()
         } else {
             format!("correct it under {heading}")
         };
@@ -78,6 +78,26 @@ impl Unfit {
             location: service.own.location.clone(),
             help,
         }
+    }
+}
+
+/// serde quotes what it found, but a setting may be private, and errors end up in journals.
+fn without_value(cause: String) -> String {
+    const KINDS: [&str; 4] = [
+        "invalid type",
+        "invalid value",
+        "invalid length",
+        "unknown variant",
+    ];
+    let Some(kind) = KINDS.into_iter().find(|kind| cause.starts_with(kind)) else {
+        return cause;
+    };
+    // From the end, since the value may hold these words too.
+    match cause.rsplit_once(", expected ") {
+        Some((_, expected)) if !expected.ends_with("there are no variants") => {
+            format!("{kind}, expected {expected}")
+        }
+        _ => kind.to_owned(),
     }
 }
 
@@ -106,9 +126,17 @@ mod tests {
     struct Shop {
         page_size: u8,
         title: String,
-        text: Option<Secret<String>>,
+        text: Option<Secret>,
         bytes: Option<Secret<[u8]>>,
         mail: Vec<Mail>,
+        letter: char,
+        pair: (u8, u8),
+        mode: Option<Mode>,
+    }
+
+    #[derive(Debug, Deserialize)]
+    enum Mode {
+        Live,
     }
 
     #[derive(Debug, Deserialize)]
@@ -156,13 +184,37 @@ mod tests {
             (r#"{"bytes": ["hunter2"]}"#, "`bytes`", "{ secret ="),
             (r#"{"text": {"secret": "raw"}}"#, "`text`", "not UTF-8"),
             (r#"{"text": {"secret": "other"}}"#, "`text`", "not granted"),
-            (r#"{"title": {"secret": "key"}}"#, "`title`", "::Secret<"),
+            (r#"{"title": {"secret": "key"}}"#, "`title`", "::Secret`"),
         ] {
             let error = read(json).unwrap_err().to_string();
             for part in [key, hint, "\n  --> casemate.toml:9\nhelp: "] {
                 assert!(error.contains(part), "{error}");
             }
             assert!(!error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_says_what_was_expected_and_not_what_was_found() {
+        for (key, value, cause) in [
+            ("page_size", r#""hunter2""#, "invalid type, expected u8"),
+            (
+                "page_size",
+                r#""a, expected b""#,
+                "invalid type, expected u8",
+            ),
+            ("page_size", "300", "invalid value, expected u8"),
+            (
+                "letter",
+                r#""hunter2""#,
+                "invalid value, expected a character",
+            ),
+            ("pair", "[1]", "invalid length, expected a tuple of size 2"),
+            ("mode", r#""hunter2""#, "unknown variant, expected `Live`"),
+        ] {
+            let error = read(&format!(r#"{{"{key}": {value}}}"#)).unwrap_err();
+            let expected = format!("cannot read the setting `{key}` of service `shop`: {cause}");
+            assert_eq!(error.to_string().lines().next(), Some(&*expected));
         }
     }
 

@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use axum::body::HttpBody;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::response::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
@@ -70,6 +70,11 @@ impl Response {
         let value = str::from_utf8(self.head.headers.get(name)?.as_bytes());
         let not_text = |_| format!("the header `{name}` is not UTF-8\nhelp: percent-encode it");
         Some(or_panic(value.map_err(not_text)))
+    }
+
+    /// Every header, with all the values of one that is repeated, such as `Set-Cookie`.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.head.headers
     }
 
     /// The body.

@@ -19,7 +19,7 @@ casemate::procedures!(pub(crate) mod db = "tests/testing/site/db/procedures");
 #[derive(Deserialize)]
 struct Settings {
     page_size: u32,
-    stripe: Secret<String>,
+    stripe: Secret,
 }
 
 pub(crate) fn app() -> Router {

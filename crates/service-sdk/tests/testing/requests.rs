@@ -15,6 +15,7 @@ fn a_form_is_encoded_and_a_redirect_is_not_followed() {
     let response = notes.post_form("/notes", &[("text", text)]);
     assert_eq!(response.status(), 303);
     assert_eq!(response.header("Location"), Some("/notes"));
+    assert_eq!(response.headers()["location"], "/notes");
     assert_eq!(response.header("absent"), None);
     assert_eq!(notes.get("/notes").bytes(), text.as_bytes());
 }

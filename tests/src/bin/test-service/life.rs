@@ -19,7 +19,7 @@ pub(crate) struct Settings {
     /// It has no routes, and only starts up.
     pub is_job: bool,
     page_size: u8,
-    key: Option<Secret<String>>,
+    key: Option<Secret>,
     /// The start-up step adds this note, and a shutdown step adds the next.
     note: Option<i64>,
     /// The start-up step renders this template.
