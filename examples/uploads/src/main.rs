@@ -5,11 +5,9 @@
 //!
 //! Anyone may upload, until the disk is full. On a public site, take an `Identity` first.
 
-mod overhead;
-
 use std::collections::BTreeSet;
 
-use casemate::axum::extract::{FromRequest, Multipart, Request, multipart::Field};
+use casemate::axum::extract::{Multipart, multipart::Field};
 use casemate::axum::response::{Html, Redirect};
 use casemate::axum::{Router, http::StatusCode, routing::get};
 use casemate::{Error, Result, Templates, context, types::Timestamp};
@@ -17,18 +15,12 @@ use tempfile::{NamedTempFile, TempPath};
 use tokio::{fs, io::AsyncWriteExt};
 use tower_http::csrf::CsrfLayer;
 
-use overhead::Overhead;
-
 /// The most files in one upload, and on the page.
 const MAX_FILES: usize = 50;
 /// In bytes. The file system takes 255.
 const MAX_NAME: usize = 200;
 
-async fn upload(request: Request) -> Result<Redirect> {
-    let overhead = Overhead::default();
-    let request = request.map(|body| overhead.clone().limit(body));
-    let mut form = Multipart::from_request(request, &()).await?;
-
+async fn upload(mut form: Multipart) -> Result<Redirect> {
     let mut received = Vec::new();
     while let Some(field) = form.next_field().await? {
         // An input with no file chosen is sent too.
@@ -40,7 +32,7 @@ async fn upload(request: Request) -> Result<Redirect> {
             return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, message));
         }
         let name = safe_name(field.file_name().unwrap_or("unnamed"));
-        received.push((name, receive(field, &overhead).await?));
+        received.push((name, receive(field).await?));
     }
 
     let directory = casemate::directory("uploads")?;
@@ -53,11 +45,10 @@ async fn upload(request: Request) -> Result<Redirect> {
 }
 
 /// A temporary file is deleted when it is dropped, so a broken upload leaves nothing.
-async fn receive(mut field: Field<'_>, overhead: &Overhead) -> Result<TempPath> {
+async fn receive(mut field: Field<'_>) -> Result<TempPath> {
     let (file, path) = NamedTempFile::new()?.into_parts();
     let mut file = fs::File::from_std(file);
     while let Some(chunk) = field.chunk().await? {
-        overhead.discount(&chunk);
         file.write_all(&chunk).await?;
     }
     // Only `flush` tells whether the last write failed.

@@ -51,10 +51,9 @@ fn a_broken_upload_leaves_nothing() {
 fn only_the_content_of_files_may_be_large() {
     let uploads = uploads();
     let large = "x".repeat(9 << 20);
-    let no_file = part("", &large) + END;
-    assert_eq!(post(&uploads, no_file).status(), 400);
+    let long_name = part(&large[..70_000], "x") + END;
+    assert_eq!(post(&uploads, long_name).status(), 400);
 
-    // The parser reads furthest ahead when small files come first.
     let files = part("small", "x").repeat(49) + &part("large", &large) + END;
     assert_eq!(post(&uploads, files).status(), 303);
     assert!(kept(&uploads).contains(&large));

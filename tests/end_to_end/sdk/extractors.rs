@@ -2,13 +2,14 @@
 
 use std::fs;
 
-use super::{LAST, MULTIPART, UPLOADS, config, part, post_with};
+use super::{LAST, MULTIPART, UPLOADS, assert_bare, config, part, post_with};
 use crate::harness::{Process, Site, assert_has, get, request, tests};
 
 tests! {
     a_gigabyte_goes_up_and_comes_down_in_flat_memory,
     forms_json_and_cookies_work,
     a_rejection_under_a_question_mark_keeps_its_status,
+    a_form_with_an_endless_preamble_or_header_gets_400,
     each_part_of_an_upload_reaches_the_granted_directory,
 }
 
@@ -52,6 +53,17 @@ fn a_rejection_under_a_question_mark_keeps_its_status() {
     assert_eq!(client.response().status, 400);
     site.stop();
     assert_eq!(site.service_log().lines_with("ERROR"), [""; 0]);
+}
+
+fn a_form_with_an_endless_preamble_or_header_gets_400() {
+    let site = Site::start(&config(&format!("body_limit = \"1GB\"\n{UPLOADS}")));
+    for start in [String::new(), part("a") + "text\r\n--edge\r\nName: "] {
+        let mut client = site.connect();
+        let fields = [MULTIPART, "Content-Length: 1000000000"];
+        client.send(request("POST", "/a/upload", &fields));
+        assert_bare(&client.ask(start + &"x".repeat(65 * 1024)), 400);
+    }
+    site.service_log().wait_for("passed 65536 bytes");
 }
 
 fn each_part_of_an_upload_reaches_the_granted_directory() {

@@ -2,13 +2,15 @@
 
 use std::io::Read;
 
-use super::{assert_bare, config};
+use super::{MULTIPART, assert_bare, config, part};
 use crate::harness::{Site, get, pause, request, tests, wait_until};
 
 tests! {
     a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut,
     a_quiet_stream_and_a_quiet_websocket_are_not_cut,
     a_handler_that_does_not_begin_its_response_gets_504,
+    a_handler_that_hangs_in_a_form_gets_504,
+    a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls,
     a_client_that_stops_sending_gets_408,
     a_client_that_stops_taking_is_dropped,
 }
@@ -29,6 +31,27 @@ fn a_handler_that_does_not_begin_its_response_gets_504() {
     // A body that the handler is not waiting for is no excuse.
     let head = request("POST", "/a/linger", &["Content-Length: 5"]);
     assert_bare(&client.ask(head), 504);
+}
+
+/// The start of a form that is far from whole.
+fn begin_form() -> Vec<u8> {
+    let head = request("POST", "/a/nibble", &[MULTIPART, "Content-Length: 2000000"]);
+    [head, (part("a") + "text").into_bytes()].concat()
+}
+
+fn a_handler_that_hangs_in_a_form_gets_504() {
+    let site = Site::start(&config("request_timeout = \"1s\"\nstall_timeout = \"1h\""));
+    let mut client = site.connect();
+    client.send(begin_form());
+    site.service_log().wait_for("nibbled");
+    assert_bare(&client.ask("more"), 504);
+}
+
+fn a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls() {
+    let site = Site::start(&config(BRIEF));
+    assert_bare(&site.connect().ask(begin_form()), 408);
+    site.service_log()
+        .wait_for("raise `request_timeout` under [service.a]");
 }
 
 fn a_client_that_stops_sending_gets_408() {

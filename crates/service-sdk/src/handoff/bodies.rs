@@ -11,6 +11,7 @@ use axum::http::StatusCode;
 use hyper::body::{Frame, Incoming, SizeHint};
 
 use super::exchange::Exchange;
+use super::form::FormScanner;
 use super::limits::Breach;
 
 /// A body that its handler did not read is read and dropped, within these bounds, so that the
@@ -45,6 +46,7 @@ pub(super) struct RequestBody {
     held_back: bool,
     /// How many more bytes the limit allows.
     allowance: u64,
+    form: Option<Box<FormScanner>>,
     is_awaited: bool,
     exchange: Arc<Exchange>,
     /// A task may still hold the body when the connection has gone on to its next request.
@@ -56,6 +58,7 @@ impl RequestBody {
         body: Incoming,
         held_back: bool,
         limit: u64,
+        form: Option<Box<FormScanner>>,
         exchange: Arc<Exchange>,
         sequence: u32,
     ) -> Self {
@@ -63,6 +66,7 @@ impl RequestBody {
             body: Some(body),
             held_back,
             allowance: limit,
+            form,
             is_awaited: false,
             exchange,
             sequence,
@@ -75,10 +79,14 @@ impl RequestBody {
         }
     }
 
-    fn count(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, BodyError> {
+    fn admit(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, BodyError> {
         let length = frame.data_ref().map_or(0, Bytes::len) as u64;
         let allowance = self.allowance.checked_sub(length);
         self.allowance = allowance.ok_or(BodyError::Breach(Breach::TooLarge))?;
+        if let (Some(form), Some(bytes)) = (&mut self.form, frame.data_ref()) {
+            form.scan(bytes).map_err(BodyError::Breach)?;
+        }
+        self.exchange.taken(self.sequence);
         Ok(frame)
     }
 
@@ -116,7 +124,7 @@ impl HttpBody for RequestBody {
             return Poll::Ready(None);
         };
         let frame = frame.map_err(BodyError::Broken);
-        let frame = frame.and_then(|frame| self.count(frame));
+        let frame = frame.and_then(|frame| self.admit(frame));
         Poll::Ready(Some(frame.map_err(|error| self.fail(error))))
     }
 

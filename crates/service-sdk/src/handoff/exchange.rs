@@ -8,8 +8,10 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CONNECTION, EXPECT};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
+use tokio::time::Instant;
 
 use super::bodies::{RequestBody, ResponseBody};
+use super::form::FormScanner;
 use super::limits::Breach;
 use crate::instance::Instance;
 
@@ -25,7 +27,8 @@ pub(super) struct Exchange {
     progress: Mutex<Progress>,
     // These three are outside the lock, because quick requests use them too.
     sequence: AtomicU32,
-    /// The service is waiting for more of the request's body.
+    /// The service's last poll of the request's body found nothing. It may not be waiting for more:
+    /// `Multipart` polls until then, and goes on with what it has.
     is_awaited: AtomicBool,
     has_breach: AtomicBool,
 }
@@ -35,6 +38,8 @@ pub(super) struct Progress {
     pub stage: Stage,
     pub status: u16,
     pub body_bytes: u64,
+    /// When the service last took a piece of the request's body.
+    pub last_taken: Option<Instant>,
     /// The first limit that was passed.
     pub breach: Option<Breach>,
     /// The handler is to be dropped.
@@ -99,7 +104,10 @@ impl Exchange {
         }
         let held_back = request.headers().contains_key(EXPECT);
         let (exchange, sequence) = (self.clone(), self.sequence());
-        request.map(|body| Body::new(RequestBody::new(body, held_back, limit, exchange, sequence)))
+        let form = FormScanner::of(request.headers());
+        request
+            .map(|body| RequestBody::new(body, held_back, limit, form, exchange, sequence))
+            .map(Body::new)
     }
 
     pub(super) fn respond(
@@ -122,9 +130,11 @@ impl Exchange {
     #[cold]
     pub(super) fn breach(&self, breach: Breach) {
         let mut progress = self.lock();
-        progress.is_late |= breach == Breach::Late;
-        if progress.breach.is_none() {
-            progress.breach = Some(breach);
+        // A handler that is dropped is worth a line, even after another breach.
+        let drops_handler = breach == Breach::Late && !progress.is_late;
+        progress.is_late |= drops_handler;
+        if progress.breach.is_none() || drops_handler {
+            progress.breach.get_or_insert(breach);
             drop(progress);
             self.has_breach.store(true, Ordering::Relaxed);
             breach.log(&self.instance.settings());
@@ -144,6 +154,12 @@ impl Exchange {
     pub(super) fn set_awaited(&self, sequence: u32, is_awaited: bool) {
         if sequence == self.sequence() {
             self.is_awaited.store(is_awaited, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn taken(&self, sequence: u32) {
+        if sequence == self.sequence() {
+            self.lock().last_taken = Some(Instant::now());
         }
     }
 

@@ -42,6 +42,8 @@ pub(super) struct Gate {
     /// Read from the socket, and not yet shown to hyper.
     unread: Vec<u8>,
     client_has_finished: bool,
+    /// hyper wants more of the request, and the socket has none.
+    is_starved: bool,
     phase: Phase,
     /// hyper asked for the next request too early, and must be woken for it.
     reader_waits: bool,
@@ -83,6 +85,7 @@ impl Gate {
             socket: Socket::new(socket),
             unread: Vec::new(),
             client_has_finished: false,
+            is_starved: false,
             phase: Phase::Close,
             reader_waits: false,
             watchdog: None,
@@ -182,7 +185,8 @@ impl Gate {
         let sight = Sight {
             received: self.shown,
             is_receiving,
-            is_awaiting: is_receiving && self.exchange.is_awaited(),
+            is_awaiting: is_receiving && self.is_starved && self.exchange.is_awaited(),
+            last_taken: self.exchange.progress().last_taken,
             has_responded: stage != Stage::Handling,
         };
         let watchdog = self.watchdog.get_or_insert_with(|| Watchdog::new(sight));
@@ -258,8 +262,9 @@ impl Read for Gate {
                 {
                     return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
                 }
-                if self.unread.is_empty() {
-                    ready!(self.poll_fill(cx))?;
+                self.is_starved = self.unread.is_empty() && self.poll_fill(cx)?.is_pending();
+                if self.is_starved {
+                    return Poll::Pending;
                 }
                 Poll::Ready(self.show(buffer))
             }

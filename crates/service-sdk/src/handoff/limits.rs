@@ -6,6 +6,8 @@ use axum::http::StatusCode;
 use casemate_wire::control::{RequestLimits, ServiceSettings};
 use tokio::time::Instant;
 
+use super::form::MAX_STRETCH;
+
 /// The longest between two looks at a connection that may be stalled.
 const MAX_TICK: Duration = Duration::from_secs(1);
 
@@ -13,6 +15,10 @@ const MAX_TICK: Duration = Duration::from_secs(1);
 pub(crate) enum Breach {
     #[error("the request's body is larger than the limit")]
     TooLarge,
+    #[error(
+        "a multipart form's preamble, or the headers of one of its parts, passed {MAX_STRETCH} bytes"
+    )]
+    MalformedForm,
     #[error("the client stopped sending the request's body")]
     NotSending,
     #[error("the client stopped taking the response")]
@@ -25,6 +31,7 @@ impl Breach {
     pub(crate) fn status(self) -> StatusCode {
         match self {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::MalformedForm => StatusCode::BAD_REQUEST,
             Self::NotSending | Self::NotTaking => StatusCode::REQUEST_TIMEOUT,
             // Clients and balancers repeat a request after a 503, and this one may have taken effect.
             Self::Late => StatusCode::GATEWAY_TIMEOUT,
@@ -36,6 +43,8 @@ impl Breach {
         let limits = &settings.limits;
         let (key, value) = match self {
             Self::TooLarge => ("body_limit", format!("{} bytes", limits.body)),
+            // No key raises this one.
+            Self::MalformedForm => return tracing::info!("{self}"),
             Self::Late => ("request_timeout", format!("{:?}", limits.request_timeout)),
             _ => ("stall_timeout", format!("{:?}", limits.stall_timeout)),
         };
@@ -48,7 +57,7 @@ impl Breach {
             Self::Late => tracing::error!("{text}"),
             Self::TooLarge => tracing::warn!("{text}"),
             // Any client that loses its network causes one.
-            Self::NotSending | Self::NotTaking => tracing::info!("{text}"),
+            _ => tracing::info!("{text}"),
         }
     }
 }
@@ -65,19 +74,24 @@ pub(super) struct Sight {
     pub received: u64,
     /// Some of the request's body has yet to come.
     pub is_receiving: bool,
-    /// And the service is waiting for it.
+    /// And the service has asked for it, and the socket has none.
     pub is_awaiting: bool,
+    /// When the service last took a piece of it.
+    pub last_taken: Option<Instant>,
     pub has_responded: bool,
 }
 
 /// Decides from looks at a slow exchange whose time is passing: the handler's, or the client's.
 ///
 /// Time in which the body moves is nobody's, so that neither a slow client nor a slow disk ends an
-/// upload. Time that could be either's is nobody's too, so that no limit is reached early.
+/// upload. Time that could be either's is nobody's too, so that no limit is reached early. The
+/// handler's time starts again with each piece that it takes, so that its writes do not add up.
 pub(super) struct Clocks {
     last: (Instant, Sight),
     handler: Duration,
     silence: Duration,
+    /// The client has been given up on, so all further time is the handler's.
+    has_stalled: bool,
 }
 
 impl Clocks {
@@ -91,6 +105,7 @@ impl Clocks {
                 age
             },
             silence: Duration::ZERO,
+            has_stalled: false,
         }
     }
 
@@ -98,9 +113,10 @@ impl Clocks {
     pub(super) fn look(
         &mut self,
         now: Instant,
-        sight: Sight,
+        mut sight: Sight,
         limits: &RequestLimits,
     ) -> Result<Duration, Breach> {
+        sight.is_awaiting &= !self.has_stalled;
         let (then, before) = std::mem::replace(&mut self.last, (now, sight));
         let is_still = sight.received == before.received;
         match (is_still, before.is_awaiting, sight.is_awaiting) {
@@ -108,8 +124,12 @@ impl Clocks {
             (true, false, false) => self.handler += now - then,
             _ => self.silence = Duration::ZERO,
         }
+        if let Some(taken) = sight.last_taken {
+            self.handler = self.handler.min(now - taken);
+        }
         let left = limits.request_timeout.saturating_sub(self.handler);
         if sight.is_awaiting && self.silence >= limits.stall_timeout {
+            self.has_stalled = true;
             Err(Breach::NotSending)
         } else if !sight.has_responded && left.is_zero() {
             Err(Breach::Late)
@@ -146,6 +166,7 @@ mod tests {
             received,
             is_receiving: true,
             is_awaiting,
+            last_taken: None,
             has_responded: false,
         }
     }
@@ -173,6 +194,28 @@ mod tests {
         };
         assert_eq!(run(sight), Some((Breach::Late, 530)));
         assert_eq!(run(|second| upload(second, false)), None);
+    }
+
+    #[test]
+    fn the_handler_has_its_time_anew_for_each_piece() {
+        let start = Instant::now();
+        let sight = |second: u64| {
+            let pieces = second.min(500) / 20;
+            Sight {
+                last_taken: Some(start + Duration::from_secs(pieces * 20)),
+                ..upload(pieces, false)
+            }
+        };
+        assert!(matches!(run(sight), Some((Breach::Late, 530..=531))));
+    }
+
+    #[test]
+    fn a_handler_that_outlasts_a_stalled_client_is_late() {
+        let (start, limits, sight) = (Instant::now(), RequestLimits::default(), upload(0, true));
+        let mut clocks = Clocks::new(start, sight, Duration::ZERO);
+        let looks = (0..=91).map(|second| clocks.look(start + second * SECOND, sight, &limits));
+        let breaches: Vec<_> = looks.filter_map(Result::err).collect();
+        assert_eq!(breaches, [Breach::NotSending, Breach::Late]);
     }
 
     #[test]

@@ -4,11 +4,13 @@
 //! - `gate`: what hyper reads and writes through. It decides when the loan ends, with `timer`.
 //! - `exchange`: how far a request and its response have come, as their `bodies` tell it.
 //! - `limits`: when a request has passed one. `watchdog` times the slow ones.
+//! - `form`: the limit on what is not content in a multipart form.
 //! - `pages`: the site's error pages.
 
 mod bodies;
 mod connection;
 mod exchange;
+mod form;
 mod gate;
 mod limits;
 mod pages;

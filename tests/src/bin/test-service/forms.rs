@@ -24,6 +24,7 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/detached", post(detached))
         .route("/{any}/mirror", post(async |body: Body| body))
         .route("/{any}/linger", post(linger))
+        .route("/{any}/nibble", post(nibble))
         .route("/{any}/upload", post(upload))
         .route("/{any}/download/{name}", get(download))
 }
@@ -62,6 +63,14 @@ async fn detached(body: Body) -> Result<Bytes> {
 
 /// It holds the body, reads none of it, and never answers.
 async fn linger(_body: Body) {
+    std::future::pending().await
+}
+
+/// It reads one chunk of a form, says so, and never answers.
+async fn nibble(mut parts: Multipart) -> Result<()> {
+    let mut part = parts.next_field().await?.ok_or("there is no part")?;
+    part.chunk().await?;
+    tracing::info!("nibbled");
     std::future::pending().await
 }
 
