@@ -154,7 +154,7 @@ fn span(text: &str, belongs: impl Fn(char) -> bool) -> usize {
 }
 
 /// Joining files, or pasting from a web page, leaves the two that have no width.
-fn is_space(c: char) -> bool {
+pub(crate) fn is_space(c: char) -> bool {
     c.is_whitespace() || c == '\u{feff}' || c == '\u{200b}'
 }
 

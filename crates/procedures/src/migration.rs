@@ -7,6 +7,7 @@ use casemate_wire::database::Engine;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, SqlFile};
+use crate::lexer::is_space;
 use crate::{Error, Location};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +20,8 @@ pub struct Migration {
 }
 
 /// The migrations that `engine` applies, by version. An override replaces the plain file of its
-/// name. A `.down.sql` file is left out: nothing here reverts.
+/// name. A `.down.sql` file is left out: nothing here reverts. So are the last ones, for as
+/// long as they have no statement: once applied, they could never be given one.
 pub fn read_migrations(dir: &Path, engine: Engine) -> Result<Vec<Migration>, Error> {
     let mut files = files::classified(dir)?;
     files.retain(|file| file.engine.is_none_or(|named| named == engine));
@@ -55,7 +57,28 @@ pub fn read_migrations(dir: &Path, engine: Engine) -> Result<Vec<Migration>, Err
             location: Location::of(&file.path).at(1),
         })
     };
-    chosen.into_iter().map(read).collect()
+    let mut migrations = (chosen.into_iter().map(read)).collect::<Result<Vec<_>, Error>>()?;
+    let last = (migrations.iter()).rposition(|own| has_statement(&own.sql, engine));
+    migrations.truncate(last.map_or(0, |last| last + 1));
+    Ok(migrations)
+}
+
+/// What is in doubt counts as one, and is left for the engine to judge.
+fn has_statement(mut sql: &str, engine: Engine) -> bool {
+    loop {
+        sql = sql.trim_start_matches(|c| is_space(c) || c == ';');
+        // MySQL runs these comments.
+        let is_run = sql.starts_with("/*!") || sql.starts_with("/*M!");
+        if sql.starts_with("--") || (engine == Engine::Mysql && sql.starts_with('#')) {
+            sql = sql.split_once('\n').map_or("", |(_, rest)| rest);
+        } else if let Some((_, rest)) = sql.strip_prefix("/*").and_then(|own| own.split_once("*/"))
+            && !is_run
+        {
+            sql = rest;
+        } else {
+            return !sql.is_empty();
+        }
+    }
 }
 
 fn split(stem: &str) -> Option<(i64, String)> {

@@ -29,9 +29,38 @@ fn a_shared_row_has_the_same_columns_everywhere() {
 fn migrations_are_in_order_of_version() {
     let names = ["10_add_note.up.sql", "10_add_note.down.sql", "9_first.sql"];
     let migrations =
-        read_migrations(directory(&names.map(|name| (name, ""))).path(), Sqlite).unwrap();
+        read_migrations(directory(&names.map(|name| (name, "x"))).path(), Sqlite).unwrap();
     let found = migrations.iter().map(|m| (m.version, &*m.description));
     assert_eq!(found.collect::<Vec<_>>(), [(9, "first"), (10, "add note")]);
+}
+
+#[test]
+fn the_last_migrations_are_left_out_until_they_have_a_statement() {
+    let versions = |files: &[(&str, &str)]| {
+        let dir = directory(files);
+        let read = |engine| read_migrations(dir.path(), engine).unwrap();
+        Engine::ALL.map(|engine| read(engine).last().map_or(0, |own| own.version))
+    };
+    for (sql, expected) in [
+        ("", [0; 3]),
+        ("\u{feff} \r\n;\r\n", [0; 3]),
+        ("-- it's to do\n/* a\n-- b */ -- c", [0; 3]),
+        ("# to do", [1, 1, 0]),
+        ("-- a\nx", [1; 3]),
+        ("/* a */ x /* b */", [1; 3]),
+        ("/*! x */", [1; 3]),
+        ("/* never closed", [1; 3]),
+    ] {
+        let files = [("1_a.sql", sql), ("2_b.sql", "")];
+        assert_eq!(versions(&files), expected, "{sql}");
+    }
+    // Each engine goes by the file that it would apply.
+    for (plain, postgres, expected) in [("x", "", [1, 0, 1]), ("", "x", [0, 1, 0])] {
+        let files = [("1_a.sql", plain), ("1_a.postgres.sql", postgres)];
+        assert_eq!(versions(&files), expected);
+    }
+    let dir = directory(&[("1_a.sql", ""), ("2_b.sql", "x")]);
+    assert_eq!(read_migrations(dir.path(), Sqlite).unwrap().len(), 2);
 }
 
 #[test]
