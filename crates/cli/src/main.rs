@@ -6,7 +6,7 @@
 //! - `arguments`: commands and flags.
 //! - `site`: loads the site that they name.
 //! - `scaffold`: starts a site, and adds services to one.
-//! - `cargo`: finds services' binaries.
+//! - `cargo`: finds services' binaries, and has what the commands that run cargo share.
 //! - `dev`: builds and runs a site, and swaps in what changes.
 //! - `plan`: what each process is told, and which channels it gets.
 //! - `admin`: looks at a running site, and changes it.

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use super::project::*;
-use crate::harness::{PLAIN, Signal, Site, assert_has, pause, tests};
+use crate::harness::{PLAIN, Signal, Site, assert_has, tests, wait_within};
 
 tests! {
     an_edit_swaps_only_what_it_changed_and_an_error_swaps_nothing,
@@ -146,8 +146,9 @@ fn a_new_sql_file_is_built_in_and_a_migration_is_only_reloaded() {
 
     // Were it applied while it is empty, its text would come too late.
     let (file, sql) = ("db/migrations/2_more.sql", "CREATE TABLE more (x INTEGER);");
-    save(&site, file, "-- To do\n");
-    pause(300);
+    after_saving(&site, file, "", &[SWAPPED]);
+    after_saving(&site, file, "-- To do\n", &[SWAPPED]);
+    site.admin(&["reload"]);
     assert_lacks(&after_saving(&site, file, sql, &[SWAPPED]), BUILT);
 
     let advice = "stop `casemate dev`, remove state/dbproxy.main, and start again";
@@ -172,8 +173,13 @@ fn a_build_script_that_writes_a_source_does_not_set_itself_off_for_ever() {
     }"#;
     save(&site, &file_of("one", "build.rs"), script);
     save(&site, &source("one"), &printing("include!(\"made.rs\")"));
-    start(&mut site);
-    site.wait_for_output("service.one: made");
+    site.spawn(&mut dev(&site));
+    // The site starts only once no build is wanted. The second shows that the write is an echo.
+    wait_within(PATIENCE, "the service", || {
+        let output = site.output();
+        assert!(output.matches(BUILT).count() <= 3, "it keeps building");
+        output.contains("service.one: made").then_some(())
+    });
 }
 
 fn nothing_generated_is_watched_and_reading_wakes_nothing() {

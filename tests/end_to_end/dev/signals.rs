@@ -17,10 +17,13 @@ fn signals_work_during_a_build_and_nothing_outlives_either_process() {
     });
 
     start_and_hold(&mut site, "1");
-    after(&site, &["casemate: reloaded"], || {
+    end(&mut site, Some(0), Site::stop);
+
+    start_and_hold(&mut site, "11");
+    end(&mut site, Some(0), |site| {
         site.launcher().signal(Signal::HUP)
     });
-    end(&mut site, Some(0), Site::stop);
+    site.expect_clean_exit();
 
     start_and_hold(&mut site, "2");
     end(&mut site, None, |site| site.launcher().signal(Signal::KILL));

@@ -11,6 +11,8 @@ pub(super) enum Need {
     Publish,
     /// Of this static service.
     Restart(String),
+    /// Of a start or a reload that has failed. A site that is well is left alone.
+    Retry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ impl Agenda {
         self.wants_reload |= self.owes_reload || self.errand == Some(Errand::Reload);
         match need {
             Need::Build => self.wants_build = true,
+            Need::Retry => self.wants_reload |= !self.is_up && !self.is_broken,
             // With nothing to serve, there is nothing less to do than to try it all again.
             _ if !self.is_up && self.is_broken && !self.is_building => self.wants_build = true,
             _ if !self.is_up => self.wants_reload = true,
@@ -117,6 +120,14 @@ impl Agenda {
         self.is_building
     }
 
+    pub(super) fn is_asking(&self) -> bool {
+        self.errand.is_some()
+    }
+
+    pub(super) fn wants_reload(&self) -> bool {
+        self.wants_reload
+    }
+
     pub(super) fn is_up(&self) -> bool {
         self.is_up
     }
@@ -168,6 +179,21 @@ mod tests {
             assert_eq!(steps(&mut agenda), then);
             agenda.note(Need::Publish);
         }
+    }
+
+    #[test]
+    fn a_retry_follows_only_a_start_or_a_reload_that_failed() {
+        let mut agenda = building();
+        agenda.built(true);
+        assert_eq!(steps(&mut agenda), [RELOAD]);
+        for (ending, then) in [(Ending::Failed, vec![RELOAD]), (Ending::Done, vec![])] {
+            agenda.answered(ending);
+            agenda.note(Need::Retry);
+            assert_eq!(steps(&mut agenda), then);
+        }
+        agenda.failed_to_start();
+        agenda.note(Need::Retry);
+        assert_eq!(steps(&mut agenda), [Step::Start]);
     }
 
     /// Each input has a version, and whatever is under way has read the one from when it began.

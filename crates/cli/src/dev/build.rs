@@ -14,6 +14,7 @@ use super::code::Code;
 use super::leash::{self, Leash};
 use super::shelf::Shelf;
 use super::snapshot::tidy;
+use crate::cargo::metadata::{Metadata, Package, Target};
 use crate::cargo::workspace_root;
 
 /// What `procedures!` expands to reads this. Cargo sees a changed or removed SQL file by itself,
@@ -114,22 +115,20 @@ impl Build {
         Ok(())
     }
 
-    fn survey(&self, directory: &Path, errors: Stdio) -> Result<Workspace, Failure> {
-        let mut cargo = leash::cargo();
-        cargo.args(["metadata", "--format-version=1", "--no-deps"]);
-        cargo.arg("--manifest-path").stderr(errors);
-        let mut manifests = directory.ancestors().map(|own| own.join("Cargo.toml"));
-        cargo.arg((manifests.find(|own| own.exists())).unwrap_or(directory.join("Cargo.toml")));
+    fn survey(&self, directory: &Path, errors: Stdio) -> Result<Metadata, Failure> {
+        let mut cargo = Metadata::ask(leash::cargo(), directory);
+        cargo.stderr(errors);
         let mut workspace = None;
-        self.cargo(cargo, |line| workspace = serde_json::from_slice(line).ok())?;
+        self.cargo(cargo, |line| workspace = Metadata::parse(line))?;
         workspace.ok_or_else(|| Failure::Unshown("cannot read what `cargo metadata` says".into()))
     }
 
-    fn check(&mut self, workspace: Workspace) -> Result<Workspace, Failure> {
+    fn check(&mut self, workspace: Metadata) -> Result<Metadata, Failure> {
         let outputs = [&workspace.target_directory, &workspace.build_directory];
         self.code.outputs.extend(outputs.map(|own| tidy(own)));
         for (name, place) in &self.places {
-            if !workspace.packages.iter().any(|own| own.has_binary(name)) {
+            let is_it = |own: &Package| own.name == *name && own.binaries().any(|own| own == name);
+            if !workspace.packages.iter().any(is_it) {
                 let cause =
                     format!("the workspace has no package `{name}` with a binary of that name");
                 let help = "give the `name` in the service's Cargo.toml, and list it in the \
@@ -168,7 +167,7 @@ impl Build {
     }
 
     /// The site's packages, and all that they depend on by path.
-    fn suspect(&mut self, workspace: Workspace) {
+    fn suspect(&mut self, workspace: Metadata) {
         let mut packages = workspace.packages;
         let own = (packages.iter()).filter(|own| self.recipe.packages.contains(&own.name));
         let mut waiting: Vec<_> = own.map(|own| own.directory().to_owned()).collect();
@@ -185,7 +184,7 @@ impl Build {
             let found = packages.iter().filter(|own| own.directory() == directory);
             let dependencies = found.flat_map(|own| &own.dependencies);
             let built = dependencies.filter(|own| own.kind.as_deref() != Some("dev"));
-            waiting.extend(built.filter_map(|own| own.path.clone()));
+            waiting.extend(built.filter_map(|own| own.path.as_ref().map(PathBuf::from)));
         }
     }
 
@@ -203,45 +202,6 @@ impl Build {
 
 fn directory_of(manifest: &Path) -> &Path {
     manifest.parent().unwrap_or(manifest)
-}
-
-#[derive(Deserialize)]
-struct Workspace {
-    packages: Vec<Package>,
-    workspace_root: PathBuf,
-    target_directory: PathBuf,
-    build_directory: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    manifest_path: PathBuf,
-    targets: Vec<Target>,
-    dependencies: Vec<Dependency>,
-}
-
-impl Package {
-    fn directory(&self) -> &Path {
-        directory_of(&self.manifest_path)
-    }
-
-    fn has_binary(&self, name: &str) -> bool {
-        let is_it = |target: &Target| target.name == name && target.kind == ["bin"];
-        self.name == name && self.targets.iter().any(is_it)
-    }
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    kind: Option<String>,
-    path: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
 }
 
 #[derive(Deserialize)]

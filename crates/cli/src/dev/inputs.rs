@@ -8,7 +8,6 @@ use casemate_config::{Config, Program, SecretSource, StaticRoot};
 
 use super::agenda::Need;
 use super::code::Code;
-use super::migrations;
 use super::snapshot::{Change, Scope, tidy};
 
 /// The most bytes of a file that is read to see whether it has really changed.
@@ -28,6 +27,8 @@ pub(super) struct Inputs {
 #[derive(Default)]
 struct SiteFiles {
     secrets: Vec<PathBuf>,
+    /// Those that `dev` does not build.
+    binaries: Vec<PathBuf>,
     procedures: Vec<PathBuf>,
     migrations: Vec<PathBuf>,
     templates: Option<PathBuf>,
@@ -64,11 +65,16 @@ impl Inputs {
                 },
                 _ => None,
             });
+        let binaries = (config.services.iter()).filter_map(|own| match &own.program.value {
+            Program::Binary(path) => Some(tidy(path)),
+            _ => None,
+        });
         let databases = config.databases.iter();
         let shared = config.directories.iter().flat_map(|own| &own.path);
         let outputs = shared.map(|own| &own.value).chain(&config.log.directory);
         self.site = SiteFiles {
             secrets: secrets.collect(),
+            binaries: binaries.collect(),
             procedures: databases
                 .clone()
                 .map(|own| tidy(&own.procedures.value))
@@ -99,7 +105,11 @@ impl Inputs {
                 .parent()
                 .unwrap_or(&self.config[0])
                 .to_owned(),
-            entries: entries.chain(files).cloned().collect(),
+            entries: entries
+                .chain(&site.binaries)
+                .chain(files)
+                .cloned()
+                .collect(),
             trees: trees
                 .chain(directories)
                 .chain(&code.suspects)
@@ -136,11 +146,11 @@ impl Inputs {
         {
             return Some(Need::Build);
         }
-        if is_sql_in(&site.migrations) {
-            return (!migrations::is_unwritten(path)).then_some(Need::Reload);
-        }
-        if site.secrets.iter().any(|own| own == path) {
+        if is_sql_in(&site.migrations) || site.secrets.iter().any(|own| own == path) {
             return Some(Need::Reload);
+        }
+        if site.binaries.iter().any(|own| own == path) {
+            return Some(Need::Retry);
         }
         let is_suspect = path.ancestors().any(|own| self.code.suspects.contains(own))
             && !self.is_template(path)

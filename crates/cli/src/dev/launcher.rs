@@ -118,7 +118,7 @@ pub(super) fn main(
     match served {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(error) if !has_plan.get() || error.downcast_ref().is_some_and(is_the_sites_own) => {
-            eprintln!("error: {error}");
+            super::report(&*error);
             Ok(NEEDS_AN_EDIT.into())
         }
         Err(error) => Err(error),

@@ -3,7 +3,7 @@
 //! Cargo gets a process group of its own. In it is a shell, which waits for a pipe from `dev` to
 //! close and then kills the group. The shell is not named `casemate`, so `killall` spares it.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use nix::sys::signal::SigSet;
 
-use super::sudo::{self, Environment};
 use crate::Result;
+use crate::cargo::sudo::Invoker;
 
 /// The status when cargo could not be run at all, as a shell has it.
 pub(super) const NO_CARGO: u8 = 127;
@@ -70,13 +70,7 @@ impl Leash {
 pub(super) fn become_cargo(arguments: &[OsString]) -> Result<ExitCode> {
     // With no terminal to ask on, a prompt fails. In a mere group it would hang.
     rustix::process::setsid()?;
-    let mut environment: Environment = std::env::vars_os().collect();
-    // `cargo run` sets these. A build script that watches them, as ring's does, would run again.
-    environment.retain(|name, _| {
-        let name = name.to_string_lossy();
-        !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_")
-    });
-    sudo::become_invoker(&mut environment)?;
+    let invoker = Invoker::assume()?;
 
     Command::new("/bin/sh")
         .args(["-c", "read _; kill -9 0"])
@@ -85,13 +79,7 @@ pub(super) fn become_cargo(arguments: &[OsString]) -> Result<ExitCode> {
         .spawn()
         .map_err(|error| format!("cannot run /bin/sh: {error}"))?;
     SigSet::empty().thread_set_mask()?;
-    let program = environment.get(OsStr::new("CARGO"));
-    let error = Command::new(program.map_or(OsStr::new("cargo"), |program| program))
-        .args(arguments)
-        .env_clear()
-        .envs(&environment)
-        .stdin(Stdio::null())
-        .exec();
+    let error = invoker.cargo().args(arguments).stdin(Stdio::null()).exec();
     let help = "put it on the PATH, or build first and use `casemate run`";
     Err(format!("cannot run cargo: {error}\nhelp: {help}").into())
 }

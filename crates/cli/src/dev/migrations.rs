@@ -59,11 +59,3 @@ impl Bookmark {
         ))
     }
 }
-
-/// Editors create a file before it has any text. Applied then, it could never be given any.
-pub(super) fn is_unwritten(migration: &Path) -> bool {
-    std::fs::read_to_string(migration).is_ok_and(|text| {
-        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        lines.all(|line| line.is_empty() || line.starts_with("--"))
-    })
-}

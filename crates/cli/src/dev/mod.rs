@@ -21,10 +21,10 @@ mod progress;
 mod session;
 mod shelf;
 mod snapshot;
-mod sudo;
 mod watch;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -65,9 +65,14 @@ pub(crate) fn main(site: &SiteArguments, dev: &DevArguments) -> ExitCode {
         Some(Child::Cargo { arguments }) => (leash::become_cargo(arguments), leash::NO_CARGO),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        report(&*error);
         failure.into()
     })
+}
+
+/// The terminal may have been closed, and `eprintln!` would then panic.
+fn report(error: &dyn std::error::Error) {
+    let _ = writeln!(std::io::stderr(), "error: {error}");
 }
 
 /// This very program, even if a build has replaced its file since.

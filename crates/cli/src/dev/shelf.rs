@@ -61,6 +61,13 @@ impl Shelf {
         self.directory.path()
     }
 
+    /// It has been removed or replaced, as happens with the whole state directory.
+    pub(super) fn is_lost(&self) -> bool {
+        let identity = |status: std::fs::Metadata| (status.dev(), status.ino());
+        let held = self.directory.metadata().map(identity);
+        fs::metadata(self.path()).map(identity).ok() != held.ok()
+    }
+
     pub(super) fn state_directory(&self) -> PathBuf {
         self.path().with_file_name("").components().collect()
     }

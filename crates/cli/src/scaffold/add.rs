@@ -12,6 +12,7 @@ use super::workspace::{Workspace, relative};
 use super::{AddArguments, name, say, shown};
 use crate::Result;
 use crate::arguments::SiteArguments;
+use crate::cargo::sudo::Invoker;
 
 const MANIFEST: &str = include_str!("../../scaffold/service/Cargo.toml.in");
 const MAIN: &str = include_str!("../../scaffold/service/main.rs.in");
@@ -19,6 +20,7 @@ const PAGE: &str = include_str!("../../scaffold/service/page.html");
 const PAGE_ALONE: &str = include_str!("../../scaffold/service/page-alone.html");
 
 pub(crate) fn add(site: &SiteArguments, arguments: &AddArguments) -> Result<()> {
+    let invoker = Invoker::assume()?;
     let name = &*arguments.service;
     name::check(name)?;
     let load = || casemate_config::load(&site.config, site.env.as_deref());
@@ -26,7 +28,7 @@ pub(crate) fn add(site: &SiteArguments, arguments: &AddArguments) -> Result<()> 
     check_room(&config, name)?;
     // As cargo names it.
     let home = fs_err::canonicalize(&config.directory)?;
-    let mut workspace = Workspace::around(&home)?;
+    let mut workspace = Workspace::around(&home, &invoker)?;
     workspace.check_unused(name)?;
     workspace.depend_on_sdk(arguments.sdk.as_deref())?;
 

@@ -112,7 +112,7 @@ fn swap(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let status = File::options().append(true).open(path)?.metadata()?;
     let mut new = NamedTempFile::with_prefix_in(TEMPORARY, parent(path))?;
     new.write_all(bytes)?;
-    // Only root can give a file away, and under `sudo` it should.
+    // Only root can give a file away, and it should.
     let _ = fchown(&new, Some(status.uid()), Some(status.gid()));
     new.as_file().set_permissions(status.permissions())?;
     new.as_file().sync_all()?;

@@ -6,6 +6,7 @@ use super::changes::Changes;
 use super::workspace::Workspace;
 use super::{NewArguments, say, shown};
 use crate::Result;
+use crate::cargo::sudo::Invoker;
 
 /// Each file's name in a site, and its text.
 macro_rules! site_files {
@@ -30,6 +31,7 @@ const MANIFEST: &str = include_str!("../../scaffold/site/services/home/Cargo.tom
 const MAIN: &str = include_str!("../../scaffold/site/services/home/src/main.rs");
 
 pub(crate) fn new(arguments: &NewArguments) -> Result<()> {
+    Invoker::assume()?;
     let given = &arguments.name;
     let mut changes = Changes::default();
     changes.directory(given)?;

@@ -1,9 +1,7 @@
 //! The cargo workspace that a service's crate joins.
 
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
 
-use serde::Deserialize;
 use toml_edit::{Array, Item};
 
 use super::changes::Changes;
@@ -12,6 +10,8 @@ use super::lock::Lock;
 use super::sdk::Sdk;
 use super::{name, shown};
 use crate::Result;
+use crate::cargo::metadata::{Dependency, Metadata, Package};
+use crate::cargo::sudo::Invoker;
 
 const MANIFEST: &str = include_str!("../../scaffold/site/Cargo.toml.in");
 
@@ -20,34 +20,6 @@ pub(super) struct Workspace {
     packages: Vec<Package>,
     manifest: Document,
     is_new: bool,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    workspace_root: PathBuf,
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    manifest_path: PathBuf,
-    dependencies: Vec<Dependency>,
-    targets: Vec<Target>,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    name: String,
-    path: Option<String>,
-    /// Such as `git+URL?rev=REVISION`.
-    source: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
 }
 
 impl Workspace {
@@ -62,11 +34,11 @@ impl Workspace {
     }
 
     /// The one in which `dev` would build the site in this directory, or else a new one there.
-    pub(super) fn around(site: &Path) -> Result<Self> {
+    pub(super) fn around(site: &Path, invoker: &Invoker) -> Result<Self> {
         if !(site.ancestors()).any(|directory| directory.join("Cargo.toml").exists()) {
             return Ok(Self::new(site));
         }
-        let metadata = metadata(site)?;
+        let metadata = metadata(site, invoker)?;
         Ok(Self {
             manifest: Document::read(&metadata.workspace_root.join("Cargo.toml"))?,
             root: metadata.workspace_root,
@@ -77,7 +49,7 @@ impl Workspace {
 
     pub(super) fn directory_of(&self, package: &str) -> Option<&Path> {
         let package = self.packages.iter().find(|own| own.name == package)?;
-        package.manifest_path.parent()
+        Some(package.directory())
     }
 
     /// Cargo's `--package` cannot tell a member from a dependency of the same name.
@@ -85,9 +57,7 @@ impl Workspace {
         let packages = || self.packages.iter();
         let members = packages().map(|package| &*package.name);
         name::check_unused(name, members, "a package in this workspace")?;
-        let binaries = (packages().flat_map(|package| &package.targets))
-            .filter(|target| target.kind == ["bin"])
-            .map(|target| &*target.name);
+        let binaries = packages().flat_map(Package::binaries);
         name::check_unused(name, binaries, "a binary in this workspace")?;
 
         let of_sdk = Lock::of_sdk();
@@ -183,16 +153,14 @@ impl Dependency {
     }
 }
 
-/// It builds nothing, fetches nothing and writes nothing.
-fn metadata(site: &Path) -> Result<Metadata> {
-    let output = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .args(["metadata", "--format-version=1", "--no-deps"])
+fn metadata(site: &Path, invoker: &Invoker) -> Result<Metadata> {
+    let output = Metadata::ask(invoker.cargo(), site)
         .current_dir(site)
         .stderr(std::process::Stdio::inherit())
         .output()
         .map_err(|error| format!("cannot run cargo: {error}\nhelp: put it on the PATH"))?;
-    Ok(serde_json::from_slice(&output.stdout).map_err(
-        |_| "cargo could not read the site's workspace\nhelp: its own message, above, says why",
+    Ok(Metadata::parse(&output.stdout).ok_or(
+        "cargo could not read the site's workspace\nhelp: its own message, above, says why",
     )?)
 }
 

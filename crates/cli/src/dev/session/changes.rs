@@ -53,7 +53,11 @@ impl Session<'_> {
             if self.inputs.is_config(&change.path) {
                 is_config_changed = true;
             } else if let Some(need) = self.inputs.need(&change, was_building) {
+                let is_retry = need == Need::Retry;
                 self.agenda.note(need);
+                if is_retry && !self.agenda.wants_reload() {
+                    continue;
+                }
             } else {
                 continue;
             }

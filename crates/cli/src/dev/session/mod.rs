@@ -2,6 +2,7 @@
 //! always free to pass on a signal.
 
 mod changes;
+mod stopping;
 
 use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
@@ -13,9 +14,8 @@ use std::time::{Duration, Instant};
 use casemate_config::Config;
 use casemate_wire::admin::Answer;
 use casemate_wire::control::Role;
-use nix::sys::signal::{SIGHUP, SIGINT, SIGTERM, SigSet};
-use rustix::process::Signal;
 
+use self::stopping::{exit_code, hear_signals};
 use super::agenda::{Agenda, Ending, Errand, Step};
 use super::build::{Build, Failure, Recipe};
 use super::inputs::Inputs;
@@ -38,11 +38,18 @@ const MAX_EVENTS: usize = 256;
 
 enum Event {
     Stirred,
-    HungUp,
     Interrupted,
     Built(Box<Build>, std::result::Result<(), Failure>),
     Answered(Errand, Instant, std::result::Result<Option<Answer>, String>),
     Exited(ExitStatus),
+}
+
+/// Why a session ends.
+enum End {
+    Interrupted,
+    Exited(ExitCode),
+    /// The admin socket and the shelf went with it, so only another session can go on.
+    StateLost,
 }
 
 struct Session<'a> {
@@ -68,39 +75,31 @@ struct Session<'a> {
 pub(super) fn run(arguments: &SiteArguments, profile: Option<&str>) -> Result<ExitCode> {
     let (sender, events) = mpsc::sync_channel(MAX_EVENTS);
     hear_signals(sender.clone())?;
-    let mut session = Session {
-        arguments,
-        profile,
-        events: sender,
-        agenda: Agenda::default(),
-        inputs: Inputs::new(&config_files(arguments)?),
-        watcher: Watcher::default(),
-        held: Vec::new(),
-        site: None,
-        built: None,
-        build_began: None,
-        bookmark: None,
-        launcher: None,
-        leash: Leash::default(),
-    };
-    let served = session.serve(&events);
-    let stopped = session.stop(&events);
-    Ok(served?.unwrap_or(stopped))
-}
-
-/// Before any other thread starts, so that all have the signals blocked.
-fn hear_signals(events: SyncSender<Event>) -> Result<()> {
-    let signals = SigSet::from_iter([SIGHUP, SIGINT, SIGTERM]);
-    signals.thread_block()?;
-    thread::spawn(move || {
-        while let Ok(signal) = signals.wait() {
-            let _ = events.send(match signal {
-                SIGHUP => Event::HungUp,
-                _ => Event::Interrupted,
-            });
+    let config = config_files(arguments)?;
+    loop {
+        let mut session = Session {
+            arguments,
+            profile,
+            events: sender.clone(),
+            agenda: Agenda::default(),
+            inputs: Inputs::new(&config),
+            watcher: Watcher::default(),
+            held: Vec::new(),
+            site: None,
+            built: None,
+            build_began: None,
+            bookmark: None,
+            launcher: None,
+            leash: Leash::default(),
+        };
+        let end = session.serve(&events);
+        let (stopped, was_interrupted) = session.stop(&events);
+        match end? {
+            End::StateLost if !was_interrupted => {}
+            End::StateLost | End::Interrupted => return Ok(stopped),
+            End::Exited(code) => return Ok(code),
         }
-    });
-    Ok(())
+    }
 }
 
 /// One that is missing is a slip in the command, which no edit will cure.
@@ -116,8 +115,7 @@ fn config_files(arguments: &SiteArguments) -> Result<Vec<PathBuf>> {
 }
 
 impl Session<'_> {
-    /// Gives a status if it ends for any other reason than a signal.
-    fn serve(&mut self, events: &Receiver<Event>) -> Result<Option<ExitCode>> {
+    fn serve(&mut self, events: &Receiver<Event>) -> Result<End> {
         self.look(None);
         self.read_config()?;
         // When the files were first stirred, and last.
@@ -130,6 +128,11 @@ impl Session<'_> {
                 self.on_changes(changes)?;
                 continue;
             }
+            if let Some((_, shelf)) = self.site.as_ref().filter(|(_, shelf)| shelf.is_lost()) {
+                let state = progress::shown(&shelf.state_directory());
+                say(format_args!("{state} was removed; starting afresh"));
+                return Ok(End::StateLost);
+            }
             while let Some(step) = self.agenda.next() {
                 self.begin(step)?;
             }
@@ -140,14 +143,10 @@ impl Session<'_> {
                     let now = Instant::now();
                     burst = Some((burst.map_or(now, |(first, _)| first), now));
                 }
-                Ok(Event::Interrupted) => return Ok(None),
-                Ok(Event::HungUp) => match &self.launcher {
-                    Some(launcher) => launcher.signal(Signal::HUP),
-                    None => self.read_config()?,
-                },
+                Ok(Event::Interrupted) => return Ok(End::Interrupted),
                 Ok(Event::Built(_, Err(Failure::NoCargo))) => {
                     self.agenda.built(false);
-                    return Ok(Some(ExitCode::FAILURE));
+                    return Ok(End::Exited(ExitCode::FAILURE));
                 }
                 Ok(Event::Built(build, result)) => self.on_built(*build, result)?,
                 Ok(Event::Answered(errand, began, answer)) => {
@@ -156,34 +155,12 @@ impl Session<'_> {
                 Ok(Event::Exited(status)) => {
                     self.launcher = None;
                     if !launcher::needs_an_edit(status) {
-                        return Ok(Some(exit_code(status)));
+                        return Ok(End::Exited(exit_code(status)));
                     }
                     self.agenda.failed_to_start();
                     self.wait_for_a_change("the site could not start");
                 }
             }
-        }
-    }
-
-    /// Each interrupt is passed on, so a second one hurries the launcher as it would in `run`.
-    fn stop(&mut self, events: &Receiver<Event>) -> ExitCode {
-        self.leash.cut();
-        let mut code = ExitCode::SUCCESS;
-        let mut event = Ok(Event::Interrupted);
-        loop {
-            match event {
-                Ok(Event::Interrupted) => self
-                    .launcher
-                    .iter()
-                    .for_each(|own| own.signal(Signal::TERM)),
-                Ok(Event::Built(..)) => self.agenda.built(false),
-                Ok(Event::Exited(status)) => (self.launcher, code) = (None, exit_code(status)),
-                _ => {}
-            }
-            if self.launcher.is_none() && !self.agenda.is_building() {
-                return code;
-            }
-            event = events.recv();
         }
     }
 
@@ -258,11 +235,4 @@ impl Session<'_> {
             false => say(format_args!("{cause}; waiting for a change")),
         }
     }
-}
-
-fn exit_code(launcher: ExitStatus) -> ExitCode {
-    if launcher.code().is_none() {
-        complain(format_args!("the launcher was killed ({launcher})"));
-    }
-    ExitCode::from(u8::from(!launcher.success()))
 }

@@ -1,4 +1,10 @@
-//! Finds each service's binary. It never runs cargo.
+//! Finds each service's binary, without running cargo.
+//!
+//! For `dev`, `new` and `add`, which alone run it: `metadata` is what it says of a workspace, and
+//! `sudo` is whom it runs as.
+
+pub(crate) mod metadata;
+pub(crate) mod sudo;
 
 use std::path::{Path, PathBuf};
 

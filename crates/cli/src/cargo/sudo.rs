@@ -1,21 +1,45 @@
 //! Under `sudo`, cargo runs as the user who typed it. So no build script runs as root, and nothing
-//! in `target` or `~/.cargo` comes to be root's.
+//! in the sources, `target` or `~/.cargo` comes to be root's.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use nix::unistd::{Gid, Uid, User, initgroups, setresgid, setresuid};
 
 use crate::Result;
 
-pub(super) type Environment = BTreeMap<OsString, OsString>;
+type Environment = BTreeMap<OsString, OsString>;
 
 /// `sudo cargo run` sets these to root's, where the user may not look.
 const TOOLS: [&str; 3] = ["CARGO", "CARGO_HOME", "RUSTUP_HOME"];
 
-/// Does nothing unless this process is root by way of `sudo`.
-pub(super) fn become_invoker(environment: &mut Environment) -> Result<()> {
+/// Shows that this process is not root by way of `sudo`, and has its user's environment.
+pub(crate) struct Invoker(Environment);
+
+impl Invoker {
+    /// There is no way back. It changes nothing unless this process is root by way of `sudo`.
+    pub(crate) fn assume() -> Result<Self> {
+        let mut environment: Environment = std::env::vars_os().collect();
+        // `cargo run` sets these. A build script that watches them, as ring's does, would run again.
+        environment.retain(|name, _| {
+            let name = name.to_string_lossy();
+            !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_")
+        });
+        become_invoker(&mut environment)?;
+        Ok(Self(environment))
+    }
+
+    pub(crate) fn cargo(&self) -> Command {
+        let program = self.0.get(OsStr::new("CARGO"));
+        let mut cargo = Command::new(program.map_or(OsStr::new("cargo"), |program| program));
+        cargo.env_clear().envs(&self.0);
+        cargo
+    }
+}
+
+fn become_invoker(environment: &mut Environment) -> Result<()> {
     let is_sudo = casemate_launcher::is_root() && environment.contains_key(OsStr::new("SUDO_UID"));
     if !is_sudo {
         return Ok(());
@@ -28,14 +52,14 @@ pub(super) fn become_invoker(environment: &mut Environment) -> Result<()> {
     let user = User::from_uid(uid)?.ok_or_else(|| {
         format!(
             "SUDO_UID is {uid}, and no user has that UID\n\
-             help: run `sudo` as a user of this host, or unset SUDO_UID to build as root"
+             help: run `sudo` as a user of this host, or unset SUDO_UID to work as root"
         )
     })?;
     let name = CString::new(user.name.as_str())?;
     initgroups(&name, gid)
         .and_then(|()| setresgid(gid, gid, gid))
         .and_then(|()| setresuid(uid, uid, uid))
-        .map_err(|error| format!("cannot become {} to run cargo: {error}", user.name))?;
+        .map_err(|error| format!("cannot become {}, who ran `sudo`: {error}", user.name))?;
 
     let roots_home = User::from_uid(Uid::from_raw(0))?.map(|root| root.dir);
     move_home(environment, &user.name, &user.dir, roots_home.as_deref())
@@ -47,8 +71,8 @@ fn id(environment: &Environment, name: &str) -> Result<u32> {
     // To the kernel, the highest means "leave it as it is".
     Ok(id.filter(|&id| id != u32::MAX).ok_or_else(|| {
         format!(
-            "{name} is not an ID, so cargo cannot run as the user behind `sudo`\n\
-             help: let `sudo` set SUDO_UID and SUDO_GID, or unset both to build as root"
+            "{name} is not an ID, so the user behind `sudo` is unknown\n\
+             help: let `sudo` set SUDO_UID and SUDO_GID, or unset both to work as root"
         )
     })?)
 }
