@@ -21,8 +21,37 @@ use clap::Parser;
 use crate::nginx::{Nginx, Tuning};
 use crate::report::{Comparison, Report};
 
-/// Each file's name for people, its size, and how many connections ask for it.
-const FILES: [(&str, u64, u32); 2] = [("1 KB", 1 << 10, 200), ("1 MB", 1 << 20, 50)];
+const CASES: [Case; 3] = [
+    Case {
+        name: "1 KB",
+        size: 1 << 10,
+        files: 1,
+        connections: 200,
+    },
+    // Requests for one file that wait together share a look-up, which these seldom can.
+    Case {
+        name: "1 KB, of 1,000 files",
+        size: 1 << 10,
+        files: 1000,
+        connections: 200,
+    },
+    Case {
+        name: "1 MB",
+        size: 1 << 20,
+        files: 1,
+        connections: 50,
+    },
+];
+
+/// Each of nginx's settings is tried for as long as this many rounds, so that noise seldom chooses.
+const TUNING_ROUNDS: u32 = 3;
+
+struct Case {
+    name: &'static str,
+    size: u64,
+    files: u32,
+    connections: u32,
+}
 
 type Rounds = casemate_benches::Rounds<16>;
 
@@ -66,41 +95,50 @@ fn run(arguments: &Arguments) -> Result<()> {
     let (casemate, control) = (site("casemate")?, site("control")?);
 
     let mut comparisons = Vec::new();
-    for (name, size, connections) in FILES {
-        let file = File::write(&root, size, connections)?;
+    for case in CASES {
+        let (name, connections) = (case.name, case.connections);
+        let files = Files::write(&root, case)?;
         let tuning = fastest(format!("{name}: nginx"), Tuning::ALL, |tuning| {
             let peer = nginx.start(tuning)?;
-            file.compare(&peer)?;
-            Ok(file.measure(&peer, rounds.seconds)?.rate)
+            files.compare(&peer)?;
+            Ok(files.measure(&peer, rounds.seconds * TUNING_ROUNDS)?.rate)
         })?;
         let peer = nginx.start(tuning)?;
         let servers = [&casemate, &peer, &control];
-        servers.iter().try_for_each(|server| file.compare(server))?;
-        let samples = rounds.interleave(name, servers, |it, seconds| file.measure(it, seconds))?;
+        servers
+            .iter()
+            .try_for_each(|server| files.compare(server))?;
+        let samples = rounds.interleave(name, servers, |it, seconds| files.measure(it, seconds))?;
         comparisons.push(Comparison::new(name, connections, tuning, samples));
     }
     let report = Report::new(nginx.version, workers, rounds, comparisons);
     arguments.reporting.deliver(&report, report.meets_target())
 }
 
-struct File {
+/// They have the same bytes. `path` and `target` are the first one's.
+struct Files {
+    case: Case,
     path: PathBuf,
     target: String,
-    size: u64,
-    connections: u32,
 }
 
-impl File {
-    fn write(root: &Path, size: u64, connections: u32) -> Result<Self> {
-        let path = root.join(format!("{size}.txt"));
-        let lines = (0..size / 8).map(|line| format!("{line:07}\n"));
-        fs::write(&path, lines.collect::<String>())?;
-        fs::set_permissions(&path, Permissions::from_mode(0o644))?;
+impl Files {
+    fn write(root: &Path, case: Case) -> Result<Self> {
+        let name = format!("{}x{}", case.files, case.size);
+        let directory = root.join(&name);
+        fs::create_dir(&directory)?;
+        fs::set_permissions(&directory, Permissions::from_mode(0o755))?;
+        let lines = (0..case.size / 8).map(|line| format!("{line:07}\n"));
+        let text: String = lines.collect();
+        for number in 0..case.files {
+            let path = directory.join(format!("{number}.txt"));
+            fs::write(&path, &text)?;
+            fs::set_permissions(&path, Permissions::from_mode(0o644))?;
+        }
         Ok(Self {
-            path,
-            target: format!("/{size}.txt"),
-            size,
-            connections,
+            case,
+            path: directory.join("0.txt"),
+            target: format!("/{name}/0.txt"),
         })
     }
 
@@ -109,15 +147,21 @@ impl File {
     fn compare(&self, server: &Server) -> Result<()> {
         let wrk = Wrk {
             script: &["static/compare.lua", &self.path.to_string_lossy()],
-            ..Wrk::new(self.connections, &self.target)
+            ..Wrk::new(self.case.connections, &self.target)
         };
         wrk.run(server, WARM_UP).map(drop)
     }
 
     fn measure(&self, server: &Server, seconds: u32) -> Result<Sample> {
-        let (sample, totals) = Wrk::new(self.connections, &self.target).run(server, seconds)?;
+        let scatter = ["static/scatter.lua", &self.case.files.to_string()];
+        let mut wrk = Wrk::new(self.case.connections, &self.target);
+        // A script that makes each request slows wrk.
+        if self.case.files > 1 {
+            wrk.script = &scatter;
+        }
+        let (sample, totals) = wrk.run(server, seconds)?;
         match totals.bytes / totals.requests {
-            each if each < self.size => Err(format!("a response had {each} bytes").into()),
+            each if each < self.case.size => Err(format!("a response had {each} bytes").into()),
             _ => Ok(sample),
         }
     }
