@@ -28,7 +28,6 @@ const CASES: [Case; 3] = [
         files: 1,
         connections: 200,
     },
-    // Requests for one file that wait together share a look-up, which these seldom can.
     Case {
         name: "1 KB, of 1,000 files",
         size: 1 << 10,

@@ -1,15 +1,16 @@
 //! Decides the answer to a request. It knows nothing of sockets.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use casemate_route::{Route, Table};
 use casemate_wire::accept::names_html;
 use casemate_wire::control::DIRECTORY_PREFIX;
 use casemate_wire::publish::ErrorPages;
 
-use crate::batch::Batch;
+use crate::cache::Cache;
 use crate::conditions::{self, Verdict, Version};
 use crate::directory::{Directory, Found, Miss};
 use crate::file::File;
@@ -20,6 +21,7 @@ use crate::{Root, Settings, coding, media};
 
 pub(crate) struct Site {
     directory: Directory,
+    cache: RefCell<Cache>,
     routes: Table<Start>,
     index: Name,
     fallback: Option<Name>,
@@ -70,6 +72,7 @@ impl Site {
         }
         let name = |key, text: &str| Name::configured(text).ok_or_else(|| invalid(key, text));
         Ok(Self {
+            cache: Cache::new(&path).into(),
             directory: Directory::open(&path).map_err(|error| SettingsError::Root(path, error))?,
             routes,
             index: name("index", &settings.index)?,
@@ -83,14 +86,14 @@ impl Site {
     pub(crate) fn answer(
         &self,
         request: &Request<'_>,
-        batch: &Batch,
+        arrived: Instant,
         pages: &ErrorPages,
         now: SystemTime,
     ) -> Result<Response, Stale> {
         let inquiry = Inquiry {
             site: self,
             request,
-            batch,
+            arrived,
             pages,
             now,
         };
@@ -112,7 +115,7 @@ impl Site {
 struct Inquiry<'a> {
     site: &'a Site,
     request: &'a Request<'a>,
-    batch: &'a Batch,
+    arrived: Instant,
     pages: &'a ErrorPages,
     now: SystemTime,
 }
@@ -263,7 +266,8 @@ impl Inquiry<'_> {
     }
 
     fn find(&self, name: &Name) -> Found {
-        self.batch.find(&self.site.directory, name)
+        let mut cache = self.site.cache.borrow_mut();
+        cache.find(&self.site.directory, name, self.arrived)
     }
 
     fn plain(&self, status: Status) -> Response {

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use casemate_loan::{Lease, Lender};
 use casemate_route::{Head, HeadScanner, is_blank};
@@ -76,8 +76,8 @@ impl Connection {
 
     /// Answers one request. `after` is all that has arrived after its head.
     async fn exchange(&mut self, head: &Head<'_>, after: &[u8]) -> Next {
-        let batch = self.service.batches.join();
-        // The other requests that have arrived join the batch, and a long pipeline takes turns.
+        let arrived = Instant::now();
+        // The requests that have arrived then share a check for changes, and a pipeline takes turns.
         go_last().await;
         let request = Request {
             method: head.method,
@@ -87,11 +87,10 @@ impl Connection {
             fields: head.each_field().collect(),
         };
         let now = SystemTime::now();
-        let response = match self.service.answer(&request, &batch, now) {
+        let response = match self.service.answer(&request, arrived, now) {
             Ok(response) => response,
             Err(Stale) => return Next::HandBack,
         };
-        drop(batch);
         let mut access = self.lease.admit(head);
 
         // No body is of use here, so none is waited for. One that is still coming ends the connection.

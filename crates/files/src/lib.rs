@@ -10,7 +10,8 @@
 //! - `name`: from a path to a file's name. `media` gives its type.
 //! - `coding`: precompressed variants.
 //! - `conditions`: preconditions and ranges.
-//! - `directory`: opens a `file`, and nothing outside. `batch` shares that among requests.
+//! - `directory`: opens a `file`, and nothing outside.
+//! - `cache`: remembers what it found, until `watch` tells of a change.
 //!
 //! And it is delivered by handoff:
 //!
@@ -20,7 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod answer;
-mod batch;
+mod cache;
 mod client;
 mod coding;
 mod conditions;
@@ -32,6 +33,7 @@ mod name;
 mod request;
 mod response;
 mod service;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -39,6 +41,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+/// What it needs beyond any service's system calls.
+pub const SYSCALLS: [&str; 2] = ["inotify_add_watch", "inotify_init1"];
 
 /// What the launcher tells the service.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

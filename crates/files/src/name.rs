@@ -12,7 +12,7 @@ const NOT_IN_URL: &AsciiSet = &CONTROLS
     .add(b'\\');
 
 /// A path under the root. No segment of it is empty or begins with a dot. The root's own is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Name(Vec<u8>);
 
 impl Name {
@@ -54,6 +54,12 @@ impl Name {
 
     pub(crate) fn with_suffix(&self, suffix: &str) -> Self {
         Self([&self.0, suffix.as_bytes()].concat())
+    }
+
+    /// Those that lead to it, from the root on.
+    pub(crate) fn directories(&self) -> impl Iterator<Item = &[u8]> {
+        let ends = (0..self.0.len()).filter(|&at| self.0[at] == b'/');
+        std::iter::once(0).chain(ends).map(|end| &self.0[..end])
     }
 
     pub(crate) fn is_root(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::process::ExitCode;
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use casemate_child::{Control, Event};
 use casemate_loan::Borrower;
@@ -13,7 +13,6 @@ use tokio::sync::watch;
 use tokio::task::spawn_local;
 
 use crate::answer::{Site, Stale};
-use crate::batch::{Batch, Batches};
 use crate::request::Request;
 use crate::response::Response;
 use crate::{Settings, connection};
@@ -23,7 +22,6 @@ const STALE_GRACE: Duration = Duration::from_secs(1);
 
 /// What the connections share.
 pub(crate) struct Service {
-    pub batches: Batches,
     site: RefCell<Site>,
     pages: RefCell<ErrorPages>,
     is_stale: watch::Sender<bool>,
@@ -33,11 +31,11 @@ impl Service {
     pub(crate) fn answer(
         &self,
         request: &Request<'_>,
-        batch: &Batch,
+        arrived: Instant,
         now: SystemTime,
     ) -> Result<Response, Stale> {
         let (site, pages) = (self.site.borrow(), self.pages.borrow());
-        let answer = site.answer(request, batch, &pages, now);
+        let answer = site.answer(request, arrived, &pages, now);
         answer.inspect_err(|Stale| _ = self.is_stale.send_replace(true))
     }
 
@@ -62,7 +60,6 @@ pub(crate) async fn run(control: Control<Settings>, settings: Settings) -> ExitC
 
 async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<ExitCode, Error> {
     let service = Rc::new(Service {
-        batches: Batches::default(),
         site: RefCell::new(Site::new(settings)?),
         pages: RefCell::default(),
         is_stale: watch::Sender::new(false),

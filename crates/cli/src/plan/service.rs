@@ -131,7 +131,10 @@ pub(super) fn jail_grants(site: &Site, service: &Service) -> Result<Grants> {
     };
     if let Program::Static(files) = &service.program.value {
         trees::static_root(service).map_or(Ok(()), |root| trees::check(site, &root))?;
-        let mut grants = Grants::default();
+        let mut grants = Grants {
+            syscalls: casemate_files::SYSCALLS.map(String::from).into(),
+            ..Grants::default()
+        };
         match &files.root {
             StaticRoot::Path(path) => grants.paths.push(path.clone()),
             StaticRoot::Directory(name) => grants.directories.push(directory(name, false)),
