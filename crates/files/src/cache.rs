@@ -1,7 +1,7 @@
 //! Remembers small files, and names that have none, until anything changes.
 //!
-//! Opening a file costs as much as all the rest of a request. A request still sees every change that
-//! was made before it was sent, and those that wait together share one check for that.
+//! Opening and reading a file would be a third of a request's cost. A request still sees every change
+//! that was made before it was sent, and those that wait together share one check for that.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::file::Content;
 use crate::name::Name;
 use crate::watch::Watch;
 
-/// The kernel gives no notice of a change through a mapping, a hard link elsewhere, or another host.
+/// The kernel gives no notice of a change through a mapping, another hard link, or another host.
 const MAX_AGE: Duration = Duration::from_secs(1);
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 /// Roughly, beside its name and content.

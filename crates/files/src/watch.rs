@@ -88,7 +88,34 @@ impl Watch {
         }
         if has_changed {
             self.watched.clear();
+            // With no room for a watch, not even the root could be covered again.
+            if self.watches.len() == MAX_WATCHES
+                && let Ok(fresh) = Self::new(&self.root)
+            {
+                *self = fresh;
+            }
         }
         has_changed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn watches_are_bounded_and_a_change_makes_room() {
+        let root = tempfile::tempdir().unwrap();
+        for number in 0..MAX_WATCHES {
+            std::fs::create_dir(root.path().join(number.to_string())).unwrap();
+        }
+        let name = |number| Name::configured(&format!("{number}/a")).unwrap();
+        let mut watch = Watch::new(root.path()).unwrap();
+        let covered = (0..MAX_WATCHES).filter(|&number| watch.cover(&name(number)));
+        assert_eq!(covered.count(), MAX_WATCHES - 1, "the root has one too");
+
+        std::fs::write(root.path().join("0/a"), "").unwrap();
+        assert!(watch.has_changed());
+        assert!(watch.cover(&name(MAX_WATCHES - 1)));
     }
 }
