@@ -95,6 +95,8 @@ fn explain(error: &minijinja::Error) -> Error {
         ErrorKind::InvalidOperation if detail.starts_with("unable to calculate") => {
             Error::new("a calculation overflows, or divides by zero")
         }
+        ErrorKind::SyntaxError if detail == "unexpected character" => in_full()
+            .help("look inside the tag for a stray sign, a curly quote or a no-break space"),
         // The names in these are the template's own words.
         ErrorKind::SyntaxError
         | ErrorKind::UnknownFunction

@@ -42,6 +42,8 @@ fn mistakes_are_found_with_their_lines() {
         assert_eq!(error.place, Some(("page.html".into(), Some(line))));
         assert!(error.cause.contains(cause), "{error}");
     }
+    let pasted = outline("page.html", "{{\u{a0}x }}").unwrap_err();
+    assert!(pasted.help.unwrap().contains("no-break space"));
     assert!(references("{{ x|tojson|urlencode|d is not defined }}").is_empty());
 }
 
