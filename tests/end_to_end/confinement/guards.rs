@@ -82,7 +82,8 @@ fn a_service_cannot_log_under_anothers_name() {
     Intruder(&site, "b").does("event", &["genuine"]);
     let shape = |line: &str| line.replace(|it: char| it.is_ascii_digit(), "0");
     let genuine = log.wait_for("genuine").replace("genuine", "forged");
-    assert_eq!(shape(&genuine), shape(FORGED));
+    let (genuine, _id) = genuine.split_once(" request=").unwrap();
+    assert_eq!(shape(genuine), shape(FORGED));
 }
 
 fn all_but(kept: &[&str]) -> Vec<&'static str> {
