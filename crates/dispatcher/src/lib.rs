@@ -44,6 +44,8 @@ use crate::reception::Reception;
 pub struct Settings {
     pub head_timeout: Duration,
     pub idle_timeout: Duration,
+    /// If not, it has no channel to pubd, and drops the pages that it had.
+    pub has_error_pages: bool,
     pub services: Vec<ServiceSettings>,
 }
 
@@ -91,7 +93,12 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                     }
                 });
             }
-            Event::Settings(settings) => reception.apply(settings),
+            Event::Settings(settings) => {
+                if !settings.has_error_pages {
+                    refusal::use_pages(Default::default());
+                }
+                reception.apply(settings);
+            }
             Event::Retire(instance) => reception.retire_instance(instance),
             Event::Outlook(member, outlook) => reception.set_outlook(&member.name, outlook),
             Event::Stop => {

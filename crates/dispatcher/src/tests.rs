@@ -22,6 +22,7 @@ fn settings(name: &str) -> Settings {
     Settings {
         head_timeout: Duration::from_secs(60),
         idle_timeout: Duration::from_secs(60),
+        has_error_pages: false,
         services: vec![ServiceSettings {
             name: name.to_owned(),
             routes: vec![format!("/{name}")],

@@ -69,7 +69,6 @@ pub(crate) struct Told {
     /// The processes that it uses and has been given a channel to.
     pub links: BTreeSet<Instance>,
     pub has_listener: bool,
-    pub has_publication: bool,
 }
 
 impl Process {

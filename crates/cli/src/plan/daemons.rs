@@ -50,6 +50,7 @@ pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
     let settings = Encoded::new(&casemate_dispatcher::Settings {
         head_timeout: listener.head_timeout,
         idle_timeout: listener.idle_timeout,
+        has_error_pages: !config.error_pages.is_empty(),
         services: services.collect(),
     });
 

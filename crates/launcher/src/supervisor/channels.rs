@@ -1,16 +1,15 @@
 //! Gives each process what its plan says and it does not have yet: settings, files, channels and a
 //! listening socket. A draining process keeps what it has, and gets only the successors of daemons
-//! that die, pubd apart. A dispatcher follows the current site to the end: it still has requests to route.
+//! that die, pubd apart. A dispatcher follows the current site to the end: it still has requests to
+//! route.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 
-use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Role};
-use casemate_wire::publish::Publication;
-use casemate_wire::{Encoded, Outbox};
+use casemate_wire::Encoded;
+use casemate_wire::control::{Instance, Order, Outlook, Purpose, Role};
 
 use super::Supervisor;
 use crate::process::Process;
@@ -83,15 +82,6 @@ impl Supervisor<'_> {
             if !(is_outgoing && used.role == Role::Publisher) {
                 self.link_to_each(instance, &site.slots[used], terms, providers);
             }
-        }
-        let uses_pubd = (slot.plan.uses.keys()).any(|used| used.role == Role::Publisher);
-        let process = self.process(instance);
-        if !is_outgoing
-            && std::mem::replace(&mut process.told.has_publication, uses_pubd)
-            && !uses_pubd
-            && let Err(error) = withdraw_publication(process)
-        {
-            process.kill(format_args!("its channels could not be made: {error}"));
         }
     }
 
@@ -197,18 +187,4 @@ impl Supervisor<'_> {
             }
         }
     }
-}
-
-/// For a process that no longer uses pubd, and would keep its error pages. There may be no pubd
-/// now, so the launcher sends the empty publication itself.
-fn withdraw_publication(process: &mut Process) -> io::Result<()> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let mut outbox = Outbox::default();
-    (outbox.push(&Publication::default(), None)).map_err(io::Error::other)?;
-    outbox.flush(ours.as_fd())?;
-    let (member, instance) = (Member::new(Role::Publisher, ""), Instance(0));
-    let link = Purpose::Link(Peer { member, instance }, Encoded::default());
-    process.give(link, OwnedFd::from(theirs));
-    process.pings.after_publication = process.ping();
-    Ok(())
 }
