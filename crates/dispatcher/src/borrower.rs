@@ -8,6 +8,7 @@ use casemate_wire::control::Instance;
 use tokio::sync::Notify;
 
 use crate::client::Client;
+use crate::relay::Streams;
 use crate::service::Service;
 
 /// The most sockets that one process has been sent and has not yet read from its channel.
@@ -26,6 +27,8 @@ pub(crate) struct Borrower {
     pub loans: RefCell<HashMap<u64, Client>>,
     /// How many more may be promised before the channel has to be seen empty.
     pub window: Cell<usize>,
+    /// The requests that are relayed to it.
+    pub streams: Streams,
     pub knows_routes: Cell<bool>,
     /// There is something to send.
     pub has_news: Notify,
@@ -69,6 +72,16 @@ impl Borrower {
     pub(crate) async fn retirement(&self) {
         self.on_retirement.notified().await;
     }
+}
+
+/// A relayed request's part of a process's load, until this is dropped.
+pub(crate) struct Place {
+    pub borrower: Rc<Borrower>,
+}
+
+impl Place {
+    /// Call it when the response begins.
+    pub(crate) fn answered(&mut self) {}
 }
 
 /// A process with an open channel.

@@ -4,9 +4,10 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use casemate_wire::{RequestId, Socket};
+use casemate_wire::{RequestId, Scheme, Socket};
 use rustix::net::{SendFlags, Shutdown, shutdown};
 use tokio::sync::watch;
 
@@ -20,9 +21,17 @@ const USUAL_ROUNDS: usize = 5;
 /// The limit while the client is still taking its last response.
 const MAX_ROUNDS: usize = 60;
 
+/// Where a request comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub address: SocketAddr,
+    pub scheme: Scheme,
+}
+
 pub(crate) struct Client {
     pub socket: Socket,
-    pub address: SocketAddr,
+    /// Of the connection. A balancer may name another for each request.
+    pub origin: Origin,
     /// Of the next request.
     pub request: RequestId,
     /// Read from the socket, and not yet given to a service.
@@ -33,22 +42,36 @@ pub(crate) struct Client {
 }
 
 impl Client {
+    /// Adds to `unread`, and tells how much. Zero is the end of the stream.
+    pub(crate) fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        self.socket.poll_receive(cx, &mut self.unread)
+    }
+
+    /// What this takes may not be sent until [`Client::poll_flush`].
+    pub(crate) fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.socket.poll_send(cx, bytes, SendFlags::empty())
+    }
+
+    pub(crate) fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
     /// Adds to `unread`. False if the client has no more to send. Cancel-safe.
     pub(crate) async fn read(&mut self) -> bool {
-        let read = poll_fn(|cx| self.socket.poll_receive(cx, &mut self.unread)).await;
+        let read = poll_fn(|cx| self.poll_receive(cx)).await;
         read.is_ok_and(|length| length > 0)
     }
 
     pub(crate) async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let sent = poll_fn(|cx| {
-                self.socket
-                    .poll_send(cx, &[IoSlice::new(bytes)], SendFlags::empty())
-            })
-            .await?;
+            let sent = poll_fn(|cx| self.poll_send(cx, &[IoSlice::new(bytes)])).await?;
             bytes = &bytes[sent..];
         }
-        Ok(())
+        poll_fn(|cx| self.poll_flush(cx)).await
     }
 
     /// Takes the socket out of the epoll set, where a service's traffic would wake the dispatcher.

@@ -17,46 +17,35 @@
 #![forbid(unsafe_code)]
 
 mod accept;
+mod balancer;
 mod borrower;
 mod changes;
 mod client;
+mod decision;
 mod handoff;
+mod http2;
+mod link;
 mod reception;
 mod refusal;
+mod relay;
 mod routing;
 mod service;
+mod settings;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use casemate_child::{Control, Event};
 use casemate_wire::control::Purpose;
-use serde::{Deserialize, Serialize};
+
 use tokio::task::{JoinSet, spawn_local};
 
-use crate::handoff::Link;
+use crate::link::Link;
 use crate::reception::Reception;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    pub head_timeout: Duration,
-    pub idle_timeout: Duration,
-    /// If not, it has no channel to pubd, and drops the pages that it had.
-    pub has_error_pages: bool,
-    pub services: Vec<ServiceSettings>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ServiceSettings {
-    pub name: String,
-    /// Already checked: each parses, and none ties with another.
-    pub routes: Vec<String>,
-    /// How many connections may wait for the service.
-    pub queue: usize,
-}
+pub use crate::settings::*;
 
 pub fn main() -> ExitCode {
     match casemate_child::run(dispatch) {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use casemate_route::{HeadScanner, is_blank};
-use casemate_wire::{RequestId, Socket};
+use casemate_wire::{RequestId, Scheme, Socket};
 use rustix::net::{SendFlags, send};
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::watch;
@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::Settings;
 use crate::borrower::Processes;
-use crate::client::Client;
+use crate::client::{Client, Origin};
 use crate::refusal::Refusal;
 use crate::routing::Routing;
 use crate::service::Service;
@@ -100,7 +100,10 @@ impl Reception {
         self.next_connection.set(connection.wrapping_add(1));
         let mut client = Client {
             socket: Socket::new(socket),
-            address,
+            origin: Origin {
+                address,
+                scheme: Scheme::Http,
+            },
             request: RequestId {
                 connection,
                 sequence: 0,
@@ -226,11 +229,11 @@ impl Reception {
     }
 
     /// An eighth of the descriptors is kept for channels and blocked writes.
-    fn free_seats(&self) -> usize {
+    pub(crate) fn free_seats(&self) -> usize {
         (self.descriptors - self.descriptors / 8).saturating_sub(self.connections.get())
     }
 
-    async fn last_call(&self) {
+    pub(crate) async fn last_call(&self) {
         let _ = self
             .stopping
             .subscribe()

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use casemate_route::{Head, HeadError, HeadScanner, Miss};
+use casemate_wire::RequestId;
 use casemate_wire::log::Access;
 use casemate_wire::publish::ErrorPages;
 
-use crate::client::Client;
+use crate::client::{Client, Origin};
 use crate::tally::{Share, Tally};
 
 /// The most bytes of answers that wait for their clients. Past it, they are plain and short.
@@ -40,6 +41,24 @@ pub(crate) enum Refusal {
     Broken,
     #[error("the service has been stopped")]
     Stopped,
+    #[error("the service gave no proper response")]
+    BadResponse,
+    #[error("the request's body is not framed as its head says")]
+    BadBody,
+    #[error("the request's body came too slowly")]
+    SlowBody,
+    #[error("the load balancer did not give the client's address in a form that can be read")]
+    BadWitness,
+}
+
+/// A refusal in no particular version of HTTP.
+pub(crate) struct Reply {
+    pub status: u16,
+    /// All but `date` and those that frame the response.
+    pub fields: Vec<(&'static str, String)>,
+    /// Of the body that GET would have.
+    pub length: usize,
+    pub body: Vec<u8>,
 }
 
 impl From<Miss> for Refusal {
@@ -63,12 +82,20 @@ impl Refusal {
         match self {
             Self::Head(HeadError::LineTooLong) => (414, "URI Too Long"),
             Self::Head(HeadError::TooLarge) => (431, "Request Header Fields Too Large"),
-            Self::Head(_) | Self::AmbiguousPath => (400, "Bad Request"),
-            Self::Slow => (408, "Request Timeout"),
+            Self::BadResponse => (502, "Bad Gateway"),
+            Self::Head(_) | Self::AmbiguousPath | Self::BadBody | Self::BadWitness => {
+                (400, "Bad Request")
+            }
+            Self::Slow | Self::SlowBody => (408, "Request Timeout"),
             Self::NoRoute => (404, "Not Found"),
             Self::Broken => (500, "Internal Server Error"),
             Self::Busy | Self::Stopped => (503, "Service Unavailable"),
         }
+    }
+
+    /// Answers the request that `bytes` begin, and logs it.
+    pub(crate) fn reply(self, bytes: &[u8], origin: Origin, request: RequestId) -> Reply {
+        todo!()
     }
 
     /// Answers the request that the client's unread bytes begin, and logs it.
@@ -102,7 +129,7 @@ impl Refusal {
         let (kind, body) = page.map_or(("plain", &*plain), |page| ("html", page));
         let sent_body = if line.starts_with(b"HEAD ") { "" } else { body };
         casemate_child::log::access(Access {
-            client: client.address.ip(),
+            client: client.origin.address.ip(),
             request: client.request,
             request_line: line.to_vec(),
             status,

@@ -22,7 +22,7 @@ impl Routing {
         let mut services = BTreeMap::new();
         for wanted in &settings.services {
             let service = known.remove(&wanted.name).unwrap_or_default();
-            service.set_queue_limit(wanted.queue);
+            service.apply(wanted, &settings);
             for route in &wanted.routes {
                 let route = route.parse().expect("the config's routes parse");
                 let inserted = table.insert(route, service.clone());

@@ -9,10 +9,11 @@ use casemate_wire::control::Outlook;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::borrower::Borrower;
-use crate::client::Client;
+use crate::borrower::{Borrower, Place};
+use crate::client::{Client, Origin};
 use crate::refusal::Refusal;
 use crate::tally::{Share, Tally};
+use crate::{ServiceSettings, Settings};
 
 /// How long a connection waits for a service that is starting, restarting or not reading.
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -25,6 +26,8 @@ pub(crate) struct Service {
     waiting: RefCell<VecDeque<Waiting>>,
     waiting_bytes: Tally,
     queue_limit: Cell<usize>,
+    is_relayed: Cell<bool>,
+    stall_timeout: Cell<Duration>,
     outlook: Cell<Outlook>,
     /// Whether a task is watching the clock for the waiting connections.
     timed: Cell<bool>,
@@ -42,8 +45,24 @@ impl Service {
         self.queue_limit.get()
     }
 
-    pub(crate) fn set_queue_limit(&self, limit: usize) {
-        self.queue_limit.set(limit);
+    pub(crate) fn apply(&self, own: &ServiceSettings, _: &Settings) {
+        self.queue_limit.set(own.queue);
+        self.is_relayed.set(own.is_relayed);
+        self.stall_timeout.set(own.stall_timeout);
+    }
+
+    pub(crate) fn is_relayed(&self) -> bool {
+        self.is_relayed.get()
+    }
+
+    pub(crate) fn stall_timeout(&self) -> Duration {
+        self.stall_timeout.get()
+    }
+
+    /// Waits for a relayed request's turn. `None` means that it must be routed anew, because the
+    /// settings have changed. Cancel-safe.
+    pub(crate) async fn admit(self: &Rc<Self>, origin: Origin) -> Option<Result<Place, Refusal>> {
+        todo!()
     }
 
     pub(crate) fn set_outlook(&self, outlook: Outlook) {

@@ -12,7 +12,7 @@ use casemate_wire::handoff::{FromService, Loan, Outcome, ToService};
 use casemate_wire::{ChannelError, Reader, Socket, Writer};
 use tokio::task::spawn_local;
 
-use crate::handoff::Link;
+use crate::link::Link;
 use crate::reception::Reception;
 use crate::{ServiceSettings, Settings};
 
@@ -22,12 +22,14 @@ fn settings(name: &str) -> Settings {
     Settings {
         head_timeout: Duration::from_secs(60),
         idle_timeout: Duration::from_secs(60),
-        has_error_pages: false,
+
         services: vec![ServiceSettings {
             name: name.to_owned(),
             routes: vec![format!("/{name}")],
             queue: 16,
+            ..Default::default()
         }],
+        ..Default::default()
     }
 }
 
@@ -65,7 +67,7 @@ impl Process {
         loop {
             match self.1.receive().await {
                 Ok(ToService::Lend(loan)) => return Some(loan),
-                Ok(ToService::Routes(_)) => {}
+                Ok(_) => {}
                 Err(ChannelError::Closed) => return None,
                 Err(error) => panic!("{error}"),
             }

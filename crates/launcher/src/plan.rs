@@ -86,8 +86,11 @@ pub struct Grants {
     pub environment: BTreeMap<String, String>,
     /// Each has passed [`check_syscall`](crate::check_syscall).
     pub syscalls: Vec<String>,
-    /// Only for a proxy or a migrator.
+    /// Only for a proxy, a migrator or acmed.
     pub network: Option<Reach>,
+    /// It may start processes from the host's programs, and use Unix sockets inside its jail. Only
+    /// for a service that is never lent a socket.
+    pub runs_programs: bool,
 }
 
 /// The server that a member may connect to.

@@ -117,6 +117,7 @@ async fn borrow(
         match reader.receive_with_descriptor().await? {
             (ToService::Routes(routes), _) => lender.set_routes(routes),
             (ToService::Lend(loan), Some(socket)) => serve(loan, socket, lender.clone()),
+            (ToService::EndLease(_) | ToService::Relay(..), _) => todo!(),
             (ToService::Lend(loan), None) => {
                 tracing::warn!("dropped a connection: this process has too many open files");
                 lender.end_loan(loan.context.request.connection, 0, Outcome::Closed);

@@ -63,7 +63,13 @@ impl Link {
             Record::Access(access) => match self.peer.member.role {
                 Role::Service => logs.access(&self.member, &self.peer.member.name, &access),
                 Role::Dispatcher => logs.access(&self.member, "-", &access),
-                Role::Proxy | Role::Migrator | Role::Logger | Role::Monitor | Role::Publisher => {
+                Role::Proxy
+                | Role::Migrator
+                | Role::Logger
+                | Role::Monitor
+                | Role::Publisher
+                | Role::Keyd
+                | Role::Acmed => {
                     return Err(Violation::Rule("it logged a request, and it answers none"));
                 }
             },

@@ -36,6 +36,10 @@ pub enum Role {
     Migrator,
     /// pubd: reads and checks the templates, and sends each peer its share.
     Publisher,
+    /// keyd: holds the TLS private keys, and signs.
+    Keyd,
+    /// acmed: has certificates issued.
+    Acmed,
 }
 
 /// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
@@ -59,6 +63,8 @@ impl fmt::Display for Member {
             Role::Logger => f.write_str("logger"),
             Role::Monitor => f.write_str("monitor"),
             Role::Publisher => f.write_str("pubd"),
+            Role::Keyd => f.write_str("keyd"),
+            Role::Acmed => f.write_str("acmed"),
             Role::Proxy => write!(f, "dbproxy.{}", self.name),
             Role::Migrator => write!(f, "migrator.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),

@@ -1,8 +1,10 @@
-//! Between a dispatcher and a service: clients' sockets are lent, and the loans end.
+//! Between a dispatcher and a service: clients' sockets are lent, and the loans end. The same
+//! channel carries the requests that are [relayed](relay).
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Message};
+use crate::relay::{self, Down, Stream, Up};
+use crate::{Context, Message, MinRate};
 
 /// The most bytes that travel with a loan, either way: a whole head, and a last read past it.
 pub const MAX_UNREAD: usize = 96 * 1024;
@@ -14,6 +16,9 @@ pub enum ToService {
     Routes(Vec<RouteView>),
     /// Comes with the client's socket.
     Lend(Loan),
+    /// Hand this connection back after the request in hand. The loan may have ended already.
+    EndLease(u64),
+    Relay(Stream, Down),
 }
 
 impl Message for ToService {
@@ -36,6 +41,8 @@ pub struct Loan {
     pub lease: u32,
     /// Close the connection after one response, and say so in it: the dispatcher is stopping.
     pub close: bool,
+    /// For requests' bodies, which the dispatcher does not see.
+    pub min_rate: Option<MinRate>,
     /// What was read from the socket. It begins with a whole head.
     #[serde(with = "serde_bytes")]
     pub unread: Vec<u8>,
@@ -49,10 +56,11 @@ pub enum FromService {
         served: u32,
         outcome: Outcome,
     },
+    Relay(Stream, Up),
 }
 
 impl Message for FromService {
-    const LIMIT: usize = MAX_UNREAD + 64;
+    const LIMIT: usize = relay::MAX_FIELDS + relay::WINDOW + 64;
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,8 +9,9 @@
 //!
 //! - Transport: `codec` (values to bytes), `inbox` and `outbox` (frames), `channel` (the same on
 //!   tokio), `socket` (readiness), `system` (the unsafe calls).
-//! - Messages: [`control`], [`admin`], [`handoff`], [`database`], [`log`], [`publish`], and the
-//!   [`Context`] that requests and calls carry. [`identity`] is a part of their settings.
+//! - Messages: [`control`], [`admin`], [`handoff`], [`relay`], [`database`], [`keys`], [`log`],
+//!   [`publish`], and the [`Context`] that requests and calls carry. [`identity`] and `pace` are
+//!   parts of their settings.
 //! - [`accept`] tells which clients get the error pages in a publication.
 
 pub mod accept;
@@ -23,9 +24,12 @@ pub mod database;
 pub mod handoff;
 pub mod identity;
 mod inbox;
+pub mod keys;
 pub mod log;
 mod outbox;
+mod pace;
 pub mod publish;
+pub mod relay;
 mod socket;
 mod system;
 #[cfg(test)]
@@ -41,6 +45,7 @@ pub use codec::Encoded;
 pub use context::{Context, RequestId, Scheme};
 pub use inbox::Inbox;
 pub use outbox::{MAX_BATCH, Outbox, TooLarge};
+pub use pace::MinRate;
 pub use socket::Socket;
 
 /// The protocol that this build speaks. Each direction of a channel opens with it.

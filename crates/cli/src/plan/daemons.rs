@@ -46,12 +46,14 @@ pub(super) fn dispatcher(config: &Config, listener: &Listener) -> MemberPlan {
                 .map(|route| route.value.to_string())
                 .collect(),
             queue: service.queue,
+            ..Default::default()
         });
     let settings = Encoded::new(&casemate_dispatcher::Settings {
         head_timeout: listener.head_timeout,
         idle_timeout: listener.idle_timeout,
         has_error_pages: !config.error_pages.is_empty(),
         services: services.collect(),
+        ..Default::default()
     });
 
     let reach = reach::dispatcher(config, listener, &routed);

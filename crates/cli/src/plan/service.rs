@@ -148,6 +148,7 @@ pub(super) fn jail_grants(site: &Site, service: &Service) -> Result<Grants> {
         .map(|name| directory(name, false));
     service.paths.iter().try_for_each(check_exists)?;
     Ok(Grants {
+        runs_programs: false,
         directories: written.chain(read).collect(),
         paths: sorted(service.paths.iter().map(|path| path.value.clone())),
         environment: service.env.clone(),

@@ -75,7 +75,7 @@ impl Supervisor<'_> {
         match slot.plan.member.role {
             Role::Logger => self.give_logs(instance),
             Role::Dispatcher => self.tell_outlooks(instance, site, slot),
-            Role::Proxy | Role::Migrator | Role::Service | Role::Monitor | Role::Publisher => {}
+            _ => {}
         }
         let is_outgoing = self.is_outgoing_dispatcher(&self.processes[&instance]);
         for (used, terms) in &slot.plan.uses {

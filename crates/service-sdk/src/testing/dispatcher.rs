@@ -61,6 +61,7 @@ impl Dispatcher {
             return Ok(());
         };
         let loan = Loan {
+            min_rate: None,
             context: Context {
                 request: RequestId {
                     connection: self.connections.fetch_add(1, Ordering::Relaxed),

@@ -1,0 +1,1 @@
+//! Runs an existing HTTP server as a service.

@@ -1,0 +1,116 @@
+//! The channel to one process of a service, which carries loans and relayed requests.
+
+use std::convert::Infallible;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+
+use casemate_wire::control::Peer;
+use casemate_wire::handoff::{FromService, ToService};
+use casemate_wire::{ChannelError, Reader, Violation, Writer};
+
+use crate::borrower::{Borrower, Process};
+use crate::client::Client;
+use crate::handoff::Outgoing;
+use crate::reception::Reception;
+
+/// The channel to one process.
+pub(crate) struct Link {
+    pub reception: Rc<Reception>,
+    name: String,
+    pub process: Process,
+}
+
+impl Link {
+    /// The process is known from now on, so the very next order can retire it. `None` if the
+    /// settings do not have its service.
+    pub(crate) fn new(reception: &Rc<Reception>, peer: &Peer) -> Option<Self> {
+        let process = Process {
+            instance: peer.instance,
+            service: reception.service(&peer.member.name)?,
+            borrower: Rc::default(),
+        };
+        reception.processes.add(&process);
+        Some(Self {
+            reception: reception.clone(),
+            name: peer.member.name.clone(),
+            process,
+        })
+    }
+
+    /// Serves the channel until it fails, or until the process is retired and has no loans.
+    pub(crate) async fn run(self, end: OwnedFd) -> Result<(), ChannelError> {
+        let (mut writer, mut reader) = casemate_wire::open(end);
+        let mut outgoing = Outgoing::new();
+        let (result, write_failed) = tokio::select! {
+            biased;
+            result = self.listen(&mut reader) => (result, false),
+            Err(error) = self.speak(&mut writer, &mut outgoing) => (Err(error), true),
+        };
+        writer.hang_up();
+        self.reception.processes.remove(&self.process);
+        self.reception.retire(&self.process);
+        let sent = outgoing.len() - writer.unsent_descriptors();
+        self.recall(outgoing.split_off(sent));
+        if write_failed {
+            // What a process said before it died still counts.
+            let _ = self.listen(&mut reader).await;
+        }
+        // Part of a response may have been written, so all that can be done is to close.
+        let loans = self.borrower().loans.take();
+        loans.into_values().for_each(Client::close);
+        result
+    }
+
+    pub(crate) fn borrower(&self) -> &Borrower {
+        &self.process.borrower
+    }
+
+    async fn speak(
+        &self,
+        writer: &mut Writer<ToService>,
+        outgoing: &mut Outgoing,
+    ) -> Result<Infallible, ChannelError> {
+        let borrower = self.borrower();
+        loop {
+            if !borrower.knows_routes.replace(true) {
+                let routes = match borrower.is_retired() || self.reception.is_stopping() {
+                    true => Vec::new(),
+                    false => self.reception.routing().view_for(&self.name),
+                };
+                writer
+                    .push(&ToService::Routes(routes), None)
+                    .map_err(std::io::Error::other)?;
+            }
+            self.push_loans(writer, outgoing);
+            let window_is_spent = borrower.window.get() == 0;
+            writer.flush().await?;
+            outgoing.clear();
+            if window_is_spent {
+                writer.delivered().await?;
+                borrower
+                    .window
+                    .set(self.reception.processes.window(&self.process));
+                self.process.service.lend_waiting();
+            }
+            borrower.has_news.notified().await;
+        }
+    }
+
+    /// Returns when the process is retired and its last loan has ended.
+    async fn listen(&self, reader: &mut Reader<FromService>) -> Result<(), ChannelError> {
+        let borrower = self.borrower();
+        while !borrower.is_retired() || borrower.load() > 0 {
+            tokio::select! {
+                biased;
+                message = reader.receive() => match message? {
+                    FromService::End { connection, served, outcome } => {
+                        self.take_back(connection, served, outcome)?;
+                    }
+                    FromService::Relay(..) => Err(Violation::Rule("it spoke of an unknown stream"))?,
+                },
+                () = borrower.retirement() => {}
+            }
+        }
+        Ok(())
+    }
+}
