@@ -5,16 +5,19 @@
 //!
 //! - `head`: finds and checks a request head.
 //! - `body`: finds the end of a request body.
+//! - `forwarded`: reads what proxies say about a request's client.
 //! - `route`: the config's `[METHOD ][host]/path`.
 //! - `table`: picks the most specific route.
 #![forbid(unsafe_code)]
 
 mod body;
+mod forwarded;
 mod head;
 mod route;
 mod table;
 
 pub use body::{BadChunk, BodyScanner};
+pub use forwarded::Hop;
 pub use head::{Head, HeadError, HeadScanner, MAX_HEAD, MAX_LINE, is_blank};
 pub use route::{Route, RouteError};
 pub use table::{Miss, Table};

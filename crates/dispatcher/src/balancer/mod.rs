@@ -1,33 +1,119 @@
-//! What load balancers say about their clients.
+//! What load balancers say about their clients. It is believed only from the config's addresses.
 
-use std::net::IpAddr;
+#[cfg(test)]
+mod tests;
 
-use casemate_route::Head;
+use std::net::{IpAddr, SocketAddr};
 
-use crate::Settings;
+use casemate_route::{Head, Hop};
+use casemate_wire::Scheme;
+use proxy_header::{Error, ParseConfig, ProxyHeader};
+
 use crate::client::{Client, Origin};
 use crate::refusal::Refusal;
+use crate::{Settings, Witness};
+
+/// The most bytes in a PROXY header. Its options are a few hundred at most.
+const MAX_HEADER: usize = 4096;
+
+/// The most balancers that a request may have passed.
+const MAX_HOPS: usize = 16;
 
 /// Whether a connection from this address carries many clients' requests.
 pub(crate) fn is_balancer(settings: &Settings, address: IpAddr) -> bool {
-    let mut networks = settings.balancers.iter().flat_map(|all| &all.addresses);
-    networks.any(|network| network.contains(&address))
+    witness(settings, address).is_some()
 }
 
 /// Whether a new connection from this address must open with the PROXY protocol's header.
 pub(crate) fn expects_header(settings: &Settings, address: IpAddr) -> bool {
-    false
+    witness(settings, address) == Some(Witness::ProxyProtocol)
+}
+
+fn witness(settings: &Settings, address: IpAddr) -> Option<Witness> {
+    let balancers = settings.balancers.as_ref()?;
+    let is_listed = (balancers.addresses.iter()).any(|network| network.contains(&address));
+    is_listed.then_some(balancers.witness)
 }
 
 /// Takes that header out of `unread`, and sets the client's origin. False if there is no good one.
 pub(crate) async fn read_header(client: &mut Client) -> bool {
-    false
+    loop {
+        match parse_header(&client.unread) {
+            Header::Unfinished if client.read().await => {}
+            Header::Unfinished => return false,
+            Header::Bad => {
+                let balancer = client.origin.address.ip();
+                tracing::warn!(
+                    "closed a connection from {balancer}, which did not open with a PROXY header\n\
+                     help: turn the PROXY protocol on at the balancer, or change `client_address`"
+                );
+                return false;
+            }
+            Header::Whole { length, source } => {
+                client.unread.drain(..length);
+                if let Some(source) = source {
+                    client.origin.address = (source.ip().to_canonical(), source.port()).into();
+                }
+                return true;
+            }
+        }
+    }
 }
 
+#[derive(Debug, PartialEq, Eq)]
+enum Header {
+    Unfinished,
+    Bad,
+    /// It has no source if the balancer speaks for itself, as in a health check.
+    Whole {
+        length: usize,
+        source: Option<SocketAddr>,
+    },
+}
+
+fn parse_header(bytes: &[u8]) -> Header {
+    match ProxyHeader::parse(
+        &bytes[..bytes.len().min(MAX_HEADER)],
+        ParseConfig::default(),
+    ) {
+        Ok((header, length)) => Header::Whole {
+            length,
+            source: header.proxied_address().map(|addresses| addresses.source),
+        },
+        Err(Error::BufferTooShort) if bytes.len() < MAX_HEADER => Header::Unfinished,
+        Err(_) => Header::Bad,
+    }
+}
+
+/// Where this request comes from: the nearest address on its path that is not a balancer's.
 pub(crate) fn origin_of(
     settings: &Settings,
     head: &Head<'_>,
     connection: Origin,
 ) -> Result<Origin, Refusal> {
-    Ok(connection)
+    match witness(settings, connection.address.ip()) {
+        Some(Witness::Forwarded) => trace(settings, head.forwarded(), connection),
+        Some(Witness::XForwardedFor) => trace(settings, head.x_forwarded_for(), connection),
+        Some(Witness::ProxyProtocol) | None => Ok(connection),
+    }
+}
+
+fn trace(
+    settings: &Settings,
+    hops: impl Iterator<Item = Hop>,
+    mut origin: Origin,
+) -> Result<Origin, Refusal> {
+    for (passed, hop) in hops.enumerate() {
+        // To go on as the balancer would let the client past every rule that the balancer passes.
+        origin.address = (hop.address.filter(|_| passed < MAX_HOPS)).ok_or(Refusal::BadWitness)?;
+        match hop.is_https {
+            Some(true) => origin.scheme = Scheme::Https,
+            Some(false) => origin.scheme = Scheme::Http,
+            None => {}
+        }
+        if !is_balancer(settings, origin.address.ip()) {
+            break;
+        }
+    }
+    Ok(origin)
 }
