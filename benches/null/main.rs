@@ -2,12 +2,14 @@
 //! server. `docs/performance.md` gives the method and the results.
 //!
 //! - `peer`: the plain server, which is this program run again.
+//! - `rival`: the peer with its settings, and nginx for HTTPS.
 //! - `load`: one checked measurement.
 //! - `report`: ratios and targets.
 
 mod load;
 mod peer;
 mod report;
+mod rival;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -20,8 +22,9 @@ use casemate_benches::{
 use clap::Parser;
 
 use crate::load::Mode;
-use crate::peer::{Data, Tuning};
+use crate::peer::Data;
 use crate::report::{Comparison, Report};
+use crate::rival::Tuning;
 
 const WAIVE_ALL: &str =
     "[jail]\nwaive = ['mount', 'network', 'ipc', 'pid', 'landlock', 'seccomp']\n";
@@ -34,6 +37,9 @@ struct Arguments {
     /// The engine; the benchmark starts a server of its own
     #[arg(long, value_enum, default_value = "sqlite")]
     database: Kind,
+    /// Serve HTTPS, against nginx in front of the peer
+    #[arg(long)]
+    https: bool,
     /// Try one of the peer's settings and not all, which is quicker and unfair to it: for a smoke run
     #[arg(long, conflicts_with = "check")]
     no_tuning: bool,
@@ -55,12 +61,18 @@ fn run(arguments: Arguments) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let program = build_casemate()?;
     let database = arguments.database.start()?;
-    let demo = on(database.as_ref(), &null_site()?);
+    let tls = if arguments.https { rival::LISTENER } else { "" };
+    let with = |listener: &str| Result::Ok(on(database.as_ref(), &null_site(listener)?));
+    let demo = with(tls)?;
     let site = |name, config: &str| Server::casemate(&program, &scratch.path().join(name), config);
     let (casemate, control) = (site("casemate", &demo)?, site("control", &demo)?);
     // With no mounts, its processes have to walk to their files.
     fs::set_permissions(&scratch, Permissions::from_mode(0o711))?;
     let unjailed = site("unjailed", &(demo + WAIVE_ALL))?;
+    let unfiltered = site(
+        "unfiltered",
+        &with(&format!("{tls}\nconditioning = false"))?,
+    )?;
     let data = match &database {
         Some(database) => {
             // Or the server would gather its statistics, and tidy the new rows, during the rounds.
@@ -75,17 +87,20 @@ fn run(arguments: Arguments) -> Result<()> {
             scratch.path().join("peer.db"),
         )?,
     };
-    let start_peer = |tuning| peer::start(&data, scratch.path(), tuning);
+    let start_peer = |tuning: Tuning| tuning.start(&data, scratch.path());
 
     let rounds = arguments.rounds;
     let mut comparisons = Vec::new();
     for mode in [Mode::KeepAlive, Mode::OnePerConnection] {
         let measure = |server: &&Server, seconds| load::measure(server, mode, seconds);
         let tuning = match arguments.no_tuning {
-            true => Tuning::USUAL,
+            true => Tuning {
+                peer: peer::Tuning::USUAL,
+                nginx_workers: arguments.https.then_some(1),
+            },
             false => fastest(
                 format!("{mode}: the peer"),
-                Tuning::candidates(),
+                Tuning::candidates(arguments.https),
                 |tuning| {
                     let peer = &start_peer(tuning)?;
                     measure(&peer, WARM_UP)?;
@@ -94,7 +109,7 @@ fn run(arguments: Arguments) -> Result<()> {
             )?,
         };
         let peer = start_peer(tuning)?;
-        let servers = [&casemate, &peer, &control, &unjailed];
+        let servers = [&casemate, &peer, &control, &unjailed, &unfiltered];
         for server in &servers {
             measure(server, WARM_UP)?;
         }
@@ -107,7 +122,7 @@ fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// The demo's null service alone. Its shared directory could not run with the jail waived.
-fn null_site() -> Result<String> {
+fn null_site(listener: &str) -> Result<String> {
     let mut site: toml::Table = demo()?.parse()?;
     site.retain(|key, _| ["listener", "database", "service"].contains(&key));
     for (_, members) in site.iter_mut() {
@@ -115,5 +130,9 @@ fn null_site() -> Result<String> {
             members.retain(|name, _| ["main", "null", "seed"].contains(&name));
         }
     }
+    let first = site["listener"][0]
+        .as_table_mut()
+        .ok_or("the demo has no listener")?;
+    first.extend(listener.parse::<toml::Table>()?);
     Ok(site.to_string())
 }

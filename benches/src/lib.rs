@@ -2,6 +2,7 @@
 //!
 //! - `database`: the engine to run on.
 //! - `server`: starts and watches servers.
+//! - `nginx`: one of those servers.
 //! - `wrk`: one checked measurement.
 //! - `rounds`: many of them, interleaved.
 //! - `spread`: medians.
@@ -9,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod database;
+mod nginx;
 mod report;
 mod rounds;
 mod server;
@@ -18,6 +20,7 @@ mod wrk;
 use std::process::ExitCode;
 
 pub use database::{Kind, on};
+pub use nginx::Nginx;
 pub use report::{Machine, Reporting, Summary, table, verdict};
 pub use rounds::{Rounds, WARM_UP, fastest};
 pub use server::{Server, build_casemate, demo};

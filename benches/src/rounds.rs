@@ -49,18 +49,23 @@ impl<const USUAL: u32> fmt::Display for Rounds<USUAL> {
 }
 
 /// The candidate with the highest rate, so that a peer is measured at its best on this machine.
+///
+/// A shared machine's speed drifts by more than the candidates differ. So the slower half is dropped
+/// after each pass, and those that are left are tried again and judged by all of their trials.
 pub fn fastest<Tuning: Copy + fmt::Display>(
     what: impl fmt::Display,
     candidates: impl IntoIterator<Item = Tuning>,
     rate: impl Fn(Tuning) -> Result<f64>,
 ) -> Result<Tuning> {
-    let mut best: Option<(Tuning, f64)> = None;
-    for tuning in candidates {
-        let rate = rate(tuning)?;
-        eprintln!("{what} with {tuning}: {rate:.0} requests a second");
-        if best.is_none_or(|(_, best)| rate > best) {
-            best = Some((tuning, rate));
+    let mut left: Vec<_> = candidates.into_iter().map(|tuning| (tuning, 0.0)).collect();
+    while left.len() > 1 {
+        for (tuning, sum) in &mut left {
+            let rate = rate(*tuning)?;
+            eprintln!("{what} with {tuning}: {rate:.0} requests a second");
+            *sum += rate;
         }
+        left.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+        left.truncate(left.len() / 2);
     }
-    Ok(best.ok_or("there are no settings to try")?.0)
+    Ok(left.first().ok_or("there are no settings to try")?.0)
 }

@@ -16,6 +16,7 @@ pub struct Server {
     process: Child,
     pub url: String,
     access_log: PathBuf,
+    behind: Option<Box<Server>>,
 }
 
 /// Builds the command and the demo's services, and gives the command's path.
@@ -107,6 +108,7 @@ impl Server {
         let mut server = Self {
             process: command.stderr(Stdio::piped()).spawn()?,
             url: String::new(),
+            behind: None,
             access_log,
         };
         let output = server.process.stderr.take().expect("it is piped");
@@ -130,6 +132,12 @@ impl Server {
         Ok(server)
     }
 
+    /// The two as one server.
+    pub fn in_front_of(mut self, behind: Self) -> Self {
+        self.behind = Some(Box::new(behind));
+        self
+    }
+
     /// User and system time of all of its processes and threads, as the kernel counts it.
     pub fn cpu_time(&self) -> Result<Duration> {
         let own = self.process.id().to_string();
@@ -147,7 +155,9 @@ impl Server {
                 ticks += fields[11].parse::<u64>()? + fields[12].parse::<u64>()?;
             }
         }
-        Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32)
+        let behind = self.behind.as_deref().map(Self::cpu_time).transpose()?;
+        let own = Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32;
+        Ok(own + behind.unwrap_or_default())
     }
 
     /// Counts the access log's lines, and empties it.

@@ -1,7 +1,7 @@
 //! Static files of 1 KB and 1 MB, from Casemate and from nginx with as many workers.
 //! `docs/performance.md` gives the method and the results.
 //!
-//! - `nginx`: starts the peer.
+//! - `nginx`: the peer's settings.
 //! - `report`: ratios and the target.
 
 mod nginx;
@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use casemate_benches::{
-    Reporting, Result, Sample, Server, WARM_UP, Wrk, build_casemate, exit_code, fastest,
+    Nginx, Reporting, Result, Sample, Server, WARM_UP, Wrk, build_casemate, exit_code, fastest,
     require_wrk,
 };
 use clap::Parser;
 
-use crate::nginx::{Nginx, Tuning};
+use crate::nginx::Tuning;
 use crate::report::{Comparison, Report};
 
 const CASES: [Case; 3] = [
@@ -77,7 +77,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     require_wrk()?;
     let scratch = tempfile::tempdir()?;
     let root = scratch.path().join("public");
-    let nginx = Nginx::find(scratch.path(), &root, workers)?;
+    let nginx = Nginx::find(scratch.path())?;
+    let start_peer = |tuning: Tuning| nginx.start(workers, "http", &tuning.site(&root));
     fs::create_dir(&root)?;
     // Both servers read the files as users of their own.
     for directory in [scratch.path(), &root] {
@@ -98,11 +99,11 @@ fn run(arguments: &Arguments) -> Result<()> {
         let (name, connections) = (case.name, case.connections);
         let files = Files::write(&root, case)?;
         let tuning = fastest(format!("{name}: nginx"), Tuning::ALL, |tuning| {
-            let peer = nginx.start(tuning)?;
+            let peer = start_peer(tuning)?;
             files.compare(&peer)?;
             Ok(files.measure(&peer, rounds.seconds * TUNING_ROUNDS)?.rate)
         })?;
-        let peer = nginx.start(tuning)?;
+        let peer = start_peer(tuning)?;
         let servers = [&casemate, &peer, &control];
         servers
             .iter()

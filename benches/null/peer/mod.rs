@@ -4,9 +4,10 @@
 mod database;
 
 use std::fmt;
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io::{BufWriter, Write};
 use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -23,7 +24,7 @@ use axum::routing::get;
 use casemate_benches::{Result, Server, cores};
 use serde::{Deserialize, Serialize};
 use sqlx::{MySql, Postgres, Sqlite};
-use tokio::net::TcpSocket;
+use tokio::net::{TcpSocket, UnixListener};
 use tokio::runtime::Builder;
 
 pub(crate) use database::Data;
@@ -83,9 +84,15 @@ impl fmt::Display for Tuning {
     }
 }
 
-pub(crate) fn start(data: &Data, scratch: &Path, tuning: Tuning) -> Result<Server> {
+/// With a `socket` it listens there, and leaves the access log to the server in front.
+pub(crate) fn start(
+    data: &Data,
+    scratch: &Path,
+    tuning: Tuning,
+    socket: Option<&Path>,
+) -> Result<Server> {
     let access_log = scratch.join("peer.log");
-    let settings = serde_json::to_string(&(data, &access_log, tuning))?;
+    let settings = serde_json::to_string(&(data, &access_log, socket, tuning))?;
     Server::start(
         Command::new(std::env::current_exe()?).env(SETTINGS, settings),
         access_log,
@@ -93,7 +100,8 @@ pub(crate) fn start(data: &Data, scratch: &Path, tuning: Tuning) -> Result<Serve
 }
 
 pub(crate) fn main(settings: &str) -> Result<()> {
-    let (data, log, tuning): (Data, PathBuf, Tuning) = serde_json::from_str(settings)?;
+    let (data, log, socket, tuning): (Data, PathBuf, Option<PathBuf>, Tuning) =
+        serde_json::from_str(settings)?;
     let runtime = match tuning.threads {
         1 => Builder::new_current_thread().enable_all().build()?,
         threads => Builder::new_multi_thread()
@@ -104,23 +112,43 @@ pub(crate) fn main(settings: &str) -> Result<()> {
     runtime.block_on(async {
         match data {
             Data::Sqlite(file) => {
-                serve::<Sqlite>(Database::open(database::sqlite(&file), tuning).await?, &log).await
+                serve::<Sqlite>(
+                    Database::open(database::sqlite(&file), tuning).await?,
+                    &log,
+                    socket,
+                )
+                .await
             }
             Data::Postgres(login) => {
-                serve::<Postgres>(Database::open(login.postgres(), tuning).await?, &log).await
+                serve::<Postgres>(
+                    Database::open(login.postgres(), tuning).await?,
+                    &log,
+                    socket,
+                )
+                .await
             }
             Data::Mysql(login) => {
-                serve::<MySql>(Database::open(login.mysql(), tuning).await?, &log).await
+                serve::<MySql>(Database::open(login.mysql(), tuning).await?, &log, socket).await
             }
         }
     })
 }
 
-async fn serve<E: Finder>(database: Arc<Database<E>>, log: &Path) -> Result<()> {
-    let router = Router::new()
-        .route("/null", get(show))
-        .layer(from_fn_with_state(AccessLog::open(log)?, log_request))
-        .with_state(database);
+async fn serve<E: Finder>(
+    database: Arc<Database<E>>,
+    log: &Path,
+    socket: Option<PathBuf>,
+) -> Result<()> {
+    let router = Router::new().route("/null", get(show)).with_state(database);
+    if let Some(path) = socket {
+        let _ = fs::remove_file(&path);
+        let listener = UnixListener::bind(&path)?;
+        // As root, nginx's workers become another user.
+        fs::set_permissions(&path, Permissions::from_mode(0o666))?;
+        eprintln!("ready on {}", path.display());
+        return Ok(axum::serve(listener, router.into_make_service()).await?);
+    }
+    let router = router.layer(from_fn_with_state(AccessLog::open(log)?, log_request));
 
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;

@@ -1,0 +1,63 @@
+//! What Casemate is measured against: the peer alone or, over HTTPS, behind nginx.
+
+use std::fmt;
+use std::fs;
+use std::path::Path;
+
+use casemate_benches::{Nginx, Result, Server, cores};
+use serde::Serialize;
+
+use crate::peer::{self, Data};
+
+/// For Casemate's listener. Its key is on the same curve as nginx's, P-256.
+pub(crate) const LISTENER: &str = "certificates = 'local'";
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Tuning {
+    pub peer: peer::Tuning,
+    /// Absent if there is no nginx in front.
+    pub nginx_workers: Option<u32>,
+}
+
+impl Tuning {
+    pub(crate) fn candidates(is_https: bool) -> Vec<Self> {
+        let mut fronts = match is_https {
+            true => vec![Some(1), Some(cores() as u32)],
+            false => vec![None],
+        };
+        fronts.dedup();
+        let with = |nginx_workers| {
+            peer::Tuning::candidates().map(move |peer| Self {
+                peer,
+                nginx_workers,
+            })
+        };
+        fronts.into_iter().flat_map(with).collect()
+    }
+
+    pub(crate) fn start(self, data: &Data, scratch: &Path) -> Result<Server> {
+        let Some(workers) = self.nginx_workers else {
+            return peer::start(data, scratch, self.peer, None);
+        };
+        let socket = scratch.join("peer.sock");
+        let behind = peer::start(data, scratch, self.peer, Some(&socket))?;
+        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+        let pem = scratch.join("nginx.pem");
+        fs::write(&pem, own.cert.pem() + &own.signing_key.serialize_pem())?;
+        let site = include_str!("nginx.conf")
+            .replace("SOCKET", &socket.to_string_lossy())
+            .replace("PEM", &pem.to_string_lossy());
+        let nginx = Nginx::find(scratch)?.start(workers, "https", &site)?;
+        Ok(nginx.in_front_of(behind))
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.peer.fmt(f)?;
+        match self.nginx_workers {
+            Some(workers) => write!(f, ", and `worker_processes {workers}`"),
+            None => Ok(()),
+        }
+    }
+}
