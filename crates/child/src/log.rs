@@ -20,6 +20,18 @@ static FILLED: Notify = Notify::const_new();
 static PROGRESS: Notify = Notify::const_new();
 
 pub fn access(mut access: Access) {
+    let size = cut(&mut access);
+    change(|queue| queue.push(Record::Access(access), size));
+}
+
+/// For a dispatcher: a request that this service or filter answered through it.
+pub fn relayed(service: &str, mut access: Access) {
+    let size = cut(&mut access) + service.len();
+    change(|queue| queue.push(Record::Relayed(service.to_owned(), access), size));
+}
+
+/// Gives the size of the texts that are left.
+fn cut(access: &mut Access) -> usize {
     for field in [
         &mut access.request_line,
         &mut access.referer,
@@ -27,8 +39,7 @@ pub fn access(mut access: Access) {
     ] {
         field.truncate(MAX_FIELD);
     }
-    let size = access.request_line.len() + access.referer.len() + access.user_agent.len();
-    change(|queue| queue.push(Record::Access(access), size));
+    access.request_line.len() + access.referer.len() + access.user_agent.len()
 }
 
 pub(crate) fn event(level: Level, text: &str) {

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use casemate_wire::control::{Member, Role};
+use casemate_wire::control::Member;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
@@ -147,9 +147,6 @@ impl Host {
             None => self.own_program.clone(),
         };
         let name = plan.member.to_string();
-        // A service with no program of its own serves static files, and writes none.
-        let keeps_files = plan.member.role == Role::Proxy
-            || (plan.member.role == Role::Service && plan.launch.program.is_some());
         let directories = plan
             .launch
             .grants
@@ -158,7 +155,7 @@ impl Host {
             .map(|directory| Ok((directory.clone(), self.shared(directory)?)));
         let jail = Jail {
             directories: directories.collect::<Result<_, Error>>()?,
-            home: keeps_files.then(|| self.storage(&name, None)).transpose()?,
+            home: (plan.keeps_files().then(|| self.storage(&name, None))).transpose()?,
             user: self
                 .users
                 .as_mut()
@@ -168,7 +165,7 @@ impl Host {
             launch: plan.launch.clone(),
             walls: self.walls.clone(),
             program,
-            may_dump_core: keeps_files && site.core_files > 0,
+            may_dump_core: plan.may_dump_core() && site.core_files > 0,
             site: self.state.jail(),
         };
         check_host_paths(&jail, &plan.launch.grants.paths, &site.private)?;

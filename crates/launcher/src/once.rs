@@ -122,8 +122,7 @@ fn prepare(once: &Once, scratch: &Path) -> Result<[Slot; 2], Error> {
             edition: Rc::new(Edition { jail, record }),
         }
     };
-    let keeps_files = plan.member.role == Role::Proxy;
-    let home = keeps_files.then(|| Storage::open(&state.path().join(&name), user));
+    let home = (plan.keeps_files()).then(|| Storage::open(&state.path().join(&name), user));
     Ok([
         slot(logger_for(plan), loggers_user, None),
         slot(plan.clone(), user, home.transpose()?),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use casemate_wire::Encoded;
-use casemate_wire::control::Member;
+use casemate_wire::control::{Member, Role};
 use casemate_wire::log::Level;
 
 pub struct Plan {
@@ -62,6 +62,22 @@ pub struct MemberPlan {
     pub reach: Vec<String>,
 }
 
+impl MemberPlan {
+    /// Whether it has a home. A service that is only the launcher's program serves static files.
+    pub(crate) fn keeps_files(&self) -> bool {
+        match self.member.role {
+            Role::Proxy | Role::Keyd | Role::Acmed => true,
+            Role::Service => self.launch.is_foreign(),
+            _ => false,
+        }
+    }
+
+    /// A core of keyd or acmed would hold a key, and one of a command would be the adapter's.
+    pub(crate) fn may_dump_core(&self) -> bool {
+        self.member.role == Role::Proxy || self.launch.program.is_some()
+    }
+}
+
 /// All that a process cannot change while it runs. A reload replaces a member if this differs, or
 /// if the program's file does.
 #[derive(Clone, PartialEq, Eq)]
@@ -77,6 +93,13 @@ pub struct Launch {
     pub grants: Grants,
 }
 
+impl Launch {
+    /// Whether it runs code that is not Casemate's own.
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.program.is_some() || self.grants.runs_programs
+    }
+}
+
 /// What a member's jail has beyond the least.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Grants {
@@ -88,8 +111,8 @@ pub struct Grants {
     pub syscalls: Vec<String>,
     /// Only for a proxy, a migrator or acmed.
     pub network: Option<Reach>,
-    /// It may start processes from the host's programs, and use Unix sockets inside its jail. Only
-    /// for a service that is never lent a socket.
+    /// It may start processes from the host's programs and its `paths`, and use Unix sockets inside
+    /// its jail. Only for a service that is never lent a socket.
     pub runs_programs: bool,
 }
 

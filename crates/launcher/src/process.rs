@@ -12,13 +12,13 @@ use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Re
 use casemate_wire::log::Level;
 use casemate_wire::{ChannelError, Encoded, Inbox, Outbox};
 use rustix::event::PollFlags;
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Signal, kill_process, kill_process_group};
 
 use crate::error::Step;
 use crate::jail::{Descriptors, Started};
 use crate::output::{OutputPipe, terminal};
 use crate::site::{Edition, Logs, Slot};
-use crate::{Error, Timeouts, snapshot};
+use crate::{Error, Layer, Timeouts, snapshot};
 
 /// The most orders that may wait for a child that is not reading them.
 const MAX_BACKLOG: usize = 100_000;
@@ -223,12 +223,21 @@ impl Process {
 
     /// Deals with what `poll` said of its denied calls. It may give a line for the log.
     pub(crate) fn refuse_syscall(&mut self, events: PollFlags) -> Option<String> {
-        let has_routes = !self.edition.jail.launch.may_finish;
+        let launch = &self.edition.jail.launch;
         let denials = &mut self.jailed.denials;
         let waiting = denials.as_mut().filter(|_| events.contains(PollFlags::IN));
-        let line = waiting.and_then(|denials| denials.refuse(&self.peer.member, has_routes));
+        let line = waiting.and_then(|denials| denials.refuse(&self.peer.member, launch));
         denials.take_if(|denials| denials.is_spent() || events.contains(PollFlags::HUP));
         line
+    }
+
+    /// Once it has exited. Without a PID namespace, what it started would outlive it.
+    pub(crate) fn kill_what_it_left(&self) {
+        let jail = &self.edition.jail;
+        if jail.launch.grants.runs_programs && !jail.walls.has(Layer::Pid) {
+            // While any of them lives, the number is their group's and cannot be used again.
+            let _ = kill_process_group(self.jailed.pid, Signal::KILL);
+        }
     }
 
     /// Closes the control channel, and drops the orders that wait for it.

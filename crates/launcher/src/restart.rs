@@ -5,7 +5,7 @@ use std::time::Duration;
 /// The wait after the second early exit in a row. It doubles with each one after that.
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 /// A daemon is never given up on, since the site is of no use without it. Nor is a static service,
-/// whose directory comes and goes with each build.
+/// whose directory comes and goes with each build. acmed is, so as not to pester its server.
 pub(crate) const LONGEST_DELAY: Duration = Duration::from_secs(1);
 /// A process that lasts this long makes up for those before it.
 const STABLE: Duration = Duration::from_secs(10);

@@ -83,7 +83,7 @@ impl Site {
         };
         // The logger and the monitor log next to nothing, and are never replaced.
         let is_same = matches!(plan.member.role, Role::Logger | Role::Monitor)
-            || (jail.may_dump_core == (jail.home.is_some() && new.core_files > 0)
+            || (jail.may_dump_core == (plan.may_dump_core() && new.core_files > 0)
                 && apart_from_program(&jail.launch) == apart_from_program(&plan.launch)
                 && plan
                     .launch
@@ -98,6 +98,12 @@ impl Site {
         self.slots
             .get(&edition.jail.member)
             .filter(|slot| Rc::ptr_eq(&slot.edition, edition))
+    }
+}
+
+impl Slot {
+    pub(crate) fn uses_keyd(&self) -> bool {
+        self.plan.uses.keys().any(|used| used.role == Role::Keyd)
     }
 }
 

@@ -73,6 +73,14 @@ impl Link {
                     return Err(Violation::Rule("it logged a request, and it answers none"));
                 }
             },
+            // The name goes in the line unescaped, and a service could use it to pass for another.
+            Record::Relayed(service, access) => {
+                let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+                if self.peer.member.role != Role::Dispatcher || !service.bytes().all(is_plain) {
+                    return Err(Violation::Rule("it logged a request under another's name"));
+                }
+                logs.access(&format!("service.{service}"), &service, &access);
+            }
             Record::Event { level, text } => logs.event(level, &self.member, &text),
             Record::Lost {
                 records,

@@ -33,6 +33,8 @@ pub enum Record {
         records: u64,
         printed_bytes: u64,
     },
+    /// From a dispatcher: a request that it relayed, with the name of the service or filter.
+    Relayed(String, Access),
 }
 
 impl Message for Record {

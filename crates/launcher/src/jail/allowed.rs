@@ -60,7 +60,7 @@ const NOT_WITH_ROUTES: &str = "accept accept4 bind connect io_uring_enter io_uri
 /// `seccomp` would let a process answer for its own filter. A filter cannot read `clone3`'s flags.
 const NEVER: &str = "clone3 seccomp";
 
-const NEW_NAMESPACES: i32 = libc::CLONE_NEWCGROUP
+pub(super) const NEW_NAMESPACES: i32 = libc::CLONE_NEWCGROUP
     | libc::CLONE_NEWIPC
     | libc::CLONE_NEWNET
     | libc::CLONE_NEWNS
@@ -188,6 +188,19 @@ pub(super) fn rules(role: Role, own_pid: i32, ticket: [u64; 2]) -> Vec<Rule> {
         ]
         .map(|request| request as i32),
     );
+    if role == Role::Dispatcher {
+        // To find a slow reader, and to be rid of it and of what the kernel holds for it.
+        rules.extend([
+            (
+                "getsockopt",
+                vec![is(1, libc::IPPROTO_TCP), is(2, libc::TCP_INFO)],
+            ),
+            (
+                "setsockopt",
+                vec![is(1, libc::SOL_SOCKET), is(2, libc::SO_LINGER)],
+            ),
+        ]);
+    }
     if role == Role::Service {
         rules.extend([
             (

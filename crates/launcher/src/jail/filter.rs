@@ -17,9 +17,10 @@ use seccompiler::{
 use syscalls::Sysno;
 
 use super::allowed::{self, Condition};
+use super::programs::Enclosure;
 use super::sockets;
 use crate::error::Step;
-use crate::{Error, Grants, system};
+use crate::{Error, Grants, Launch, system};
 
 /// After this many, a process's denied calls fail with `ENOSYS`, unseen, and cost the launcher nothing.
 const MAX_ANSWERED: usize = 10_000;
@@ -32,22 +33,28 @@ pub(super) fn install(
     role: Role,
     grants: &Grants,
     listens: bool,
+    programs: Option<Enclosure>,
     ticket: [u64; 2],
 ) -> Result<Option<OwnedFd>, Error> {
     let install = || -> Result<_, Box<dyn AnyError + Send + Sync>> {
         // libc then falls back to `clone`, whose flags the main filter can read.
         let mut absent = vec![("clone3", Vec::new())];
         absent.extend(sockets::absent(grants.network.as_ref()));
-        // This filter's answer outranks the next one's, so these are never announced.
-        seccompiler::apply_filter(&compile(
-            numbered(absent)?,
-            SeccompAction::Errno(libc::ENOSYS as u32),
-            SeccompAction::Allow,
-        )?)?;
+        absent.extend(programs.into_iter().flat_map(Enclosure::absent));
+        let feigned = programs.map(Enclosure::feigned).unwrap_or_default();
+        // These filters' answers outrank the next one's, so these calls are never announced.
+        for (mut calls, errno) in [(absent, libc::ENOSYS as u32), (feigned, 0)] {
+            calls.retain(|(name, when)| !when.is_empty() || !is_granted(grants, name));
+            if !calls.is_empty() {
+                let answer = SeccompAction::Errno(errno);
+                let filter = compile(numbered(calls)?, answer, SeccompAction::Allow)?;
+                seccompiler::apply_filter(&filter)?;
+            }
+        }
 
         let denial = SeccompAction::Errno(libc::EPERM as u32);
         let silent = compile(
-            rules(role, grants, listens, ticket)?,
+            rules(role, grants, listens, programs, ticket)?,
             SeccompAction::Allow,
             denial.clone(),
         )?;
@@ -78,31 +85,37 @@ fn rules(
     role: Role,
     grants: &Grants,
     listens: bool,
+    programs: Option<Enclosure>,
     ticket: [u64; 2],
 ) -> Result<Rules, seccompiler::BackendError> {
     let own_pid = rustix::process::getpid().as_raw_nonzero().get();
-    let granted = &grants.syscalls;
     let usual = allowed::rules(role, own_pid, ticket)
         .into_iter()
         .chain(sockets::rules(role, grants.network.as_ref(), listens))
-        .filter(|(name, _)| !granted.iter().any(|own| own == name));
-    let granted = granted
+        .chain(programs.into_iter().flat_map(Enclosure::rules))
+        .filter(|(name, _)| !is_granted(grants, name));
+    let granted = (grants.syscalls)
         .iter()
         .map(|name| (name.as_str(), allowed::conditions_when_granted(name)));
     numbered(granted.chain(usual.map(|(name, conditions)| (name as &str, conditions))))
 }
 
+fn is_granted(grants: &Grants, name: &str) -> bool {
+    grants.syscalls.iter().any(|own| own == name)
+}
+
 fn numbered<'a>(
     named: impl IntoIterator<Item = (&'a str, Vec<Condition>)>,
 ) -> Result<Rules, seccompiler::BackendError> {
-    let mut rules = Rules::new();
+    let (mut rules, mut always) = (Rules::new(), Rules::new());
     for (name, conditions) in named {
         let Some(number) = allowed::number(name) else {
             continue;
         };
-        let alternatives = rules.entry(number).or_default();
-        if !conditions.is_empty() {
-            alternatives.push(SeccompRule::new(
+        if conditions.is_empty() {
+            always.insert(number, Vec::new());
+        } else {
+            rules.entry(number).or_default().push(SeccompRule::new(
                 conditions
                     .into_iter()
                     .map(condition)
@@ -110,6 +123,7 @@ fn numbered<'a>(
             )?);
         }
     }
+    rules.extend(always);
     Ok(rules)
 }
 
@@ -150,7 +164,7 @@ impl Denials {
     }
 
     /// Fails the call that is waiting. The first time for each call, it gives a line for the log.
-    pub(crate) fn refuse(&mut self, member: &Member, has_routes: bool) -> Option<String> {
+    pub(crate) fn refuse(&mut self, member: &Member, launch: &Launch) -> Option<String> {
         self.answered += 1;
         let number = system::refuse_syscall(self.listener.as_fd()).ok()?;
         if self.logged.len() == MAX_LOGGED || !self.logged.insert(number) {
@@ -158,9 +172,12 @@ impl Denials {
         }
         let name = Sysno::new(number as usize)
             .map_or_else(|| number.to_string(), |call| call.name().to_owned());
-        let help = match allowed::check_syscall(&name, has_routes) {
+        let help = match allowed::check_syscall(&name, !launch.may_finish) {
             _ if member.role != Role::Service => {
                 "this is a bug in Casemate; please report it".to_owned()
+            }
+            _ if launch.grants.runs_programs && name.starts_with("socket") => {
+                "it has no network; have it listen on the Unix socket that `{socket}` and $CASEMATE_SOCKET name, and not on a port".to_owned()
             }
             Ok(()) => format!("if it needs that, add \"{name}\" to `syscalls` under [{member}]"),
             Err(error) => error.cause,
@@ -193,7 +210,7 @@ mod tests {
         // A filter holds for the thread that installs it.
         let can_leave = |role| {
             let attempt = || {
-                drop(install(role, &Grants::default(), false, [0; 2]).unwrap());
+                drop(install(role, &Grants::default(), false, None, [0; 2]).unwrap());
                 fcntl_setfl(&log, OFlags::empty()).is_ok()
             };
             std::thread::scope(|scope| scope.spawn(attempt).join().unwrap())

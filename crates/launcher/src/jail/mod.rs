@@ -5,6 +5,7 @@
 //! - `view`: the files that a child can reach. `root` mounts them, and `paths` enforces the same
 //!   list with Landlock.
 //! - `server`: what it takes to reach a database server.
+//! - `programs`: what it takes to run an existing server.
 //! - `privileges`: who it is, and its limits.
 //! - `filter`: its system calls. `allowed` lists them, and `sockets` those for a network.
 
@@ -13,6 +14,7 @@ mod filter;
 mod fork;
 mod paths;
 mod privileges;
+mod programs;
 mod root;
 mod server;
 mod sockets;
@@ -43,6 +45,7 @@ use crate::storage::{Storage, Temporary};
 use crate::users::User;
 use crate::{Directory, Error, Launch, Layer, Reach, system};
 use fork::Launcher;
+use programs::Enclosure;
 use view::View;
 
 pub(crate) struct Jail {
@@ -131,7 +134,7 @@ impl Jail {
         if self.walls.has(Layer::Mount) {
             root::enter(self, view)?;
         }
-        privileges::set_limits(&self.walls, self.may_dump_core)?;
+        privileges::set_limits(self)?;
         if self.walls.has_capabilities() {
             // Needs CAP_SETPCAP, which the change of user takes away.
             privileges::drop_bounding_set()?;
@@ -151,7 +154,9 @@ impl Jail {
         let ticket = system::random().step("get random bytes")?;
         if self.walls.has(Layer::Seccomp) {
             let listens = self.launch.listens_on.is_some();
-            let refusals = filter::install(self.member.role, &self.launch.grants, listens, ticket)?;
+            let grants = &self.launch.grants;
+            let programs = grants.runs_programs.then(|| Enclosure::of(&self.walls));
+            let refusals = filter::install(self.member.role, grants, listens, programs, ticket)?;
             refusals
                 .map(|refusals| launcher.give(refusals))
                 .transpose()?;

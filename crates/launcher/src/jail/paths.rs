@@ -1,12 +1,13 @@
 //! Landlock: a second wall around a child's view, and the only one where there are no namespaces.
 //! On kernels that can, it also refuses TCP but to granted ports, and signals and abstract sockets
-//! that lead out of the jail.
+//! that lead out of the jail. A jail that runs programs can then connect only to its own sockets.
 
 use std::io;
 
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, PathFd, Ruleset,
-    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+    make_bitflags,
 };
 
 use super::view::{Access, View};
@@ -22,21 +23,30 @@ pub(super) fn version() -> u8 {
 
 /// A rule set that allows nothing.
 pub(super) fn no_rules() -> Result<RulesetCreated, Error> {
-    let create = || {
-        let rules = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?;
-        rules
-            .handle_access(AccessNet::from_all(NEWEST))?
-            .scope(Scope::from_all(NEWEST))?
-            .create()
-    };
-    create()
+    create(nothing_allowed())
+}
+
+fn nothing_allowed() -> Result<Ruleset, RulesetError> {
+    Ruleset::default()
+        .handle_access(AccessFs::from_all(NEWEST))?
+        .handle_access(AccessNet::from_all(NEWEST))?
+        .scope(Scope::from_all(NEWEST))
+}
+
+fn create(rules: Result<Ruleset, RulesetError>) -> Result<RulesetCreated, Error> {
+    rules
+        .and_then(Ruleset::create)
         .map_err(io::Error::other)
         .step("make a Landlock rule set")
 }
 
 pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
+    let mut rules = nothing_allowed();
+    if (view.reachable.iter()).any(|(_, access)| *access == Access::Sockets) {
+        rules = rules.and_then(|rules| rules.handle_access(AccessFs::ResolveUnix));
+    }
     let ports = (view.tcp_ports.iter())
-        .try_fold(no_rules()?, |rules, &port| {
+        .try_fold(create(rules)?, |rules, &port| {
             rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp))
         })
         .map_err(io::Error::other)
@@ -72,6 +82,8 @@ fn rights(access: Access) -> BitFlags<AccessFs> {
         Access::List => make_bitflags!(AccessFs::{ReadDir}),
         Access::Load => make_bitflags!(AccessFs::{ReadFile}),
         Access::Execute => make_bitflags!(AccessFs::{ReadFile | Execute}),
+        Access::Run => make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute}),
+        Access::Sockets => make_bitflags!(AccessFs::{MakeSock | ResolveUnix}),
         Access::Device => make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate}),
         Access::Write => make_bitflags!(AccessFs::{
             ReadFile | ReadDir | WriteFile | Truncate | MakeReg | MakeDir | MakeSym | RemoveFile | RemoveDir | Refer

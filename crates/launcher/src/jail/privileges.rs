@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use rustix::process::{Gid, Resource, Rlimit, Uid, getegid, geteuid, getrlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use super::Walls;
+use super::Jail;
 use crate::Error;
 use crate::error::Step;
 use crate::users::User;
@@ -15,6 +15,8 @@ use crate::users::User;
 const MAX_CORE: u64 = 2 * 1024 * 1024 * 1024;
 /// In all of a member's processes together.
 const MAX_THREADS: u64 = 4096;
+/// Where all of the user's count, it leaves room for a desktop and still stops a runaway `fork`.
+const MAX_USERS_THREADS: u64 = 4 * MAX_THREADS;
 /// Enough to keep a few keys out of swap.
 const MAX_LOCKED: u64 = 64 * 1024;
 
@@ -32,7 +34,8 @@ pub(super) fn map_ids((uid, gid): (Uid, Gid)) -> Result<(), Error> {
         .step("map IDs into a user namespace")
 }
 
-pub(super) fn set_limits(walls: &Walls, may_dump_core: bool) -> Result<(), Error> {
+pub(super) fn set_limits(jail: &Jail) -> Result<(), Error> {
+    let (walls, may_dump_core) = (&jail.walls, jail.may_dump_core);
     let limits = [
         (Resource::Core, if may_dump_core { MAX_CORE } else { 0 }),
         // With neither a UID nor a user namespace of its own, all of the user's threads would count.
@@ -40,6 +43,8 @@ pub(super) fn set_limits(walls: &Walls, may_dump_core: bool) -> Result<(), Error
             Resource::Nproc,
             if walls.has_capabilities() {
                 MAX_THREADS
+            } else if jail.launch.grants.runs_programs {
+                MAX_USERS_THREADS
             } else {
                 u64::MAX
             },

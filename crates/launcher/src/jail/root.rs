@@ -2,11 +2,9 @@
 //! only in the child's mount namespace, and goes with it.
 
 use std::env::set_current_dir;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -49,7 +47,8 @@ pub(super) fn mount_empty(site: &Path) -> Result<(), Error> {
 /// Every mount point is made before anything is mounted, so none is reached through a link that a
 /// service or the host has in a mounted directory.
 fn furnish(root: &Path, view: &View) -> Result<(), Error> {
-    let target = |mount: &Mount| root.join(mount.inside.strip_prefix("/").unwrap_or(&mount.inside));
+    let within = |inside: &Path| root.join(inside.strip_prefix("/").unwrap_or(inside));
+    let target = |mount: &Mount| within(&mount.inside);
     let usual = umask(Mode::from_raw_mode(0o022));
     for mount in &view.mounts {
         make_point(&target(mount), mount.host.is_dir())
@@ -63,11 +62,13 @@ fn furnish(root: &Path, view: &View) -> Result<(), Error> {
     {
         symlink(temporary, root.join("tmp")).step("make /tmp")?;
     }
-    // A backtrace finds the program's symbols by this link. There is nothing else of /proc.
-    let own = root.join("proc/self");
-    fs::create_dir_all(&own)
-        .and_then(|()| symlink(OsStr::from_bytes(view.program.to_bytes()), own.join("exe")))
-        .step("make /proc/self/exe")?;
+    // None is inside another, or has a mount point inside it.
+    for (inside, leads_to) in &view.links {
+        let link = within(inside);
+        fs::create_dir_all(link.parent().unwrap_or(root))
+            .and_then(|()| symlink(leads_to, &link))
+            .step(format_args!("make {inside:?} in the jail"))?;
+    }
     umask(usual);
     view.mounts.iter().try_for_each(|mount| {
         let attached =
@@ -100,7 +101,8 @@ fn attach(mount: &Mount, target: &Path) -> io::Result<()> {
     let (set, clear) = match mount.access {
         Access::Read | Access::List => (no_write | no_execute | no_device, Flags::empty()),
         Access::Load | Access::Execute => (no_write | no_device, no_execute),
-        Access::Write => (no_execute | no_device, Flags::empty()),
+        Access::Run => (no_write | no_device, Flags::empty()),
+        Access::Write | Access::Sockets => (no_execute | no_device, Flags::empty()),
         Access::Device => (no_write | no_execute, Flags::empty()),
     };
     let whole = OpenTreeFlags::OPEN_TREE_CLONE

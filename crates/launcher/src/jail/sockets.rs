@@ -1,5 +1,5 @@
-//! The further system calls of a proxy or migrator that connects to a server, or that is connected
-//! to. None can bind or listen.
+//! The further system calls of a proxy, migrator or acmed that connects to a server, or that is
+//! connected to. None can bind or listen.
 
 use casemate_wire::control::Role;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOCK_STREAM};
@@ -22,7 +22,8 @@ const OPTIONS: [(i32, i32); 8] = [
 ];
 
 pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rule> {
-    if !matches!(role, Role::Proxy | Role::Migrator) || (reach.is_none() && !listens) {
+    if !matches!(role, Role::Proxy | Role::Migrator | Role::Acmed) || (reach.is_none() && !listens)
+    {
         return Vec::new();
     }
     let any = |name| (name, Vec::new());
@@ -95,7 +96,7 @@ mod tests {
             ..Grants::default()
         };
         on_a_thread(|| {
-            drop(filter::install(role, &grants, listens, [0; 2]).unwrap());
+            drop(filter::install(role, &grants, listens, None, [0; 2]).unwrap());
             action().is_ok()
         })
     }
@@ -121,6 +122,8 @@ mod tests {
         );
         assert_eq!(can(Role::Proxy, None), [false; 3]);
         assert_eq!(can(Role::Service, TCP), [false; 3]);
+        assert_eq!(can(Role::Acmed, TCP), [true, false, false]);
+        assert_eq!(can(Role::Keyd, TCP), [false; 3]);
     }
 
     #[test]

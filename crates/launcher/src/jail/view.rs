@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use casemate_wire::control::{DIRECTORY_PREFIX, MARKER, Role};
 
-use super::{Jail, fork, server};
+use super::{Jail, fork, programs, server};
 use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{FILES, Storage, Temporary};
@@ -31,7 +31,11 @@ pub(super) enum Access {
     /// A library: mapped as code, and never started.
     Load,
     Execute,
+    /// Read, and any program in it started.
+    Run,
     Write,
+    /// With `Write`: sockets can be made there, and connected to.
+    Sockets,
     Device,
 }
 
@@ -47,6 +51,8 @@ pub(super) struct Mount {
 pub(super) struct View {
     /// Without a mount namespace there are none, and all is where the host has it.
     pub mounts: Vec<Mount>,
+    /// Where each link is in the root, and where it leads.
+    pub links: Vec<(PathBuf, PathBuf)>,
     /// By the host's names. It is narrower than the mounts: storage is mounted whole.
     pub reachable: Vec<(PathBuf, Access)>,
     /// Those that it may connect to.
@@ -86,8 +92,12 @@ impl View {
         );
         view.set(MARKER, jail.member.to_string());
 
-        let program = view.add_program(&jail.program);
-        view.add_host_paths(paths);
+        let (system, access) = match grants.runs_programs {
+            true => (programs::system_paths(), Access::Run),
+            false => (Vec::new(), Access::Read),
+        };
+        let program = view.add_program(&jail.program, &system);
+        view.add_host_paths(paths, &system, access);
         match &grants.network {
             Some(Reach::Tcp { port }) => {
                 view.tcp_ports = vec![*port, server::DNS_PORT];
@@ -117,6 +127,17 @@ impl View {
             let files = view.add_storage(jail, storage, inside, access, temporary)?;
             view.set(&format!("{DIRECTORY_PREFIX}{}", directory.name), files);
         }
+        if let Some((temporary, inside)) =
+            (temporary.zip(view.temporary_directory.clone())).filter(|_| grants.runs_programs)
+        {
+            view.reachable
+                .push((temporary.path.clone(), Access::Sockets));
+            view.links.push(("/dev/shm".into(), inside));
+        } else {
+            // A backtrace finds the program's symbols by this link, which would mislead any other
+            // program. There is nothing else of /proc.
+            view.links.push(("/proc/self/exe".into(), program.clone()));
+        }
 
         let arguments = jail.launch.arguments.iter().map(Into::into);
         let variables = view
@@ -133,7 +154,7 @@ impl View {
         Ok(view)
     }
 
-    fn add_program(&mut self, program: &Program) -> PathBuf {
+    fn add_program(&mut self, program: &Program, system: &[PathBuf]) -> PathBuf {
         let mut search = Vec::new();
         for (name, host) in &program.libraries {
             let library = self.add(host, Path::new(OWN).join("lib").join(name), Access::Load);
@@ -144,7 +165,8 @@ impl View {
             "LD_LIBRARY_PATH",
             std::env::join_paths(search).unwrap_or_default(),
         );
-        if let Some(interpreter) = &program.interpreter {
+        let is_missing = |file: &&PathBuf| !system.iter().any(|path| file.starts_with(path));
+        if let Some(interpreter) = program.interpreter.as_ref().filter(is_missing) {
             self.add(interpreter, interpreter.clone(), Access::Execute);
         }
         self.add(
@@ -154,7 +176,7 @@ impl View {
         )
     }
 
-    fn add_host_paths(&mut self, granted: &[PathBuf]) {
+    fn add_host_paths(&mut self, granted: &[PathBuf], system: &[PathBuf], access: Access) {
         for device in DEVICES {
             self.add(device.as_ref(), device.into(), Access::Device);
         }
@@ -162,15 +184,17 @@ impl View {
             .map(Path::new)
             .into_iter()
             .filter(|zones| zones.exists());
-        let paths: Vec<&Path> = granted.iter().map(PathBuf::as_path).chain(zones).collect();
-        for path in &paths {
+        let named = system.iter().chain(granted).map(PathBuf::as_path);
+        let paths: Vec<&Path> = named.chain(zones).collect();
+        for (place, path) in paths.iter().enumerate() {
+            let link = path.read_link().ok().filter(|_| place < system.len());
             // One that is inside another is there already, and must not be made through its links.
-            match paths
-                .iter()
-                .any(|other| other != path && path.starts_with(other))
-            {
-                true => self.reachable.push((path.into(), Access::Read)),
-                false => drop(self.add(path, path.into(), Access::Read)),
+            let is_there = paths[..place].contains(path)
+                || (paths.iter()).any(|other| other != path && path.starts_with(other));
+            match (is_there, link) {
+                (true, _) => self.reachable.push((path.into(), access)),
+                (false, Some(leads_to)) => self.links.push((path.into(), leads_to)),
+                (false, None) => drop(self.add(path, path.into(), access)),
             }
         }
     }
@@ -248,6 +272,13 @@ pub(crate) fn check_host_paths(
     private: &[PathBuf],
 ) -> Result<(), Error> {
     let (refusal, help) = match (jail.member.role, &jail.launch.program) {
+        _ if jail.launch.grants.runs_programs => {
+            programs::check(jail, private)?;
+            (
+                "a command cannot be shown",
+                "give its code and its program a directory of their own, and list in `paths` only what it reads",
+            )
+        }
         (Role::Publisher, _) => (
             "the templates cannot be in",
             "give them a directory of their own",

@@ -92,7 +92,7 @@ fn try_out(layer: Layer) -> Result<(), Error> {
         Layer::Network | Layer::Ipc | Layer::Pid => privileges::drop_bounding_set(),
         Layer::Landlock => paths::enforce(paths::no_rules()?),
         Layer::Seccomp => {
-            filter::install(Role::Logger, &Grants::default(), false, [0; 2]).map(drop)
+            filter::install(Role::Logger, &Grants::default(), false, None, [0; 2]).map(drop)
         }
     }
 }

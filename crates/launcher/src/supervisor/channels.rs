@@ -75,11 +75,21 @@ impl Supervisor<'_> {
         match slot.plan.member.role {
             Role::Logger => self.give_logs(instance),
             Role::Dispatcher => self.tell_outlooks(instance, site, slot),
-            _ => {}
+            Role::Proxy
+            | Role::Service
+            | Role::Monitor
+            | Role::Migrator
+            | Role::Publisher
+            | Role::Keyd
+            | Role::Acmed => {}
         }
         let is_outgoing = self.is_outgoing_dispatcher(&self.processes[&instance]);
         for (used, terms) in &slot.plan.uses {
-            if !(is_outgoing && used.role == Role::Publisher) {
+            let has_used = |(daemon, _): &(_, _)| daemon == used;
+            let is_for_successor = used.role == Role::Publisher
+                || (used.role == Role::Keyd
+                    && !self.processes[&instance].daemons.iter().any(has_used));
+            if !(is_outgoing && is_for_successor) {
                 self.link_to_each(instance, &site.slots[used], terms, providers);
             }
         }

@@ -282,7 +282,7 @@ impl Supervisor<'_> {
     }
 
     /// The members that need new processes for the next site: they are added, are in another
-    /// edition, or have more workers.
+    /// edition, or have more workers. No change waits for acmed, which starts once it is final.
     pub(super) fn candidates(&self) -> impl Iterator<Item = &Slot> {
         let slots = self
             .next_site()
@@ -290,7 +290,8 @@ impl Supervisor<'_> {
             .flat_map(|next| next.slots.values());
         slots.filter(|slot| {
             let now = self.current.slot_of(&slot.edition);
-            now.is_none_or(|now| now.plan.workers < slot.plan.workers)
+            slot.plan.member.role != Role::Acmed
+                && now.is_none_or(|now| now.plan.workers < slot.plan.workers)
         })
     }
 

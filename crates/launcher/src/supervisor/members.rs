@@ -17,6 +17,11 @@ use crate::{Error, cores};
 /// The most processes that are started before the launcher looks at anything else.
 const STARTS_PER_TURN: usize = 8;
 
+/// Whether the site cannot start without it.
+fn is_vital(role: Role) -> bool {
+    !matches!(role, Role::Service | Role::Acmed)
+}
+
 impl Supervisor<'_> {
     /// Tells when the next one is due, if any is.
     pub(super) fn start_what_is_due(&mut self) -> Result<Option<Instant>, Error> {
@@ -84,9 +89,8 @@ impl Supervisor<'_> {
             }
             Err(mut error) => {
                 error.cause = format!("cannot start {}: {}", slot.plan.member, error.cause);
-                let is_daemon = slot.plan.member.role != Role::Service;
                 let try_later = was_down || slot.edition.jail.server_is_down();
-                if is_daemon
+                if is_vital(slot.plan.member.role)
                     && !try_later
                     && !self.is_ready
                     && slot.edition.record.borrow().snapshot.is_none()
@@ -111,7 +115,7 @@ impl Supervisor<'_> {
             let slots = self.slots_of(&edition);
             let wanted = slots.map(|slot| self.workers_wanted(slot)).max();
             let mut record = edition.record.borrow_mut();
-            if record.live > wanted.unwrap_or(0) {
+            if record.live > wanted.unwrap_or(0) && !self.is_last_keyd_of_any(instance) {
                 record.live -= 1;
                 let process = self.process(instance);
                 process.drains_until = Some(Instant::now() + process.timeouts.drain);
@@ -138,8 +142,19 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Whether it signs for a dispatcher that no later keyd will know, which is on its way out.
+    fn is_last_keyd_of_any(&self, keyd: Instance) -> bool {
+        self.processes[&keyd].role() == Role::Keyd
+            && self.processes.values().any(|user| {
+                user.role() == Role::Dispatcher
+                    && user.told.links.contains(&keyd)
+                    && !(self.current.slots.get(&user.peer.member)).is_some_and(Slot::uses_keyd)
+            })
+    }
+
     pub(super) fn on_exit(&mut self, instance: Instance, status: ExitStatus) -> Result<(), Error> {
         let process = self.processes.remove(&instance).expect("it was running");
+        process.kill_what_it_left();
         self.processes
             .values_mut()
             .for_each(|other| _ = other.told.links.remove(&instance));
@@ -149,9 +164,9 @@ impl Supervisor<'_> {
         }
 
         let (member, edition) = (&process.peer.member, &process.edition);
-        let is_built_in = edition.jail.launch.program.is_none();
+        let is_built_in = !edition.jail.launch.is_foreign() && member.role != Role::Acmed;
         let try_later = is_built_in && status.code() == Some(EXIT_TRY_LATER.into());
-        let is_refusal = member.role == Role::Publisher
+        let is_refusal = matches!(member.role, Role::Publisher | Role::Keyd)
             && !edition.record.borrow().was_ready
             && status.code() == Some(1);
         let what = match &process.killed_because {
@@ -160,6 +175,9 @@ impl Supervisor<'_> {
                 format!("{member} needs a new process to see its directory")
             }
             None if try_later => format!("{member} cannot use its database yet ({status})"),
+            None if is_refusal && member.role == Role::Keyd => {
+                format!("{member} refused the certificates")
+            }
             None if is_refusal => format!("{member} refused the templates"),
             None => format!("{member} exited ({status})"),
         };
@@ -180,10 +198,7 @@ impl Supervisor<'_> {
         }
         let refuses_to_start = !record.was_ready && status.code().is_some() && !try_later;
         drop(record);
-        if member.role != Role::Service
-            && refuses_to_start
-            && self.current.slot_of(edition).is_some()
-        {
+        if is_vital(member.role) && refuses_to_start && self.current.slot_of(edition).is_some() {
             let cause = match is_refusal {
                 true => what,
                 false => format!("{member} could not start ({status})"),
@@ -219,7 +234,7 @@ impl Supervisor<'_> {
         let mut record = edition.record.borrow_mut();
         let (cause, help) = what.split_at(what.find('\n').unwrap_or(what.len()));
         let is_service = member.role == Role::Service;
-        let may_break = is_service && edition.jail.launch.program.is_some();
+        let may_break = edition.jail.launch.is_foreign() || member.role == Role::Acmed;
         let (delay, text) = match record
             .restarts
             .on_exit(lifetime, slot.plan.workers, may_break)

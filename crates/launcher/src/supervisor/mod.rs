@@ -41,11 +41,11 @@ pub(crate) use events::watch_signals;
 
 /// Each role is stopped after those that use it, and is killed if it takes longer than this.
 const STOP_ORDER: [(&[Role], Duration); 5] = [
-    (&[Role::Monitor], Duration::from_secs(1)),
+    (&[Role::Monitor, Role::Acmed], Duration::from_secs(1)),
     (&[Role::Dispatcher], Duration::from_secs(5)),
     (&[Role::Service], Duration::from_secs(2)),
     (
-        &[Role::Proxy, Role::Migrator, Role::Publisher],
+        &[Role::Proxy, Role::Migrator, Role::Publisher, Role::Keyd],
         Duration::from_secs(5),
     ),
     (&[Role::Logger], Duration::from_secs(2)),
@@ -179,7 +179,7 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    /// A service that fails delays nothing, and nor does one that waits for a broken one.
+    /// A service that fails delays nothing, and nor does one that waits for a broken one, or acmed.
     fn announce_when_ready(&mut self) {
         let is_settled = |slot: &Slot| {
             let record = slot.edition.record.borrow();
@@ -191,6 +191,7 @@ impl<'a> Supervisor<'a> {
                     .is_broken
             };
             record.was_ready
+                || slot.plan.member.role == Role::Acmed
                 || (slot.plan.member.role == Role::Service && record.failures > 0)
                 || self.stopped.contains(&slot.plan.member)
                 || slot.plan.after.iter().any(is_hopeless)
@@ -199,8 +200,13 @@ impl<'a> Supervisor<'a> {
             return;
         }
         self.is_ready = true;
-        let url_of =
-            |slot: &Slot| Some(url(slot.plan.member.role, slot.listener.as_ref()?.address));
+        let url_of = |slot: &Slot| {
+            let address = slot.listener.as_ref()?.address;
+            Some(match slot.uses_keyd() {
+                true => format!("https://{address}"),
+                false => url(slot.plan.member.role, address),
+            })
+        };
         // Dispatchers come first: theirs are the addresses that a browser can open.
         let mut slots: Vec<_> = self.current.slots.values().collect();
         slots.sort_by_key(|slot| slot.plan.member.role != Role::Dispatcher);

@@ -20,6 +20,24 @@ fn a_request_bears_the_name_of_its_channel() {
 }
 
 #[test]
+fn only_a_dispatcher_names_another_as_the_service_and_only_plainly() {
+    let mut site = Site::new();
+    for (role, name) in [
+        (Role::Dispatcher, "shop"),
+        (Role::Dispatcher, "shop id=1\n"),
+        (Role::Service, "shop"),
+    ] {
+        let record = Record::Relayed(name.to_owned(), request());
+        site.link(role, "null").send(record);
+        site.settle();
+    }
+    assert_eq!(site.logger.take_faulty().len(), 2);
+    let lines = site.stop().lines("access.log");
+    assert_eq!(lines.len(), 1);
+    assert!(lines[0].ends_with(" service=shop id=0000000000000abc-2"));
+}
+
+#[test]
 fn each_line_of_an_event_is_stamped_and_echoed() {
     let mut site = Site::new();
     let mut proxy = site.link(Role::Proxy, "main");
