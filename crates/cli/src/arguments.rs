@@ -181,6 +181,8 @@ pub(crate) enum Daemon {
     Monitor,
     Pubd,
     Files,
+    Keyd,
+    Command,
 }
 
 #[cfg(test)]

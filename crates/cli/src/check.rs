@@ -1,4 +1,5 @@
-//! `casemate check`. Whatever opens a database or parses a template does so in its daemon's jail.
+//! `casemate check`. Whatever opens a database, or parses a template or a certificate, does so in
+//! its daemon's jail.
 
 use casemate_config::Scheme;
 use casemate_launcher::run_once;
@@ -21,6 +22,7 @@ pub(crate) fn run(arguments: &SiteArguments, offline: bool) -> Result<()> {
     // First, because SQL and templates are written before the services that use them are built.
     databases(&site)?;
     templates(&site)?;
+    certificates(&site)?;
     let binaries = cargo::find(&site.config)?;
     if let Some(mismatches) = compatibility::of_services(&site, &binaries)? {
         return Err(mismatches.into());
@@ -50,6 +52,17 @@ fn databases(site: &Site) -> Result<()> {
             let help = format!("its own message, above, says why; {way_out}");
             return Err(format!("database `{name}` did not pass the check\nhelp: {help}").into());
         }
+    }
+    Ok(())
+}
+
+fn certificates(site: &Site) -> Result<()> {
+    if let Some(keyd) = once::check_certificates(&site.config)?
+        && !run_once(keyd)?
+    {
+        return Err(
+            "the certificates did not pass the check\nhelp: keyd's message, above, says why".into(),
+        );
     }
     Ok(())
 }

@@ -64,6 +64,8 @@ fn main() -> ExitCode {
                 Daemon::Dispatcher => casemate_dispatcher::main(),
                 Daemon::Dbproxy | Daemon::Migrator => casemate_dbproxy::main(),
                 Daemon::Files => casemate_files::main(),
+                Daemon::Keyd => casemate_keyd::main(),
+                Daemon::Command => casemate_command::main(),
                 Daemon::Pubd => casemate_pubd::main(),
                 Daemon::Logger => casemate_logger::main(),
                 Daemon::Monitor => casemate_monitor::main(),
@@ -101,12 +103,11 @@ fn serve(
 }
 
 fn listen_on(address: SocketAddr, config: &mut Config) -> Result<()> {
-    let listener = config.listeners.first_mut().ok_or(
+    config.listeners.first().ok_or(
         "`--listen` replaces a listener's address, and the site has no listener\n\
          help: leave it out; a proxy's address is `listen` under [database.NAME]",
     )?;
-    listener.address.value = address;
-    Ok(())
+    Ok(config.listen_on(address)?)
 }
 
 /// `running` is the memo of the site that a reload would change.

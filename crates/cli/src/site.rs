@@ -28,7 +28,7 @@ pub(crate) fn state_directory(arguments: &SiteArguments) -> Result<PathBuf> {
 
 fn check_syscalls(service: &Service) -> Result<()> {
     for Located { value, location } in &service.syscalls {
-        casemate_launcher::check_syscall(value, !service.routes.is_empty()).map_err(|error| {
+        casemate_launcher::check_syscall(value, service.serves()).map_err(|error| {
             let help = error.help.as_deref().unwrap_or("remove it from `syscalls`");
             location.error(&error.cause, help)
         })?;

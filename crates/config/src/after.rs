@@ -24,8 +24,13 @@ pub(crate) fn check(services: &[Service], waits: &[Vec<Located<Name>>]) -> Resul
         location,
     } in waits.iter().flatten()
     {
-        if !services[places[name]].routes.is_empty() {
-            let cause = format!("service `{name}` has routes, so it never finishes");
+        let awaited = &services[places[name]];
+        if awaited.serves() {
+            let nature = match awaited.is_filter {
+                true => "is a filter",
+                false => "has routes",
+            };
+            let cause = format!("service `{name}` {nature}, so it never finishes");
             let help = "`after` is for services that do a job and exit; remove this one from it";
             return Err(location.error(cause, help));
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::Config;
+use crate::certificate::Certificate;
 use crate::error::Result;
 use crate::login::{Login, UrlSource};
 use crate::name::Name;
@@ -17,6 +18,7 @@ pub enum SecretUse {
     MigrationUrl,
     Token,
     PrivateKey,
+    TlsKey,
 }
 
 impl fmt::Display for SecretUse {
@@ -27,6 +29,7 @@ impl fmt::Display for SecretUse {
             Self::MigrationUrl => "a database's `migration_url`",
             Self::Token => "a token for a remote proxy",
             Self::PrivateKey => "a proxy's private key",
+            Self::TlsKey => "a listener's TLS key",
         })
     }
 }
@@ -56,6 +59,11 @@ impl Config {
                 uses.push((&remote.private_key, SecretUse::PrivateKey));
                 let clients = remote.clients.iter();
                 uses.extend(clients.map(|client| (&client.token, SecretUse::Token)));
+            }
+        }
+        for certificate in self.listeners.iter().flat_map(|own| &own.certificates) {
+            if let Certificate::Files { key, .. } = &certificate.value {
+                uses.push((key, SecretUse::TlsKey));
             }
         }
         let tokens = self.services.iter().flat_map(|own| own.tokens.values());

@@ -1,20 +1,25 @@
-//! `[dev]`: how `casemate dev` builds the site.
+//! `[dev]`: how `casemate dev` builds and serves the site.
 
 use crate::error::{Result, quote};
 use crate::name::Name;
 use crate::walk::{Keys, Value};
 
-const KEYS: Keys = &[r#"profile = "release""#];
+const KEYS: Keys = &[r#"profile = "release""#, r#"https = true"#];
 
 #[derive(Clone, Debug, Default)]
 pub struct Dev {
     /// A cargo profile, by a name that cannot be taken for an option.
     pub profile: Option<String>,
+    /// Whether the first listener has the local certificate.
+    pub https: bool,
 }
 
 pub(crate) fn read(value: Value<'_>) -> Result<Dev> {
-    let profile = value.table(KEYS)?.read("profile", profile)?;
-    Ok(Dev { profile })
+    let table = value.table(KEYS)?;
+    Ok(Dev {
+        profile: table.read("profile", profile)?,
+        https: table.read("https", Value::flag)?.unwrap_or(false),
+    })
 }
 
 fn profile(value: Value<'_>) -> Result<String> {

@@ -97,8 +97,13 @@ fn issuer(table: &Table<'_>, site: &Config) -> Result<Option<Issuer>> {
         let known = site.services.iter().map(|service| &service.name);
         let service = Name::find(value.text()?, "service", known, value)?;
         let mut named = site.services.iter().filter(|own| own.name == service);
-        if named.any(|own| matches!(own.program.value, Program::Static(_))) {
-            let cause = format!("service `{service}` is static, so it cannot sign users in");
+        let nature = named.find_map(|own| match own.program.value {
+            Program::Static(_) => Some("is static"),
+            Program::Command(_) => Some("runs a `command`"),
+            Program::Package(_) | Program::Binary(_) => None,
+        });
+        if let Some(nature) = nature {
+            let cause = format!("service `{service}` {nature}, so it cannot sign users in");
             return Err(value.error(cause, "name a service that has a `package` or a `binary`"));
         }
         Ok(Issuer {

@@ -6,9 +6,12 @@
 //! uses a path or an address reports a failure with [`Location::error`].
 //!
 //! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `identity`, `secret`, `service`,
-//!   `templates`, `dev`, and `data` (`vars` and `settings`, whose keys are the user's own). A new key
-//!   is a line in its table's `KEYS`, a field, the line that reads it, and a row in docs/config.md.
-//! - What a service runs: `program`, and `files` if it is static.
+//!   `rule`, `acme`, `templates`, `dev`, and `data` (`vars` and `settings`, whose keys are the user's
+//!   own). A new key is a line in its table's `KEYS`, a field, the line that reads it, and a row in
+//!   docs/config.md.
+//! - Parts of a listener: `address`, `certificate`, `redirect`, `delivery`, `conditioning`, `filter`,
+//!   `balancers`, `network` (whom it lists).
+//! - What a service runs: `program`, with `files` if it is static, or `command`.
 //! - Parts of a database: `login` (where its URL is kept), `url`, `limits`, `remote` (web hosts).
 //! - What a service is granted: `grant` (procedures), `rate`, `environment`, `reach` (the rest).
 //! - Rules between tables: `routes` (ties), `after` (cycles), `custody` (secrets that no service
@@ -19,15 +22,23 @@
 //! - Messages: `error`, `redact`, `suggest`.
 #![forbid(unsafe_code)]
 
+mod acme;
+mod address;
 mod after;
+mod balancers;
+mod certificate;
+mod command;
+mod conditioning;
 mod custody;
 mod data;
 mod database;
+mod delivery;
 mod dev;
 mod directory;
 mod environment;
 mod error;
 mod files;
+mod filter;
 mod grant;
 mod identity;
 mod inner_path;
@@ -37,12 +48,15 @@ mod listener;
 mod log;
 mod login;
 mod name;
+mod network;
 mod program;
 mod rate;
 mod reach;
 mod redact;
+mod redirect;
 mod remote;
 mod routes;
+mod rule;
 mod scalar;
 mod secret;
 mod service;
@@ -57,9 +71,15 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
+pub use acme::Acme;
+pub use balancers::{Balancers, Witness};
+pub use certificate::Certificate;
+pub use command::Command;
+pub use conditioning::Conditioning;
 pub use custody::SecretUse;
 pub use data::Settings;
 pub use database::{Database, IdentityCheck};
+pub use delivery::Delivery;
 pub use dev::Dev;
 pub use directory::Directory;
 pub use error::ConfigError;
@@ -76,6 +96,7 @@ pub use program::Program;
 pub use rate::Rate;
 pub use redact::has_private_key;
 pub use remote::{Client, Remote};
+pub use rule::Rule;
 pub use secret::{Secret, SecretSource};
 pub use service::Service;
 pub use source::{Located, Location};
@@ -92,6 +113,8 @@ const STATE_DIR: &str = r#"state_dir = "/var/lib/site""#;
 const KEYS: Keys = &[
     STATE_DIR,
     "[[listener]]",
+    "[[rule]]",
+    "[acme]",
     "[log]",
     "[jail]",
     "[database.NAME]",
@@ -114,8 +137,11 @@ pub struct Config {
     pub files: Vec<PathBuf>,
     /// Where the site keeps its data, unless the command line says otherwise.
     pub state_dir: Option<PathBuf>,
-    /// There is at least one, unless a database listens and no service has routes.
+    /// There is at least one, unless a database listens and no service has routes. Those that only
+    /// redirect come last.
     pub listeners: Vec<Listener>,
+    /// It matters only if a listener has `acme`.
+    pub acme: Acme,
     pub log: Log,
     pub jail: Jail,
     pub databases: Vec<Database>,
@@ -141,7 +167,7 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     let directory = directory_of(path)?;
 
     let root = Value::root(&tree).table(KEYS)?;
-    let listeners = root.read("listener", listener::read_all)?;
+    let acme = root.read("acme", |value| acme::read(value, &directory))?;
     let log = root.read("log", |value| log::read(value, &directory))?;
     let directories = root.read("directory", |value| directory::read_all(value, &directory))?;
     let secrets = root.read("secret", |value| secret::read_all(value, &directory))?;
@@ -152,7 +178,8 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
             .collect(),
         state_dir: read_state_dir(&root, &directory)?,
         directory,
-        listeners: listeners.unwrap_or_default(),
+        listeners: Vec::new(),
+        acme: acme.unwrap_or_default(),
         log: log.unwrap_or_default(),
         databases: Vec::new(),
         jail: root.read("jail", jail::read)?.unwrap_or_default(),
@@ -166,6 +193,8 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
         dev: root.read("dev", dev::read)?.unwrap_or_default(),
         superseded: Vec::new(),
     };
+    let listeners = root.read("listener", |value| listener::read_all(value, &config))?;
+    config.listeners = listeners.unwrap_or_default();
     let mut superseded = Superseded::default();
     let databases = root.read("database", |value| {
         database::read_all(value, &config, &mut superseded)
@@ -179,6 +208,9 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     config.templates = templates::directory(&root, &config)?;
     config.superseded = superseded.0;
     listener::require_one(&root, &config)?;
+    filter::check(&config)?;
+    root.read("rule", |value| rule::read_all(value, &mut config))?;
+    redirect::add_listeners(&mut config)?;
     identity::require_for_checks(&config)?;
     custody::check(&config)?;
     routes::check_ties(&config)?;

@@ -1,21 +1,43 @@
 //! `[[listener]]`: an address that the site accepts connections on.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::Config;
-use crate::error::{Result, quote};
+use crate::balancers::{self, Balancers};
+use crate::certificate::{self, Certificate};
+use crate::conditioning::{self, Conditioning};
+use crate::delivery::{self, Delivery};
+use crate::error::Result;
 use crate::name::Name;
+use crate::redirect::{self, RedirectFrom};
+use crate::rule::{self, Rule};
 use crate::scalar::duration;
-use crate::source::Located;
-use crate::tree::Content;
+use crate::source::{Located, Location};
 use crate::walk::{Keys, Table, Value};
+use crate::{Config, address, filter};
 
 const KEYS: Keys = &[
     r#"name = "public""#,
     r#"address = "127.0.0.1:8080""#,
     r#"head_timeout = "10s""#,
     r#"idle_timeout = "60s""#,
+    r#"acme = ["example.com", "www.example.com"]"#,
+    r#"certificates = [{ chain = "tls/site.pem", key = { secret = "site_key" } }]"#,
+    r#"redirect_from = "0.0.0.0:80""#,
+    r#"http2_streams = 100"#,
+    r#"delivery = "relay""#,
+    r#"allow = ["10.0.0.0/8"]"#,
+    r#"deny = ["10.9.0.0/16"]"#,
+    r#"rate_limit = "100/s""#,
+    r#"filters = ["gate"]"#,
+    r#"balancers = ["10.0.0.5"]"#,
+    r#"client_address = "proxy-protocol""#,
+    r#"min_rate = "256B""#,
+    r#"min_rate_grace = "20s""#,
+    r#"slow_readers = 256"#,
+    r#"ipv4_range = 24"#,
+    r#"ipv6_range = 48"#,
+    r#"conditioning = false"#,
 ];
 
 /// Each listener is a process, with a channel to each of its services.
@@ -25,6 +47,10 @@ const DEFAULT_NAME: &str = "default";
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for a reader's next click to reuse the connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The least that RFC 9113 recommends.
+const HTTP2_STREAMS: usize = 100;
+/// Each may hold a head and a part of a body in the dispatcher.
+const MAX_HTTP2_STREAMS: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub struct Listener {
@@ -35,12 +61,50 @@ pub struct Listener {
     pub head_timeout: Duration,
     /// How long a connection may be silent between requests.
     pub idle_timeout: Duration,
+    /// With any, it speaks TLS.
+    pub certificates: Vec<Located<Certificate>>,
+    /// The most on one connection, if it speaks TLS. With none, HTTP/2 is not offered.
+    pub http2_streams: u32,
+    pub(crate) redirect_from: RedirectFrom,
+    /// If it comes of another's `redirect_from`, that one's port. It then has no services.
+    pub redirects_to: Option<u16>,
+    /// As the config has it. [`Config::delivery`] supplies the default.
+    pub delivery: Option<Located<Delivery>>,
+    /// Its own, and then each `[[rule]]` that is on it.
+    pub rules: Vec<Rule>,
+    /// Services, in the order in which they are asked.
+    pub filters: Vec<Located<Name>>,
+    pub balancers: Option<Balancers>,
+    pub conditioning: Option<Conditioning>,
 }
 
-pub(crate) fn read_all(value: Value<'_>) -> Result<Vec<Listener>> {
+impl Listener {
+    pub fn is_tls(&self) -> bool {
+        !self.certificates.is_empty()
+    }
+
+    /// The names in its `acme`.
+    pub fn acme(&self) -> Option<Located<&[String]>> {
+        self.certificates.iter().find_map(|own| match &own.value {
+            Certificate::Acme(names) => Some(Located {
+                value: &names[..],
+                location: own.location.clone(),
+            }),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn filter_at(&self, service: &Name) -> Option<&Location> {
+        let named = self.filters.iter().find(|own| own.value == *service);
+        named.map(|own| &own.location)
+    }
+}
+
+/// `site` has its secrets and its `[acme]`.
+pub(crate) fn read_all(value: Value<'_>, site: &Config) -> Result<Vec<Listener>> {
     let mut listeners = Vec::new();
     for value in value.repeated(MAX_LISTENERS)? {
-        listeners.push(read(value, &listeners)?);
+        listeners.push(read(value, &listeners, site)?);
     }
     Ok(listeners)
 }
@@ -56,20 +120,50 @@ pub(crate) fn require_one(root: &Table<'_>, site: &Config) -> Result<()> {
     Err((root.require("listener")?).error("the site has no listener", help))
 }
 
-fn read(value: Value<'_>, earlier: &[Listener]) -> Result<Listener> {
+/// The `listeners` of a service or a rule. Left out, it is all of them.
+pub(crate) fn chosen(value: Option<Value<'_>>, site: &Config) -> Result<Vec<Name>> {
+    let all = || site.listeners.iter().map(|listener| &listener.name);
+    let Some(value) = value else {
+        return Ok(all().cloned().collect());
+    };
+    let chosen = value.list(|item| Name::find(item.text()?, "listener", all(), item))?;
+    if chosen.is_empty() {
+        let help = "name at least one listener, or remove the line to be on all of them";
+        return Err(value.error("`listeners` is empty", help));
+    }
+    Ok(chosen)
+}
+
+fn read(value: Value<'_>, earlier: &[Listener], site: &Config) -> Result<Listener> {
     let table = value.table(KEYS)?;
     let name = table.read("name", Value::text)?.unwrap_or(DEFAULT_NAME);
     let named_at = table.get("name").unwrap_or(value);
+    let streams = table.read("http2_streams", |own| own.number(0..=MAX_HTTP2_STREAMS))?;
     let listener = Listener {
         name: Name::parse(name, named_at)?,
-        address: address(table.require("address")?)?,
+        address: address::read(table.require("address")?)?,
         head_timeout: table
             .read("head_timeout", duration)?
             .unwrap_or(HEAD_TIMEOUT),
         idle_timeout: table
             .read("idle_timeout", duration)?
             .unwrap_or(IDLE_TIMEOUT),
+        certificates: certificate::read_all(&table, site)?,
+        http2_streams: streams.unwrap_or(HTTP2_STREAMS) as u32,
+        redirect_from: (table.read("redirect_from", redirect::read)?).unwrap_or_default(),
+        redirects_to: None,
+        delivery: table.read("delivery", delivery::read)?,
+        rules: rule::of_table(&table)?.into_iter().collect(),
+        filters: table.read("filters", filter::read)?.unwrap_or_default(),
+        balancers: balancers::read(&table)?,
+        conditioning: conditioning::read(&table)?,
     };
+    let mut for_tls = ["redirect_from", "http2_streams"].into_iter();
+    if let Some(value) = for_tls.find_map(|key| table.get(key).filter(|_| !listener.is_tls())) {
+        let cause = format!("`{}` means nothing without TLS", value.key());
+        return Err(value.error(cause, "remove it, or add `acme` or `certificates`"));
+    }
+    delivery::check(&listener)?;
     for other in earlier {
         let place = &other.address.location;
         if other.name == listener.name {
@@ -77,68 +171,7 @@ fn read(value: Value<'_>, earlier: &[Listener]) -> Result<Listener> {
             let help = "give each listener a name of its own, such as `name = \"admin\"`";
             return Err(named_at.error(cause, help));
         }
-        refuse_overlap(&listener.address, &other.address)?;
+        address::refuse_overlap(&listener.address, &other.address)?;
     }
     Ok(listener)
-}
-
-pub(crate) fn refuse_overlap(own: &Located<SocketAddr>, other: &Located<SocketAddr>) -> Result<()> {
-    if overlap(own.value, other.value) {
-        let cause = format!(
-            "this address is taken by {}, at {}",
-            other.value, other.location
-        );
-        return Err(own.location.error(cause, "give each its own port"));
-    }
-    Ok(())
-}
-
-fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
-    let either_is_any = one.ip().is_unspecified() || other.ip().is_unspecified();
-    let same_port = one.port() != 0 && one.port() == other.port();
-    same_port && (one == other || (either_is_any && one.is_ipv4() == other.is_ipv4()))
-}
-
-pub(crate) fn address(value: Value<'_>) -> Result<Located<SocketAddr>> {
-    let text = match value.content() {
-        Content::Integer(Some(port)) => port.to_string(),
-        _ => value.text()?.to_owned(),
-    };
-    text.parse()
-        .map(|address| value.locate(address))
-        .map_err(|_| {
-            let (problem, help) = diagnose(&text);
-            value.error(format!("the address {} {problem}", quote(&text)), help)
-        })
-}
-
-fn diagnose(text: &str) -> (&'static str, String) {
-    let choices = |port: u16| {
-        format!(
-            "write \"127.0.0.1:{port}\" for this machine only, or \"0.0.0.0:{port}\" for everyone"
-        )
-    };
-    let any_port = || choices(8080);
-    if text.contains('/') {
-        return ("must have no scheme or path", any_port());
-    }
-    if text.contains(char::is_whitespace) {
-        return ("has a space in it", "remove the space".to_owned());
-    }
-    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
-    if let Ok(ip) = text.trim_matches(['[', ']']).parse::<IpAddr>() {
-        let example = SocketAddr::new(ip, 8080);
-        return match host.parse::<IpAddr>().ok().zip(port.parse().ok()) {
-            Some(meant) => (
-                "needs brackets around its IPv6 part",
-                format!("write \"{}\"", SocketAddr::from(meant)),
-            ),
-            None => ("has no port", format!("add one, as in \"{example}\"")),
-        };
-    }
-    match (host, port.parse()) {
-        (_, Err(_)) => ("does not end in a port from 0 to 65535", any_port()),
-        ("" | "*", Ok(port)) => ("has a port but no IP address", choices(port)),
-        (_, Ok(port)) => ("needs an IP address, not a host name", choices(port)),
-    }
 }

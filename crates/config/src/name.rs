@@ -36,6 +36,12 @@ impl Name {
         }
     }
 
+    /// `None` if that would be too long.
+    pub(crate) fn with_suffix(&self, suffix: &str) -> Option<Self> {
+        let text = format!("{self}{suffix}");
+        Self::allows(&text).then_some(Self(text))
+    }
+
     /// The one among `known` that `text` refers to. `kind` is such as "database".
     pub(crate) fn find<'a>(
         text: &str,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::command::{self, Command};
 use crate::error::{Result, quote};
 use crate::files::{self, Static};
 use crate::source::{Located, Location};
@@ -10,7 +11,7 @@ use crate::walk::{Table, Value};
 use crate::{Config, scalar};
 
 /// A service has exactly one of these.
-pub(crate) const KINDS: [&str; 3] = ["package", "binary", "static"];
+pub(crate) const KINDS: [&str; 4] = ["package", "binary", "static", "command"];
 
 const ONLY_IF_STATIC: [&str; 3] = ["index", "fallback", "cache_control"];
 const NOT_IF_STATIC: [(&str, &[&str]); 3] = [
@@ -33,7 +34,17 @@ const NOT_IF_STATIC: [(&str, &[&str]); 3] = [
         &["body_limit", "request_timeout"],
     ),
 ];
-const ONLY_WITH_ROUTES: [&str; 3] = ["body_limit", "request_timeout", "stall_timeout"];
+const NOT_IF_COMMAND: [&str; 5] = ["grants", "rates", "tokens", "templates", "settings"];
+const NOT_IF_FILTER: [(&str, &[&str]); 2] = [
+    ("is sent only a request's head", &["body_limit"]),
+    ("is on the listeners that name it", &["listeners"]),
+];
+const ONLY_WITH_REQUESTS: [&str; 4] = [
+    "body_limit",
+    "request_timeout",
+    "stall_timeout",
+    "concurrency",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Program {
@@ -42,44 +53,55 @@ pub enum Program {
     Binary(PathBuf),
     /// Casemate's own service for files. It has routes, no binary and no other grant.
     Static(Static),
+    /// An existing HTTP server. It has routes, and no procedures, templates or settings.
+    Command(Command),
 }
 
 pub(crate) fn read(table: &Table<'_>, site: &Config) -> Result<Located<Program>> {
     let mut given = KINDS.into_iter().filter_map(|key| table.get(key));
     let Some(value) = given.next() else {
-        let help = "add `package = \"NAME\"` for a cargo package, `binary = \"PATH\"`, or \
-                    `static = \"DIRECTORY\"` to serve files";
-        return Err(table.error("needs `package`, `binary` or `static`", help));
+        let help = "add `package = \"NAME\"` for a cargo package, `binary = \"PATH\"`, \
+                    `static = \"DIRECTORY\"` to serve files, or `command` for an existing server";
+        return Err(table.error("needs `package`, `binary`, `static` or `command`", help));
     };
     if let Some(rival) = given.next() {
         let (first, place, second) = (value.key(), value.location(), rival.key());
         let cause = format!("this service has both `{second}` and, at {place}, `{first}`");
-        let help = "keep `package` for a cargo package, `binary` for a built program, or `static` \
-                    for files";
+        let help = "keep `package` for a cargo package, `binary` for a built program, `static` \
+                    for files, or `command` for an existing server";
         return Err(rival.error(cause, help));
     }
     Ok(value.locate(match value.key() {
         "package" => Program::Package(package(value)?),
         "binary" => Program::Binary(scalar::path(value, &site.directory)?.value),
+        "command" => Program::Command(command::read(value, table, site)?),
         _ => Program::Static(files::read(value, table, site)?),
     }))
 }
 
 /// Refuses each key of service `name` that means nothing, or forgets it if that is an overlay's
-/// doing.
+/// doing. `filter_at` is a line that names it as a filter.
 pub(crate) fn drop_meaningless(
     table: &mut Table<'_>,
     name: &str,
     program: &Located<Program>,
     has_routes: bool,
+    filter_at: Option<&Location>,
     superseded: &mut Superseded,
 ) -> Result<()> {
     let is_static = matches!(program.value, Program::Static(_));
+    let is_command = matches!(program.value, Program::Command(_));
     let routes = table.get("routes").map(Value::location);
     let routes = routes.unwrap_or(table.location());
-    if is_static && !has_routes {
+    // A filter of the wrong kind is refused where it is named.
+    let is_idle = !has_routes && filter_at.is_none();
+    if is_static && is_idle {
         let help = "add a line such as `routes = [\"/static\"]`";
         return Err(routes.error("a static service needs `routes`", help));
+    }
+    if is_command && is_idle {
+        let help = "add a line such as `routes = [\"/legacy\"]`";
+        return Err(routes.error("a service with `command` needs `routes`", help));
     }
 
     let mut drop = |keys: &[&str], reason: &Location, subject: &str, help: &str| {
@@ -103,10 +125,25 @@ pub(crate) fn drop_meaningless(
         let subject = "a service without `static` serves no files, so it has";
         drop(&ONLY_IF_STATIC, &program.location, subject, help)?;
     }
-    if !has_routes {
+    if is_command {
+        let subject = "a service with `command` does not use Casemate's library, so it has";
+        let help = "remove it; such a server takes `env`, `secrets`, `paths` and directories";
+        drop(&NOT_IF_COMMAND, &program.location, subject, help)?;
+    } else {
+        let subject = "a service without `command` has";
+        let help = "remove it; `paths` lets a service read a directory of the host";
+        drop(&["code"], &program.location, subject, help)?;
+    }
+    if let Some(reason) = filter_at.filter(|_| !has_routes) {
+        for (nature, keys) in NOT_IF_FILTER {
+            let subject = format!("a filter {nature}, so it has");
+            drop(keys, reason, &subject, "remove this line")?;
+        }
+    }
+    if is_idle {
         let subject = "a service without routes gets no requests, so it has";
         let help = "remove this line, or add `routes`";
-        drop(&ONLY_WITH_ROUTES, routes, subject, help)?;
+        drop(&ONLY_WITH_REQUESTS, routes, subject, help)?;
     }
     Ok(())
 }

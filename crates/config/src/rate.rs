@@ -1,4 +1,4 @@
-//! The `rates` of a service or a remote client: how often it may use a grant.
+//! How often a thing may be done: the `rates` of a service or a remote client, and `rate_limit`.
 
 use std::fmt;
 use std::time::Duration;
@@ -11,13 +11,14 @@ use crate::superseded::Superseded;
 use crate::tree::Content;
 use crate::walk::{Table, Value};
 
-const PERIODS: [(&str, Duration); 3] = [
-    ("s", Duration::from_secs(1)),
-    ("m", Duration::from_mins(1)),
-    ("h", Duration::from_hours(1)),
+/// Each with its spellings, the usual one first.
+const PERIODS: [([&str; 3], Duration); 3] = [
+    (["s", "sec", "second"], Duration::from_secs(1)),
+    (["m", "min", "minute"], Duration::from_mins(1)),
+    (["h", "hr", "hour"], Duration::from_hours(1)),
 ];
 
-/// It displays as it is written: `100/s`.
+/// It displays as `100/s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
     /// At least one.
@@ -28,7 +29,12 @@ pub struct Rate {
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let unit = PERIODS.iter().find(|(_, period)| *period == self.period);
-        write!(f, "{}/{}", self.calls, unit.map_or("?", |(unit, _)| unit))
+        write!(
+            f,
+            "{}/{}",
+            self.calls,
+            unit.map_or("?", |(unit, _)| unit[0])
+        )
     }
 }
 
@@ -63,10 +69,16 @@ fn read(key: &str, value: Value<'_>) -> Result<Rate> {
         let help = format!("write `\"{grant}\" = \"100/s\"`");
         return Err(value.error("in `rates`, a grant's name needs quotes", help));
     }
+    parse(value)
+}
+
+pub(crate) fn parse(value: Value<'_>) -> Result<Rate> {
     let text = value.text()?;
     let rate = text.split_once('/').and_then(|(calls, unit)| {
         let calls = calls.trim().parse().ok().filter(|calls| *calls > 0)?;
-        let (_, period) = PERIODS.into_iter().find(|(own, _)| *own == unit.trim())?;
+        let (_, period) = PERIODS
+            .into_iter()
+            .find(|(own, _)| own.contains(&unit.trim()))?;
         Some(Rate { calls, period })
     });
     rate.ok_or_else(|| {

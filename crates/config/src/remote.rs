@@ -12,7 +12,7 @@ use crate::source::Located;
 use crate::superseded::Superseded;
 use crate::url::Scheme;
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, listener, rate, scalar, secret};
+use crate::{Config, address, rate, scalar, secret};
 
 const CLIENT_KEYS: Keys = &[
     r#"token = "shop_token""#,
@@ -50,7 +50,7 @@ pub(crate) fn read(
     superseded: &mut Superseded,
 ) -> Result<Option<Remote>> {
     table.require_with("listen", &["certificate", "private_key", "client"])?;
-    let Some(listen) = table.read("listen", listener::address)? else {
+    let Some(listen) = table.read("listen", address::read)? else {
         return Ok(None);
     };
     let named = table.read("client", |value| value.named(MAX_CLIENTS))?;
@@ -91,7 +91,7 @@ pub(crate) fn check_between(databases: &[Database], site: &Config) -> Result<()>
     let mut holders = HashMap::new();
     for remote in databases.iter().filter_map(|own| own.remote.as_ref()) {
         for other in &taken {
-            listener::refuse_overlap(&remote.listen, other)?;
+            address::refuse_overlap(&remote.listen, other)?;
         }
         taken.push(&remote.listen);
         for Client { name, token, .. } in &remote.clients {

@@ -1,6 +1,7 @@
 //! `[service.NAME]`: a program, the requests that it gets, and all that it may reach.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,12 +16,16 @@ use crate::program::{self, Program};
 use crate::source::{Located, Location};
 use crate::superseded::Superseded;
 use crate::walk::{Keys, Table, Value};
-use crate::{Config, after, environment, rate, reach, remote, routes, scalar, templates};
+use crate::{
+    Config, after, command, environment, listener, rate, reach, remote, routes, scalar, templates,
+};
 
 const KEYS: Keys = &[
     r#"package = "my-service""#,
     r#"binary = "bin/my-service""#,
     r#"static = "static""#,
+    r#"command = ["/usr/bin/python3", "app.py", "{socket}"]"#,
+    r#"code = "legacy""#,
     r#"routes = ["/blog"]"#,
     r#"listeners = ["public"]"#,
     r#"grants = ["main.hash_of"]"#,
@@ -37,6 +42,7 @@ const KEYS: Keys = &[
     r#"secrets = ["stripe"]"#,
     r#"syscalls = ["mincore"]"#,
     r#"workers = 4"#,
+    r#"concurrency = 8"#,
     r#"start_timeout = "30s""#,
     r#"hang_timeout = "10s""#,
     r#"drain_timeout = "30s""#,
@@ -56,6 +62,8 @@ const QUEUE: usize = 4096;
 const MAX_QUEUE: usize = 1024 * 1024;
 /// More than a large host has cores. Each has descriptors in the launcher and in every daemon.
 const MAX_WORKERS: usize = 512;
+/// More than a process could have in hand, since each is a descriptor somewhere.
+const MAX_CONCURRENCY: usize = 1024 * 1024;
 /// A tebibyte, which takes hours to send on the fastest of links.
 const MAX_BODY: u64 = 1 << 40;
 /// Time to load data before serving, and not so much that a stuck start holds up a reload for long.
@@ -71,9 +79,13 @@ pub struct Service {
     /// Where a grant would be added: the line of its `grants`, or else of its heading.
     pub location: Location,
     pub program: Located<Program>,
+    /// Only with a command: its working directory. It has no `..`, and need not exist.
+    pub code: Option<Located<PathBuf>>,
+    /// Whether a listener names it in `filters`. It then has a binary, and no routes.
+    pub is_filter: bool,
     /// None ties with another route on any of its listeners. There may be none.
     pub routes: Vec<Located<Route>>,
-    /// The listeners that its routes are on. With routes, there is at least one.
+    /// The listeners that its routes are on, or that it is a filter of. If it serves, there is one.
     pub listeners: Vec<Name>,
     pub grants: Vec<Located<Grant>>,
     /// By database, the secret that its proxy logs in with. Each remote one with a grant is here.
@@ -97,8 +109,10 @@ pub struct Service {
     pub limits: RequestLimits,
     /// Names of further system calls, as written. The launcher has yet to check them.
     pub syscalls: Vec<Located<String>>,
-    /// How many processes it runs as. Without routes, one.
+    /// How many processes it runs as. For a job, one.
     pub workers: usize,
+    /// The most requests that each process works on at once, if the config says.
+    pub concurrency: Option<NonZeroU32>,
     /// How long a process may take to become ready.
     pub start_timeout: Duration,
     /// How long its event loop may be blocked.
@@ -108,6 +122,11 @@ pub struct Service {
 }
 
 impl Service {
+    /// Whether it gets requests. If not, it does a job and exits.
+    pub fn serves(&self) -> bool {
+        self.is_filter || !self.routes.is_empty()
+    }
+
     /// The key that grants it `secret`, for a message.
     pub fn key_that_grants(&self, secret: &Name) -> &'static str {
         match self.settings.secrets.contains(secret) {
@@ -136,11 +155,21 @@ pub(crate) fn read_all(
         let after = table.list("after", awaited)?;
         let routes = table.list("routes", routes::read)?;
         let program = program::read(&table, site)?;
-        program::drop_meaningless(&mut table, name, &program, !routes.is_empty(), superseded)?;
+        let filter_at = site.listeners.iter().find_map(|own| own.filter_at(name));
+        let (has_routes, is_filter) = (!routes.is_empty(), filter_at.is_some());
+        program::drop_meaningless(
+            &mut table, name, &program, has_routes, filter_at, superseded,
+        )?;
+        let mut listeners = listener::chosen(table.get("listeners"), site)?;
+        if is_filter {
+            let naming = (site.listeners.iter()).filter(|own| own.filter_at(name).is_some());
+            listeners = naming.map(|own| own.name.clone()).collect();
+        }
+        let concurrency = table.read("concurrency", |value| value.number(1..=MAX_CONCURRENCY))?;
         let (read, write) = reach::directories(&table, site)?;
         let settings = table.read("settings", |value| data::settings(value, &site.secrets))?;
         let settings = settings.unwrap_or_else(|| Settings::none(value.location()));
-        let workers = table.read("workers", |value| workers(value, !routes.is_empty()))?;
+        let workers = table.read("workers", |value| workers(value, has_routes || is_filter))?;
         let timeout = |key| table.read(key, scalar::duration);
         let databases = site.databases.iter().map(|database| &database.name);
         let mut grants = table.list("grants", |item| grant::read(item, databases.clone()))?;
@@ -150,7 +179,9 @@ pub(crate) fn read_all(
             location: table.get("grants").unwrap_or(*value).location().clone(),
             program,
             routes,
-            listeners: listeners(table.get("listeners"), site)?,
+            listeners,
+            is_filter,
+            code: command::code(&table, site)?,
             tokens: remote::read_tokens(&table, name, &grants, site, superseded)?,
             grants,
             after: after.iter().map(|name| name.value.clone()).collect(),
@@ -165,6 +196,7 @@ pub(crate) fn read_all(
             limits: limits(&table)?,
             syscalls: table.list("syscalls", reach::syscall)?,
             workers: workers.unwrap_or(1),
+            concurrency: concurrency.and_then(|most| NonZeroU32::new(most as u32)),
             start_timeout: timeout("start_timeout")?.unwrap_or(START_TIMEOUT),
             hang_timeout: timeout("hang_timeout")?.unwrap_or(HANG_TIMEOUT),
             drain_timeout: timeout("drain_timeout")?.unwrap_or(DRAIN_TIMEOUT),
@@ -175,8 +207,8 @@ pub(crate) fn read_all(
     Ok(services)
 }
 
-fn workers(value: Value<'_>, has_routes: bool) -> Result<usize> {
-    if !has_routes {
+fn workers(value: Value<'_>, serves: bool) -> Result<usize> {
+    if !serves {
         let cause = "a service without routes does its job once, so it has no `workers`";
         return Err(value.error(cause, "remove this line, or add `routes`"));
     }
@@ -192,17 +224,4 @@ fn limits(table: &Table<'_>) -> Result<RequestLimits> {
         request_timeout: timeout("request_timeout")?.unwrap_or(usual.request_timeout),
         stall_timeout: timeout("stall_timeout")?.unwrap_or(usual.stall_timeout),
     })
-}
-
-fn listeners(value: Option<Value<'_>>, site: &Config) -> Result<Vec<Name>> {
-    let all = || site.listeners.iter().map(|listener| &listener.name);
-    let Some(value) = value else {
-        return Ok(all().cloned().collect());
-    };
-    let chosen = value.list(|item| Name::find(item.text()?, "listener", all(), item))?;
-    if chosen.is_empty() {
-        let help = "name at least one listener, or remove the line to be on all of them";
-        return Err(value.error("`listeners` is empty", help));
-    }
-    Ok(chosen)
 }

@@ -23,7 +23,7 @@ impl Site {
         ServiceSettings {
             name: service.name.to_string(),
             location: service.location.to_string(),
-            has_routes: !service.routes.is_empty(),
+            has_routes: service.serves(),
             databases: databases.collect(),
             secrets: BTreeMap::new(),
             identity: self.identity.clone(),

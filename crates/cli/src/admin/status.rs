@@ -10,6 +10,7 @@ use super::socket::AdminSocket;
 use super::terminal;
 use crate::Result;
 use crate::arguments::Format;
+use crate::plan::SPEAKS_TLS;
 
 #[derive(Serialize)]
 struct Report {
@@ -112,13 +113,16 @@ impl MemberReport {
             uptime_seconds: process.uptime_seconds,
             draining: process.is_draining,
         });
+        let url = |address| match status.reach.iter().any(|line| line == SPEAKS_TLS) {
+            true => format!("https://{address}"),
+            false => casemate_launcher::url(status.member.role, address),
+        };
         Self {
             name: status.member.to_string(),
             state: state_name(status.state),
             uid: status.uid,
             address: status.address,
-            url: (status.address)
-                .map(|address| casemate_launcher::url(status.member.role, address)),
+            url: status.address.map(url),
             failures: status.failures,
             processes: processes.collect(),
             last_failure: status.last_failure,

@@ -12,7 +12,7 @@ use casemate_config::{Config, Located, Program};
 
 use crate::Result;
 
-/// For each of the config's services. A static service has none.
+/// For each of the config's services. A static service has none, and nor has a command.
 pub(crate) type Binaries = Vec<Option<PathBuf>>;
 
 /// Where a release build has left the binaries.
@@ -23,7 +23,7 @@ pub(crate) fn find(config: &Config) -> Result<Binaries> {
     };
     let binary = |program: &Located<Program>| {
         let (path, help) = match &program.value {
-            Program::Static(_) => return Ok(None),
+            Program::Static(_) | Program::Command(_) => return Ok(None),
             Program::Binary(path) => (
                 path.clone(),
                 "build it; paths are relative to the config".to_owned(),

@@ -104,14 +104,23 @@ impl Document {
     }
 
     fn item(&self, keys: &[&str]) -> Option<&Item> {
-        (keys.iter()).try_fold(self.0.as_item(), |item, key| item.get(key))
+        (keys.iter()).try_fold(self.0.as_item(), |item, key| match place(item, key) {
+            Some(place) => item.get(place),
+            None => item.get(key),
+        })
     }
 
     fn table(&mut self, keys: &[&str]) -> &mut Item {
-        (keys.iter()).fold(self.0.as_item_mut(), |item, key| {
-            item[key].or_insert(toml_edit::table())
+        (keys.iter()).fold(self.0.as_item_mut(), |item, key| match place(item, key) {
+            Some(place) => &mut item[place],
+            None => item[key].or_insert(toml_edit::table()),
         })
     }
+}
+
+/// In a list, a key is a number.
+fn place(item: &Item, key: &str) -> Option<usize> {
+    (key.parse().ok()).filter(|_| item.is_array() || item.is_array_of_tables())
 }
 
 /// As the config's own reader does it: tables merge by key, and any other value replaces.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use casemate_config::Config;
+use casemate_config::{Config, Program};
 use clap::Args;
 use fs_err as fs;
 
@@ -124,6 +124,8 @@ fn settle(release: &mut Release, host: &Destination) -> Result<Needs> {
             .collect::<Result<_>>()?,
         credentials: credentials.map(String::from).collect(),
         syscalls: syscalls.map(String::from).collect(),
+        runs_commands: (config.services.iter())
+            .any(|own| matches!(own.program.value, Program::Command(_))),
         addresses: config
             .listeners
             .iter()

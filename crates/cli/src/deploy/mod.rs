@@ -6,7 +6,7 @@
 //! - `bundle`, `install`: the commands.
 //! - `upgrade`: the reload of a running site, and the way back.
 //! - `release`: a site's binaries, SQL, trees and config, made independent of the checkout.
-//! - `tree`: which templates and static files are packed.
+//! - `tree`: which templates, static files and code are packed. `certificates`: which of those.
 //! - `document`: the config as text that can be edited, comments and all.
 //! - `store`: the directory of parcels. `parcel`: the files of one.
 //! - `destination`: writes files with safe modes, atomically, and only below a root.
@@ -14,6 +14,7 @@
 //! - `systemd`: what is asked of the running systemd.
 
 mod bundle;
+mod certificates;
 mod destination;
 mod document;
 mod install;

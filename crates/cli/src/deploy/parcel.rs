@@ -3,18 +3,42 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Permissions};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use fs_err as fs;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
-use super::destination::OPEN_DIRECTORY;
+use super::destination::{OPEN_DIRECTORY, PROGRAM, TEXT};
 use crate::Result;
 
-/// Each file's name in the parcel, and the path of its source, which has no link in it.
+/// Each file's name in the parcel, and the path of its source, which leads through no link.
 pub(super) type Files = BTreeMap<PathBuf, PathBuf>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Modes {
+    /// No source may be a link.
+    All(u32),
+    /// A program stays a program, and a link a link.
+    OfSources,
+}
+
+impl Modes {
+    /// `None` if it is to be a link.
+    fn of(self, source: &Path) -> io::Result<Option<u32>> {
+        let status = match self {
+            Self::All(mode) => return Ok(Some(mode)),
+            Self::OfSources => source.symlink_metadata()?,
+        };
+        let mode = if status.mode() & 0o100 == 0 {
+            TEXT
+        } else {
+            PROGRAM
+        };
+        Ok((!status.is_symlink()).then_some(mode))
+    }
+}
 
 /// Each under its own name, with no directory.
 pub(super) fn side_by_side(sources: &[PathBuf]) -> Result<Files> {
@@ -26,12 +50,18 @@ pub(super) fn side_by_side(sources: &[PathBuf]) -> Result<Files> {
 }
 
 /// Whether `parcel` has copies of `files`, and nothing else.
-pub(super) fn holds(parcel: &Path, files: &Files) -> Result<bool> {
+pub(super) fn holds(parcel: &Path, files: &Files, modes: Modes) -> Result<bool> {
     if count(parcel)? != files.len() {
         return Ok(false);
     }
     for (name, source) in files {
-        if !is_copy(&parcel.join(name), source).map_err(|error| failure(source, &error))? {
+        let own = parcel.join(name);
+        let has = |mode| (own.metadata()).is_ok_and(|own| own.mode() & 0o777 == mode);
+        let is_same = modes.of(source).and_then(|mode| match mode {
+            Some(mode) => Ok(is_copy(&own, source)? && has(mode)),
+            None => Ok(own.read_link().ok() == Some(source.read_link()?)),
+        });
+        if !is_same.map_err(|error| failure(source, &error))? {
             return Ok(false);
         }
     }
@@ -39,7 +69,12 @@ pub(super) fn holds(parcel: &Path, files: &Files) -> Result<bool> {
 }
 
 /// Fills the empty `parcel`, which takes the place of `earlier`. It is all on the disk at the end.
-pub(super) fn fill(parcel: &Path, files: &Files, mode: u32, earlier: Option<&Path>) -> Result<()> {
+pub(super) fn fill(
+    parcel: &Path,
+    files: &Files,
+    modes: Modes,
+    earlier: Option<&Path>,
+) -> Result<()> {
     let parents = files.keys().flat_map(|name| name.ancestors().skip(1));
     let directories: BTreeSet<_> = parents.map(|name| parcel.join(name)).collect();
     for directory in directories.iter().filter(|own| *own != parcel) {
@@ -49,8 +84,11 @@ pub(super) fn fill(parcel: &Path, files: &Files, mode: u32, earlier: Option<&Pat
     let now = SystemTime::now();
     for (name, source) in files {
         let earlier = earlier.map(|parcel| parcel.join(name));
-        copy(source, &parcel.join(name), mode, earlier.as_deref(), now)
-            .map_err(|error| failure(source, &error))?;
+        let copied = modes.of(source).and_then(|mode| match mode {
+            Some(mode) => copy(source, &parcel.join(name), mode, earlier.as_deref(), now),
+            None => symlink(source.read_link()?, parcel.join(name)),
+        });
+        copied.map_err(|error| failure(source, &error))?;
     }
     for directory in directories {
         fs::File::open(directory)?.sync_all()?;

@@ -1,20 +1,22 @@
 //! A site, made independent of its checkout. Binaries, SQL, and the checkout's certificates,
-//! templates and static files are copied. Data and secrets are not: they belong to the host.
+//! templates, static files and commands' code are copied. Data and secrets are not: they belong
+//! to the host.
 
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Config, Located, UrlSource};
+use casemate_config::{Config, Located, Program, UrlSource};
 use casemate_procedures::sql_files;
 
+use super::certificates;
 use super::destination::{PROGRAM, TEXT};
 use super::document::Document;
-use super::parcel::side_by_side;
+use super::parcel::{Modes, side_by_side};
 use super::store::Store;
 use super::tree::{self, Kind};
 use crate::Result;
 use crate::arguments::SiteArguments;
 use crate::cargo::{self, Binaries};
-use crate::plan::{certificates, compatibility, trees};
+use crate::plan::{self, compatibility, trees};
 use crate::site::{self, Site};
 
 /// Where a host keeps the secrets that are files in the checkout.
@@ -51,12 +53,13 @@ impl Release {
         if let Some(mismatches) = compatibility::of_services(&site, &binaries)? {
             eprintln!("warning: {mismatches}");
         }
-        for (_, _, file) in local_certificates(&site.config, &document) {
-            certificates::read(file)?;
+        for local in certificates::local(&site.config, &document) {
+            plan::certificates::read(local.file)?;
         }
         let trees = local_trees(&site, &document)?;
         refuse_local_directories(&site.config, &document)?;
         refuse_local_paths(&site.config, &document)?;
+        refuse_local_programs(&site.config, &document)?;
         forget_local_state(&mut document);
         relocate_local_secrets(&mut document)?;
         if let Some(state) = &arguments.state_dir {
@@ -102,7 +105,11 @@ impl Release {
             let Some(binary) = binary else { continue };
             let name = binary.file_name().unwrap_or_default();
             let sources = std::slice::from_ref(binary);
-            let parcel = store.add(&name.to_string_lossy(), &side_by_side(sources)?, PROGRAM)?;
+            let parcel = store.add(
+                &name.to_string_lossy(),
+                &side_by_side(sources)?,
+                Modes::All(PROGRAM),
+            )?;
             let table = ["service", &service.name];
             self.document.rename(&table, "package", "binary");
             self.document.set(&table, "binary", &parcel.join(name))?;
@@ -115,15 +122,17 @@ impl Release {
                 let Some(directory) = directory else { continue };
                 let name = format!("{}-{key}", database.name);
                 let files = side_by_side(&sql_files(&directory.value)?)?;
-                let parcel = store.add(&name, &files, TEXT)?;
+                let parcel = store.add(&name, &files, Modes::All(TEXT))?;
                 (self.document).set(&["database", &database.name], key, &parcel)?;
             }
         }
-        for (database, key, file) in local_certificates(config, &self.document) {
-            let sources = std::slice::from_ref(&file.value);
-            let parcel = store.add(&format!("{database}-{key}"), &side_by_side(sources)?, TEXT)?;
-            let copy = parcel.join(file.value.file_name().unwrap_or_default());
-            self.document.set(&["database", database], key, &copy)?;
+        for local in certificates::local(config, &self.document) {
+            let file = &local.file.value;
+            let files = side_by_side(std::slice::from_ref(file))?;
+            let parcel = store.add(&local.name, &files, Modes::All(TEXT))?;
+            let copy = parcel.join(file.file_name().unwrap_or_default());
+            let table: Vec<_> = local.table.iter().map(String::as_str).collect();
+            self.document.set(&table, local.key, &copy)?;
         }
         for local in &self.trees {
             let tree = tree::list(&local.root.value, local.kind)?;
@@ -133,7 +142,11 @@ impl Release {
             if let Some(exposure) = tree.exposure(&local.root.value)? {
                 eprintln!("warning: {exposure}");
             }
-            let parcel = store.add(&local.name, &tree.files, TEXT)?;
+            let modes = match local.kind {
+                Kind::Code => Modes::OfSources,
+                Kind::Templates | Kind::Static => Modes::All(TEXT),
+            };
+            let parcel = store.add(&local.name, &tree.files, modes)?;
             let table: Vec<_> = local.table.iter().map(String::as_str).collect();
             self.document.set(&table, local.key, &parcel)?;
         }
@@ -177,29 +190,20 @@ fn local_trees(site: &Site, document: &Document) -> Result<Vec<LocalTree>> {
                 kind: Kind::Static,
             });
         }
+        if (document.get(&["service", &service.name, "code"])).is_some_and(is_local)
+            && let Some(root) = service.code.clone()
+        {
+            found.push(LocalTree {
+                name: format!("{}-code", service.name),
+                table: vec!["service".to_owned(), service.name.to_string()],
+                key: "code",
+                root,
+                kind: Kind::Code,
+            });
+        }
     }
     (found.iter()).try_for_each(|tree| trees::check(site, &tree.root))?;
     Ok(found)
-}
-
-/// Each with its database and key. One with an absolute path is the host's, to renew in place.
-fn local_certificates<'a>(
-    config: &'a Config,
-    document: &Document,
-) -> Vec<(&'a str, &'static str, &'a Located<PathBuf>)> {
-    let mut found = Vec::new();
-    for database in &config.databases {
-        let own = database.remote.as_ref().map(|remote| &remote.certificate);
-        for (key, file) in [
-            ("ca_certificate", database.ca_certificate.as_ref()),
-            ("certificate", own),
-        ] {
-            if (document.get(&["database", &database.name, key])).is_some_and(is_local) {
-                found.extend(file.map(|file| (&*database.name, key, file)));
-            }
-        }
-    }
-    found
 }
 
 /// Whether only `casemate migrate` reads this secret, so that the running site need not have it.
@@ -223,7 +227,7 @@ pub(super) fn secret_files(document: &Document) -> Vec<(String, PathBuf)> {
     names.filter_map(with_file).collect()
 }
 
-fn is_local(path: &str) -> bool {
+pub(super) fn is_local(path: &str) -> bool {
     Path::new(path).is_relative()
 }
 
@@ -252,6 +256,23 @@ fn refuse_local_paths(config: &Config, document: &Document) -> Result<()> {
             let help = "give the host's absolute path, as in an overlay for `--env`, or compile \
                         the files into the service";
             return Err(path.location.error(cause, help).into());
+        }
+    }
+    Ok(())
+}
+
+/// `code` moves when it is packed, and a program's absolute path would not move with it.
+fn refuse_local_programs(config: &Config, document: &Document) -> Result<()> {
+    for service in &config.services {
+        let key = |key| ["service", &service.name, key];
+        if let (Program::Command(command), Some(code)) = (&service.program.value, &service.code)
+            && document.get(&key("code")).is_some_and(is_local)
+            && !document.list(&key("command")).take(1).all(is_local)
+            && let Ok(name) = command.program.strip_prefix(&code.value)
+        {
+            let cause = "this program is in the checkout, which the host does not have";
+            let help = format!("write \"./{}\", which is under `code`", name.display());
+            return Err(service.program.location.error(cause, help).into());
         }
     }
     Ok(())

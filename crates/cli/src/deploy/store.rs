@@ -1,5 +1,5 @@
 //! The directory of parcels. A parcel is a directory, `NAME.NUMBER`, with one binary, one set of
-//! SQL files, or one tree of templates or static files.
+//! SQL files, or one tree of templates, static files or code.
 //!
 //! What has not changed between two releases stays in its parcel, with the same path and inode, so
 //! that a reload leaves its processes alone.
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 
 use super::destination::{Destination, OPEN_DIRECTORY};
-use super::parcel::{self, Files};
+use super::parcel::{self, Files, Modes};
 use crate::Result;
 
 pub(super) struct Store<'a> {
@@ -47,13 +47,13 @@ impl<'a> Store<'a> {
     }
 
     /// Returns the path of a parcel that holds copies of `files` and nothing else.
-    pub(super) fn add(&mut self, name: &str, files: &Files, mode: u32) -> Result<PathBuf> {
+    pub(super) fn add(&mut self, name: &str, files: &Files, modes: Modes) -> Result<PathBuf> {
         let mut earlier = BTreeMap::new();
         for parcel in list(self.directory.path())? {
             let Some(number) = number_of(&parcel, name) else {
                 continue;
             };
-            if parcel::holds(&parcel, files)? {
+            if parcel::holds(&parcel, files, modes)? {
                 self.wanted.insert(parcel);
                 return Ok(self.path.join(format!("{name}.{number}")));
             }
@@ -65,7 +65,7 @@ impl<'a> Store<'a> {
         let path = self.path.join(format!("{name}.{number}"));
         let parcel = self.destination.directory(&path, OPEN_DIRECTORY)?;
         self.created.push(parcel.clone());
-        parcel::fill(&parcel, files, mode, earlier.as_deref())?;
+        parcel::fill(&parcel, files, modes, earlier.as_deref())?;
         self.wanted.insert(parcel);
         Ok(path)
     }

@@ -1,8 +1,8 @@
-//! Lists a directory of templates or static files. Only what the site would use is listed, so an
-//! editor's litter and whatever a link leads to outside stay on the build machine.
+//! Lists a directory of templates, static files or code. Only what the site would use is listed, so
+//! an editor's litter and whatever a link leads to outside stay on the build machine.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use fs_err as fs;
 
@@ -15,12 +15,17 @@ const MAX_ENTRIES: usize = 1_000_000;
 /// How many files a warning names.
 const MAX_NAMED: usize = 3;
 
+/// What tools keep beside code.
+const NOT_CODE: [&str; 5] = [".git", ".hg", ".svn", ".DS_Store", "__pycache__"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     /// pubd follows a link that stays inside, so that is listed as what it leads to.
     Templates,
     /// The service follows no link.
     Static,
+    /// Links stay links, and dotfiles stay, since a `.venv` or a `node_modules` needs both.
+    Code,
 }
 
 impl Kind {
@@ -28,6 +33,11 @@ impl Kind {
         match self {
             Self::Templates => casemate_pubd::is_template(name),
             Self::Static => !(name.iter()).any(|part| part.as_encoded_bytes().starts_with(b".")),
+            Self::Code => {
+                let name = name.file_name().unwrap_or_default().to_string_lossy();
+                let is_backup = name.ends_with('~') || name.ends_with(".swp");
+                !is_backup && !NOT_CODE.contains(&&*name)
+            }
         }
     }
 }
@@ -84,7 +94,9 @@ pub(super) fn list(root: &Path, kind: Kind) -> Result<Tree> {
                 return Err(too_many(&root).into());
             }
             match resolve(&entry.path(), &root, &way, kind) {
-                Ok(real) if real.is_dir() => pending.push((name, [&way[..], &[real]].concat())),
+                Ok(real) if real.is_dir() && !real.is_symlink() => {
+                    pending.push((name, [&way[..], &[real]].concat()))
+                }
                 Ok(real) => _ = tree.files.insert(name, real),
                 Err(reason) => tree.left_out.push((root.join(name), reason)),
             }
@@ -103,6 +115,20 @@ fn resolve(
     if kind == Kind::Static && path.is_symlink() {
         return Err("it is a link, and none is served");
     }
+    if kind == Kind::Code {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name == ".env" || name.starts_with(".env.") {
+            return Err(
+                "it may hold secrets, which everyone can read in a release; use `env` and `secrets`",
+            );
+        }
+        if path
+            .read_link()
+            .is_ok_and(|to| keeps_its_meaning(&to, root, way.len() - 1))
+        {
+            return Ok(path.to_owned());
+        }
+    }
     let real = path
         .canonicalize()
         .or(Err("it is a link that leads nowhere"))?;
@@ -111,6 +137,19 @@ fn resolve(
         Ok(_) if way.contains(&real) => Err("it is a link to a directory that it is in"),
         Ok(_) if !real.is_file() && !real.is_dir() => Err("it is not a regular file"),
         Ok(_) => Ok(real),
+    }
+}
+
+/// Whether a link to `target`, so many directories below `root`, means the same in a copy of that.
+fn keeps_its_meaning(target: &Path, root: &Path, depth: usize) -> bool {
+    let ups = target
+        .components()
+        .filter(|own| *own == Component::ParentDir);
+    match target.is_absolute() {
+        true => !(target.parent())
+            .and_then(|own| own.canonicalize().ok())
+            .is_some_and(|own| own.starts_with(root)),
+        false => ups.count() <= depth,
     }
 }
 

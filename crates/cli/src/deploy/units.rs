@@ -29,6 +29,8 @@ pub(super) struct Needs {
     pub directories: Vec<PlainPath>,
     pub credentials: BTreeSet<String>,
     pub syscalls: BTreeSet<String>,
+    /// Whether a service is an existing server.
+    pub runs_commands: bool,
     pub addresses: Vec<SocketAddr>,
 }
 
@@ -104,6 +106,9 @@ impl Needs {
         for syscall in &self.syscalls {
             text += &format!("SystemCallFilter={}\n", word(syscall)?);
         }
+        if self.runs_commands {
+            text += "# Node, Java and others compile as they run.\nMemoryDenyWriteExecute=no\n";
+        }
         Ok(text)
     }
 
@@ -152,6 +157,7 @@ mod tests {
             directories: vec![path("/srv/100%h of it")],
             credentials: BTreeSet::new(),
             syscalls: BTreeSet::new(),
+            runs_commands: false,
             addresses: Vec::new(),
         };
         let lines = needs.service_lines().unwrap();

@@ -9,6 +9,7 @@ use casemate_config::{Config, Program, SecretSource, StaticRoot};
 use super::agenda::Need;
 use super::code::Code;
 use super::snapshot::{Change, Scope, tidy};
+use crate::plan::tls;
 
 /// The most bytes of a file that is read to see whether it has really changed.
 const MAX_ECHO: u64 = 64 * 1024 * 1024;
@@ -26,6 +27,7 @@ pub(super) struct Inputs {
 /// What the last good config names.
 #[derive(Default)]
 struct SiteFiles {
+    /// And certificates.
     secrets: Vec<PathBuf>,
     /// Those that `dev` does not build.
     binaries: Vec<PathBuf>,
@@ -34,6 +36,8 @@ struct SiteFiles {
     templates: Option<PathBuf>,
     /// By service.
     statics: BTreeMap<String, PathBuf>,
+    /// By service, the `code` of a command.
+    commands: BTreeMap<String, PathBuf>,
     /// Where the running site writes.
     outputs: Vec<PathBuf>,
 }
@@ -69,11 +73,14 @@ impl Inputs {
             Program::Binary(path) => Some(tidy(path)),
             _ => None,
         });
+        let chains = tls::files(config).map(|(chain, _)| tidy(&chain.value));
+        let commands = (config.services.iter())
+            .filter_map(|own| Some((own.name.to_string(), tidy(&own.code.as_ref()?.value))));
         let databases = config.databases.iter();
         let shared = config.directories.iter().flat_map(|own| &own.path);
         let outputs = shared.map(|own| &own.value).chain(&config.log.directory);
         self.site = SiteFiles {
-            secrets: secrets.collect(),
+            secrets: secrets.chain(chains).collect(),
             binaries: binaries.collect(),
             procedures: databases
                 .clone()
@@ -86,6 +93,7 @@ impl Inputs {
                 .has_publisher()
                 .then(|| tidy(&config.templates.value)),
             statics: statics.collect(),
+            commands: commands.collect(),
             outputs: outputs
                 .map(|own| tidy(own))
                 .chain([state.to_owned()])
@@ -107,10 +115,12 @@ impl Inputs {
                 .to_owned(),
             entries: entries
                 .chain(&site.binaries)
+                .chain(site.commands.values())
                 .chain(files)
                 .cloned()
                 .collect(),
             trees: trees
+                .chain(site.commands.values())
                 .chain(directories)
                 .chain(&code.suspects)
                 .cloned()
@@ -128,7 +138,10 @@ impl Inputs {
         // One that is missing is about to be put back, and a restart would only fail.
         let replaced =
             (self.site.statics.iter()).filter(|(_, root)| *root == path && path.is_dir());
-        let restarts = replaced.map(|(service, _)| Need::Restart(service.clone()));
+        let is_compiled = path.iter().any(|part| part == "__pycache__");
+        let edited = (self.site.commands.iter())
+            .filter(|(_, code)| path.starts_with(code) && code.is_dir() && !is_compiled);
+        let restarts = (replaced.chain(edited)).map(|(service, _)| Need::Restart(service.clone()));
         restarts
             .chain(self.is_template(path).then_some(Need::Publish))
             .collect()
@@ -154,6 +167,7 @@ impl Inputs {
         }
         let is_suspect = path.ancestors().any(|own| self.code.suspects.contains(own))
             && !self.is_template(path)
+            && !site.commands.values().any(|own| path.starts_with(own))
             && !site.statics.values().any(|own| own == path);
         // A file that each failed build writes, such as a log of it, must not start the next.
         let is_surely_typed = change.is_new

@@ -18,7 +18,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal};
 
 use super::agenda::Errand;
-use crate::arguments::{Serving, SiteArguments};
+use super::{DevArguments, https, progress};
+use crate::arguments::SiteArguments;
 use crate::{Result, admin};
 
 /// The status of a launcher that could not start, when an edit may cure that.
@@ -88,7 +89,7 @@ pub(super) fn needs_an_edit(status: ExitStatus) -> bool {
 /// The child's side. It inherits blocked signals, so one that comes early waits to be read.
 pub(super) fn main(
     arguments: &SiteArguments,
-    serving: &Serving,
+    dev: &DevArguments,
     parent: i32,
     shelf: &Path,
 ) -> Result<ExitCode> {
@@ -100,10 +101,15 @@ pub(super) fn main(
     // It writes to the terminal from the background, for which `stty tostop` would stop it.
     SigSet::from(nix::sys::signal::SIGTTOU).thread_block()?;
 
-    let has_plan = Cell::new(false);
-    let served = crate::serve(arguments, serving, |mut site, running| {
+    let (has_plan, has_said_where) = (Cell::new(false), Cell::new(false));
+    let served = crate::serve(arguments, &dev.serving, |mut site, running| {
         take_packages_from(shelf, &mut site.config)?;
+        let certificate = https::use_local(&mut site, dev.https)?;
         let mut plan = crate::plan_of_built(&site, running)?;
+        if let Some(file) = certificate.filter(|_| !has_said_where.replace(true)) {
+            let file = progress::shown(&file);
+            progress::say(format_args!("the self-signed certificate is {file}"));
+        }
         // Whoever can write this checkout has already had its build scripts run.
         plan.trusted.clear();
         for logger in (plan.members.iter_mut()).filter(|own| own.member.role == Role::Logger) {
@@ -129,7 +135,7 @@ pub(super) fn main(
 fn is_the_sites_own(error: &casemate_launcher::Error) -> bool {
     match error.location {
         Some(_) => !error.cause.starts_with("cannot listen on "),
-        // A daemon has refused its SQL or its templates.
+        // A daemon has refused its SQL, its templates or its certificates.
         None => (error.help.as_ref()).is_some_and(|help| help.starts_with("its own message")),
     }
 }

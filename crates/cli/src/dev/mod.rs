@@ -8,11 +8,12 @@
 //! - What has changed: `inputs` (which files matter, and why), `watch` (when to look), `snapshot`.
 //! - Building: `build`, `code` (what a build reads), `shelf` (where whole binaries are kept).
 //! - Children: `launcher`, and cargo on a `leash`, as the user behind `sudo`.
-//! - `migrations`: advice for one that was edited too late.
+//! - `migrations`: advice for one that was edited too late. `https`: the local certificate.
 
 mod agenda;
 mod build;
 mod code;
+mod https;
 mod inputs;
 mod launcher;
 mod leash;
@@ -41,6 +42,9 @@ pub(crate) struct DevArguments {
     /// The cargo profile to build with [default: `profile` under [dev], or else dev]
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
+    /// Serve the first listener over HTTPS, with a self-signed certificate
+    #[arg(long)]
+    https: bool,
     #[command(subcommand)]
     child: Option<Child>,
 }
@@ -59,9 +63,7 @@ enum Child {
 pub(crate) fn main(site: &SiteArguments, dev: &DevArguments) -> ExitCode {
     let (result, failure) = match &dev.child {
         None => (session::run(site, dev.profile.as_deref()), 1),
-        Some(Child::Launcher { parent, shelf }) => {
-            (launcher::main(site, &dev.serving, *parent, shelf), 1)
-        }
+        Some(Child::Launcher { parent, shelf }) => (launcher::main(site, dev, *parent, shelf), 1),
         Some(Child::Cargo { arguments }) => (leash::become_cargo(arguments), leash::NO_CARGO),
     };
     result.unwrap_or_else(|error| {

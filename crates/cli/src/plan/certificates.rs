@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Database, Located};
+use casemate_config::{Database, Located, Location};
 
 use super::secrets::read_bounded;
 use crate::Result;
 
 /// Several times the size of a distribution's bundle.
 const MAX_CERTIFICATES: usize = 2 * 1024 * 1024;
+/// Ten times a long chain of large keys.
+const MAX_CHAIN: usize = 64 * 1024;
 /// Debian, Arch and Alpine; Fedora; SUSE; the rest.
 const HOST_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -19,10 +21,14 @@ const HOST_BUNDLES: [&str; 4] = [
 
 /// The file of the authorities that a database's server must be certified by.
 pub(super) fn roots_of(database: &Database) -> Result<Located<PathBuf>> {
-    if let Some(file) = &database.ca_certificate {
-        return Ok(file.clone());
+    match &database.ca_certificate {
+        Some(file) => Ok(file.clone()),
+        None => roots_of_host(&database.url.location, "`ca_certificate`"),
     }
-    let location = database.url.location.clone();
+}
+
+/// They are needed at `location`, and `key` would name others.
+pub(super) fn roots_of_host(location: &Location, key: &str) -> Result<Located<PathBuf>> {
     match HOST_BUNDLES
         .map(Path::new)
         .into_iter()
@@ -30,11 +36,11 @@ pub(super) fn roots_of(database: &Database) -> Result<Located<PathBuf>> {
     {
         Some(file) => Ok(Located {
             value: file.to_owned(),
-            location,
+            location: location.clone(),
         }),
         None => {
             let cause = "this host has no bundle of certificates to verify the server with";
-            let help = "set `ca_certificate`, or install the package `ca-certificates`";
+            let help = format!("set {key}, or install the package `ca-certificates`");
             Err(location.error(cause, help).into())
         }
     }
@@ -43,14 +49,11 @@ pub(super) fn roots_of(database: &Database) -> Result<Located<PathBuf>> {
 /// PEM. It is treated as public from here on, so it may not have a key.
 pub(crate) fn read(file: &Located<PathBuf>) -> Result<String> {
     let (shown, at) = (file.value.display(), &file.location);
-    let bytes = read_bounded(&file.value, MAX_CERTIFICATES).map_err(|error| {
-        let help = "name a PEM file that this user may read; paths are relative to the config";
-        at.error(format!("cannot read {shown}: {error}"), help)
-    })?;
+    let bytes = read_bytes(file, MAX_CERTIFICATES)?;
     // Comments between certificates come in any encoding.
     let text = String::from_utf8_lossy(&bytes);
     if text.contains("PRIVATE KEY-----") {
-        let help = "keep only certificates in it, and a proxy's key in the secret `private_key`";
+        let help = "keep only certificates in it, and their key in a secret of its own";
         return Err(at.error(format!("{shown} has a private key"), help).into());
     }
     if !text.contains("-----BEGIN CERTIFICATE-----") {
@@ -58,4 +61,17 @@ pub(crate) fn read(file: &Located<PathBuf>) -> Result<String> {
         return Err(at.error(format!("{shown} has no certificate"), help).into());
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A listener's, as it is. Only keyd is given it.
+pub(super) fn read_chain(file: &Located<PathBuf>) -> Result<Vec<u8>> {
+    read_bytes(file, MAX_CHAIN)
+}
+
+fn read_bytes(file: &Located<PathBuf>, limit: usize) -> Result<Vec<u8>> {
+    read_bounded(&file.value, limit).map_err(|error| {
+        let cause = format!("cannot read {}: {error}", file.value.display());
+        let help = "name a PEM file that this user may read; paths are relative to the config";
+        file.location.error(cause, help).into()
+    })
 }

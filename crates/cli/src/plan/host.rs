@@ -29,12 +29,8 @@ impl<'a> Host<'a> {
 
     /// All that has gone into the plan so far.
     pub(super) fn trusted(&self) -> Vec<PathBuf> {
-        [
-            &self.config.files[..],
-            &self.public_files,
-            &self.secrets.files,
-        ]
-        .concat()
+        let files = self.config.files.iter().chain(&self.public_files);
+        files.chain(self.secrets.files.values()).cloned().collect()
     }
 
     /// The directory too: whoever can add a file to it can add a migration.
@@ -47,6 +43,11 @@ impl<'a> Host<'a> {
     pub(super) fn certificates(&mut self, file: &Located<PathBuf>) -> Result<String> {
         self.public_files.push(file.value.clone());
         certificates::read(file)
+    }
+
+    pub(super) fn chain(&mut self, file: &Located<PathBuf>) -> Result<Vec<u8>> {
+        self.public_files.push(file.value.clone());
+        certificates::read_chain(file)
     }
 
     pub(super) fn roots(&mut self, database: &Database) -> Result<String> {

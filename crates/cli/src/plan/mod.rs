@@ -4,8 +4,9 @@
 //! A reload replaces a member whose `Launch` differs. So that holds no line number, nothing of any
 //! other member's, and no order that does not matter.
 //!
-//! - `daemons`, `database`, `publisher` and `service`: the members. `once`: those that commands run.
-//! - `trees`: the directories of templates and static files.
+//! - `daemons`, `dispatcher`, `tls`, `database`, `publisher`, `service` and `command`: the members.
+//!   `once`: those that commands run.
+//! - `trees`: the directories of templates, static files and commands' code.
 //! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
 //! - `compatibility`: whether callers still fit their procedures. `memo`: whether a change
 //!   breaks a call that works now.
@@ -13,9 +14,11 @@
 
 mod binding;
 pub(crate) mod certificates;
+mod command;
 pub(crate) mod compatibility;
 mod daemons;
 mod database;
+mod dispatcher;
 mod host;
 mod identity;
 pub(crate) mod memo;
@@ -26,6 +29,7 @@ mod secrets;
 mod service;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tls;
 pub(crate) mod trees;
 
 use std::collections::BTreeSet;
@@ -42,7 +46,7 @@ use crate::Result;
 use crate::site::Site;
 use host::Host;
 use identity::Keys;
-pub(crate) use reach::CAUTION;
+pub(crate) use reach::{CAUTION, SPEAKS_TLS};
 pub(crate) use secrets::{how_to_make, read_bounded};
 
 /// Unlike [`Site::load`], this needs the host that will run the site: its secrets and its paths.
@@ -66,13 +70,19 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
     for (own, binary) in config.services.iter().zip(binaries) {
         members.push(match (&own.program.value, binary) {
             (Program::Static(files), _) => service::of_files(site, own, files)?,
+            (Program::Command(command), _) => {
+                service::of_command(site, own, command, &mut host.secrets)?
+            }
             (_, Some(binary)) => service::of_binary(site, own, binary, &keys, &mut host.secrets)?,
-            (_, None) => unreachable!("only a static service has no binary"),
+            (_, None) => unreachable!("every other service has a binary"),
         });
     }
+    members.extend(tls::keyd(&mut host, false)?);
+    members.extend(tls::acmed(&mut host)?);
+    tls::refuse_exposed_keys(&host, &members)?;
     host.secrets.refuse_copies()?;
     for listener in &config.listeners {
-        members.push(daemons::dispatcher(config, listener));
+        members.push(dispatcher::plan(config, listener));
     }
 
     let mut trusted = host.trusted();
@@ -86,7 +96,7 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
         waived: waived(config),
         core_files: config.jail.core_files,
         trusted,
-        private_files: private_files(config, host.secrets.files),
+        private_files: private_files(config, host.secrets.files.into_values().collect()),
         members,
         memo: Encoded::default(),
         warning: None,
@@ -118,12 +128,20 @@ pub(crate) fn foresee(site: &Site) -> Result<Vec<(Member, Vec<String>)>> {
         let grants = service::jail_grants(site, own)?;
         add(Role::Service, &own.name, reach::service(site, own, &grants));
     }
+    for (role, reach) in [
+        (Role::Keyd, reach::keyd(config)),
+        (Role::Acmed, reach::acmed(config)),
+    ] {
+        if !reach.is_empty() {
+            add(role, "", reach);
+        }
+    }
     for own in &config.listeners {
-        let routed = daemons::routed(config, own);
+        let services = dispatcher::services(config, own);
         add(
             Role::Dispatcher,
             &own.name,
-            reach::dispatcher(config, own, &routed),
+            reach::dispatcher(config, own, &services),
         );
     }
     Ok(members)

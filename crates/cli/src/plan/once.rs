@@ -1,4 +1,4 @@
-//! The daemons that commands run once. Each reads no secrets but those of its own database.
+//! The daemons that commands run once. Each reads no secrets but its own.
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -10,7 +10,7 @@ use casemate_wire::control::Role;
 
 use super::database::{member, migrator, settings};
 use super::host::Host;
-use super::{publisher, waived};
+use super::{publisher, tls, waived};
 use crate::Result;
 use crate::site::{self, Site, Sql};
 
@@ -42,6 +42,13 @@ pub(crate) fn check(site: &Site, database: &Database, sql: &Sql) -> Result<Once>
 pub(crate) fn check_templates(site: &Site) -> Result<Option<Once>> {
     let pubd = publisher::plan(site, true)?;
     Ok(pubd.map(|member| once(&Host::new(&site.config), None, member)))
+}
+
+/// `None` if the site has no keyd. It has no part of the site's state, and no acmed.
+pub(crate) fn check_certificates(config: &Config) -> Result<Option<Once>> {
+    let mut host = Host::new(config);
+    let keyd = tls::keyd(&mut host, true)?;
+    Ok(keyd.map(|member| once(&host, None, member)))
 }
 
 /// `database` has `migrations`.

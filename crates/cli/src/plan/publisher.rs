@@ -43,5 +43,5 @@ pub(super) fn is_used_by(config: &Config, service: &Service) -> bool {
 }
 
 pub(super) fn gets_error_pages(config: &Config, service: &Service) -> bool {
-    !config.error_pages.is_empty() && !service.routes.is_empty()
+    !config.error_pages.is_empty() && service.serves()
 }

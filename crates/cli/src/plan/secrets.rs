@@ -25,7 +25,7 @@ pub(super) struct Secrets<'a> {
     /// So that all members get one value, even if its file is being replaced.
     values: BTreeMap<Name, SecretBytes>,
     /// Where they were read from.
-    pub files: Vec<PathBuf>,
+    pub files: BTreeMap<Name, PathBuf>,
 }
 
 impl<'a> Secrets<'a> {
@@ -34,7 +34,7 @@ impl<'a> Secrets<'a> {
             config,
             credentials,
             values: BTreeMap::new(),
-            files: Vec::new(),
+            files: BTreeMap::new(),
         }
     }
 
@@ -129,13 +129,13 @@ impl<'a> Secrets<'a> {
         Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
     }
 
-    fn bytes(&mut self, name: &Name) -> Result<SecretBytes> {
+    pub(super) fn bytes(&mut self, name: &Name) -> Result<SecretBytes> {
         if !self.values.contains_key(name) {
             let secret = self.config.secrets.iter().find(|own| own.name == *name);
             let (file, value) =
                 self.read(secret.expect("the config declares all that it names"))?;
             self.values.insert(name.clone(), value);
-            self.files.push(file);
+            self.files.insert(name.clone(), file);
         }
         Ok(self.values[name].clone())
     }
@@ -189,7 +189,9 @@ pub(crate) fn how_to_make(purpose: Option<SecretUse>, file: &Path) -> Option<Str
         SecretUse::Token => Some(format!(
             "run `casemate keygen token {file}`, or copy it from the host that has it"
         )),
-        SecretUse::Url | SecretUse::MigrationUrl | SecretUse::PrivateKey => None,
+        SecretUse::Url | SecretUse::MigrationUrl | SecretUse::PrivateKey | SecretUse::TlsKey => {
+            None
+        }
     }
 }
 

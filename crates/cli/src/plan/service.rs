@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use casemate_config::{Located, Name, Program, Service, Static, StaticRoot};
+use casemate_config::{Command, Located, Name, Program, Service, Static, StaticRoot};
 use casemate_files::Root;
 use casemate_launcher::{Directory, Grants, Launch, MemberPlan, Timeouts};
 use casemate_wire::Encoded;
@@ -12,7 +12,7 @@ use casemate_wire::control::{Member, Role, ServiceSettings};
 
 use super::identity::Keys;
 use super::secrets::Secrets;
-use super::{daemons, publisher, reach, trees};
+use super::{command, daemons, publisher, reach, trees};
 use crate::Result;
 use crate::site::Site;
 
@@ -78,6 +78,33 @@ pub(super) fn of_files(site: &Site, service: &Service, files: &Static) -> Result
     Ok(plan)
 }
 
+/// The launcher's own program runs the server, and stands between it and the dispatchers.
+pub(super) fn of_command(
+    site: &Site,
+    service: &Service,
+    command: &Command,
+    secrets: &mut Secrets<'_>,
+) -> Result<MemberPlan> {
+    let settings = casemate_command::Settings {
+        secrets: secrets.of(service)?,
+        ..command::settings(service, command)
+    };
+    let uses = daemons_used(site, service);
+    let mut plan = member(
+        site,
+        service,
+        Encoded::new(&settings),
+        Encoded::default(),
+        uses,
+    )?;
+    command::check_program(service, command)?;
+    plan.launch.fixed_settings = Encoded::new(&(&plan.uses, settings.fixed()));
+    plan.launch.arguments = ["daemon", "command", &service.name]
+        .map(String::from)
+        .into();
+    Ok(plan)
+}
+
 fn daemons_used(site: &Site, service: &Service) -> BTreeMap<Member, Encoded> {
     let pubd = publisher::is_used_by(&site.config, service).then(publisher::channel);
     pubd.into_iter().chain([daemons::to_logger()]).collect()
@@ -104,7 +131,7 @@ fn member(
             program: None,
             arguments: Vec::new(),
             fixed_settings,
-            may_finish: service.routes.is_empty(),
+            may_finish: !service.serves(),
             listens_on: None,
             grants,
         },
@@ -147,14 +174,23 @@ pub(super) fn jail_grants(site: &Site, service: &Service) -> Result<Grants> {
         .into_iter()
         .map(|name| directory(name, false));
     service.paths.iter().try_for_each(check_exists)?;
-    Ok(Grants {
+    let mut grants = Grants {
         runs_programs: false,
         directories: written.chain(read).collect(),
         paths: sorted(service.paths.iter().map(|path| path.value.clone())),
         environment: service.env.clone(),
         syscalls: sorted(service.syscalls.iter().map(|name| name.value.clone())),
         network: None,
-    })
+    };
+    if let Program::Command(own) = &service.program.value {
+        (service.code.iter()).try_for_each(|code| trees::check(site, code))?;
+        let needed = command::settings(service, own).host_paths(&site.config.directory);
+        grants.paths = sorted(grants.paths.into_iter().chain(needed));
+        grants.runs_programs = true;
+        // It is for the server alone, and comes with the settings.
+        grants.environment.clear();
+    }
+    Ok(grants)
 }
 
 fn check_exists(path: &Located<PathBuf>) -> Result<()> {

@@ -1,4 +1,5 @@
-//! The directories whose files the public can see: the templates, and what static services serve.
+//! The directories whose files the public may come to see: the templates, what static services
+//! serve, and commands' `code`.
 
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ pub(super) fn all(config: &Config) -> Vec<PathBuf> {
     templates
         .into_iter()
         .chain(roots)
+        .chain(config.services.iter().filter_map(|own| own.code.clone()))
         .map(|tree| tree.value)
         .collect()
 }
@@ -66,8 +68,7 @@ pub(crate) fn check(site: &Site, tree: &Located<PathBuf>) -> Result<()> {
             "{shown} overlaps {}, which must stay private",
             other.display()
         );
-        let help =
-            "give the public files a directory of their own, such as \"static\" or \"templates\"";
+        let help = "give these files a directory of their own, such as \"static\", \"templates\" or \"app\"";
         return Err(tree.location.error(cause, help).into());
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::tree::{Content, Node};
 pub(crate) use table::Table;
 
 /// The most items in one list, such as `routes`. It keeps the search for repeats cheap.
-const MAX_ITEMS: usize = 1024;
+pub(crate) const MAX_ITEMS: usize = 1024;
 
 /// All the keys of a table, each as a line that a user could write. Messages show that line.
 pub(crate) type Keys = &'static [&'static str];
@@ -107,6 +107,17 @@ impl<'a> Value<'a> {
             })
     }
 
+    /// One of a few words, in any case.
+    pub(crate) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Result<T> {
+        let text = self.text()?;
+        let found = (choices.iter()).find(|(word, _)| word.eq_ignore_ascii_case(text));
+        found.map(|(_, choice)| *choice).ok_or_else(|| {
+            let help = suggest::help(text, choices.iter().map(|(word, _)| *word));
+            let cause = format!("`{}` cannot be {}", self.key(), quote(text));
+            self.error(cause, help.unwrap_or_default())
+        })
+    }
+
     /// A list of texts, none of them repeated.
     pub(crate) fn list<T>(self, read: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
         let help = match self.content() {
@@ -182,7 +193,7 @@ impl<'a> Value<'a> {
         Ok(entries)
     }
 
-    fn items(self, wanted: &str, help: &str, limit: usize) -> Result<Vec<Self>> {
+    pub(crate) fn items(self, wanted: &str, help: &str, limit: usize) -> Result<Vec<Self>> {
         let Content::List(nodes) = self.content() else {
             return Err(self.mismatch(wanted, help));
         };

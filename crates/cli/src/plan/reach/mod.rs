@@ -1,13 +1,17 @@
 //! What each member can reach, in words for the operator. Secrets and variables appear by name only.
 
+mod listener;
+
 use casemate_config::{
-    Address, Config, Database, Grant, Listener, Login, Program, Scheme, Service, Url, UrlSource,
+    Address, Config, Database, Grant, Login, Program, Scheme, Service, Url, UrlSource,
 };
 use casemate_launcher::Grants;
 use casemate_procedures::Migration;
 
 use super::{binding, publisher};
 use crate::site::{Site, Sql};
+pub(crate) use listener::SPEAKS_TLS;
+pub(super) use listener::{acmed, dispatcher, keyd};
 
 /// How a line begins that names a protection which the member's reach lacks.
 pub(crate) const CAUTION: &str = "caution: ";
@@ -18,6 +22,17 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
     let mut lines = Vec::new();
     for route in &service.routes {
         lines.push(format!("route {} on listener {listeners}", route.value));
+    }
+    if service.is_filter {
+        lines.push(format!(
+            "the head of every request on listener {listeners}, which it may answer: it is a filter"
+        ));
+    }
+    if let Program::Command(command) = &service.program.value {
+        // Arguments may have passwords in them.
+        let program = command.program.display();
+        lines.push(format!("program {program}, and a Unix socket to serve on"));
+        lines.push("the host's programs and libraries (read and run)".to_owned());
     }
     lines.extend(service.grants.iter().map(|grant| procedure(&grant.value)));
     for name in service.templates.iter().map(|name| &name.value) {
@@ -45,7 +60,7 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
     }
     let read = match service.program.value {
         Program::Static(_) => "read, and served to anyone",
-        Program::Package(_) | Program::Binary(_) => "read",
+        Program::Package(_) | Program::Binary(_) | Program::Command(_) => "read",
     };
     for directory in &grants.directories {
         let access = if directory.is_writable {
@@ -70,12 +85,7 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
             .map(|path| format!("host path {} ({read})", path.display())),
     );
     lines.extend(service.secrets.iter().map(|name| format!("secret {name}")));
-    lines.extend(
-        grants
-            .environment
-            .keys()
-            .map(|name| format!("variable {name}")),
-    );
+    lines.extend(service.env.keys().map(|name| format!("variable {name}")));
     lines.extend(
         grants
             .syscalls
@@ -95,20 +105,6 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
 fn procedure(grant: &Grant) -> String {
     let rate = grant.rate.map(|rate| format!(" (at most {rate})"));
     format!("procedure {grant}{}", rate.unwrap_or_default())
-}
-
-pub(super) fn dispatcher(config: &Config, listener: &Listener, routed: &[&Service]) -> Vec<String> {
-    let mut lines = vec![format!(
-        "the socket of listener {}, and its clients' sockets",
-        listener.name
-    )];
-    lines.extend(
-        routed
-            .iter()
-            .map(|service| format!("a channel to service {}", service.name)),
-    );
-    lines.extend((!config.error_pages.is_empty()).then(|| ERROR_PAGES.to_owned()));
-    lines
 }
 
 pub(super) fn publisher(config: &Config) -> Vec<String> {

@@ -1,0 +1,42 @@
+//! HTTPS in development: the local certificate, and never an ACME server.
+
+use std::path::PathBuf;
+
+use casemate_config::{Certificate, Located};
+use casemate_wire::control::{Member, Role};
+
+use crate::Result;
+use crate::site::Site;
+
+/// `is_asked` is the flag's word. Gives the local certificate's path, if a listener now has it.
+pub(super) fn use_local(site: &mut Site, is_asked: bool) -> Result<Option<PathBuf>> {
+    let config = &mut site.config;
+    let is_local = |own: &Located<Certificate>| matches!(own.value, Certificate::Local);
+    for listener in &mut config.listeners {
+        let has_local = listener.certificates.iter().any(is_local);
+        listener.certificates.retain_mut(|own| {
+            let is_acme = matches!(own.value, Certificate::Acme(_));
+            if is_acme {
+                own.value = Certificate::Local;
+            }
+            !(is_acme && has_local)
+        });
+    }
+    if is_asked || config.dev.https {
+        let first = config.listeners.first_mut().ok_or(
+            "HTTPS is for the first listener, and the site has no listener\n\
+             help: leave out `--https`, and `https` under [dev]",
+        )?;
+        let (value, location) = (Certificate::Local, first.address.location.clone());
+        // A client that asks for an address names no host, and gets the first.
+        first.certificates.retain(|own| !is_local(own));
+        first.certificates.insert(0, Located { value, location });
+        first.delivery = None;
+    }
+    let mut all = config.listeners.iter().flat_map(|own| &own.certificates);
+    Ok(all.any(is_local).then(|| {
+        let keyd = Member::new(Role::Keyd, "").to_string();
+        let home = site.state_directory.join(keyd).join("files");
+        home.join(casemate_keyd::LOCAL_CERTIFICATE)
+    }))
+}

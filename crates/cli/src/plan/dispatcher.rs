@@ -1,0 +1,106 @@
+//! A listener's dispatcher.
+
+use std::num::NonZeroU32;
+
+use casemate_config::{Config, Delivery, Listener, Located, Program, Service, Witness};
+use casemate_dispatcher::{Balancers, Conditioning, RateLimit, Rule, ServiceSettings, Settings};
+use casemate_launcher::MemberPlan;
+use casemate_route::Route;
+use casemate_wire::Encoded;
+use casemate_wire::control::{Member, Role};
+
+use super::{daemons, publisher, reach, tls};
+
+pub(super) fn plan(config: &Config, listener: &Listener) -> MemberPlan {
+    let services = services(config, listener);
+    let settings = Encoded::new(&settings(config, listener, &services));
+    let reach = reach::dispatcher(config, listener, &services);
+    let mut plan = daemons::daemon(Role::Dispatcher, &listener.name, settings, reach);
+    for service in &services {
+        let member = Member::new(Role::Service, &service.name);
+        plan.uses.insert(member, Encoded::default());
+    }
+    if !config.error_pages.is_empty() {
+        plan.uses.extend([publisher::channel()]);
+    }
+    if listener.is_tls() {
+        plan.uses.extend([tls::channel()]);
+    }
+    plan.location = Some(listener.address.location.to_string());
+    plan.launch.listens_on = Some(listener.address.value);
+    plan.launch.fixed_settings = Encoded::new(&listener.is_tls());
+    plan.timeouts.drain += daemons::longest_drain(services);
+    plan
+}
+
+/// Those that it has a channel to, filters among them.
+pub(super) fn services<'a>(config: &'a Config, listener: &Listener) -> Vec<&'a Service> {
+    let is_on_it = |own: &&Service| own.serves() && own.listeners.contains(&listener.name);
+    config.services.iter().filter(is_on_it).collect()
+}
+
+/// Whatever its listener's delivery.
+pub(super) fn is_always_relayed(service: &Service) -> bool {
+    service.is_filter || matches!(service.program.value, Program::Command(_))
+}
+
+fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Settings {
+    let relays = config.delivery(listener) == Delivery::Relay;
+    let services = services.iter().map(|service| ServiceSettings {
+        name: service.name.to_string(),
+        routes: texts(&service.routes),
+        queue: service.queue,
+        is_relayed: relays || is_always_relayed(service),
+        concurrency: service.concurrency,
+        stall_timeout: service.limits.stall_timeout,
+    });
+    let filters = listener.filters.iter().map(|name| name.value.to_string());
+    Settings {
+        head_timeout: listener.head_timeout,
+        idle_timeout: listener.idle_timeout,
+        has_error_pages: !config.error_pages.is_empty(),
+        services: services.collect(),
+        conditioning: listener.conditioning.map(|own| Conditioning {
+            ipv4_range: own.ipv4_range,
+            ipv6_range: own.ipv6_range,
+            min_rate: own.min_rate,
+            slow_readers: own.slow_readers,
+        }),
+        rules: listener.rules.iter().map(rule).collect(),
+        filters: filters.collect(),
+        balancers: listener.balancers.as_ref().map(balancers),
+        is_tls: listener.is_tls(),
+        http2_streams: match listener.is_tls() {
+            true => listener.http2_streams,
+            false => 0,
+        },
+        redirects_to: listener.redirects_to,
+    }
+}
+
+fn rule(rule: &casemate_config::Rule) -> Rule {
+    Rule {
+        routes: texts(&rule.routes),
+        allow: rule.allow.clone(),
+        deny: rule.deny.clone(),
+        rate_limit: rule.rate_limit.map(|rate| RateLimit {
+            requests: NonZeroU32::new(rate.calls).expect("a rate is at least one"),
+            period: rate.period,
+        }),
+    }
+}
+
+fn balancers(balancers: &casemate_config::Balancers) -> Balancers {
+    Balancers {
+        addresses: balancers.addresses.clone(),
+        witness: match balancers.witness {
+            Witness::ProxyProtocol => casemate_dispatcher::Witness::ProxyProtocol,
+            Witness::XForwardedFor => casemate_dispatcher::Witness::XForwardedFor,
+            Witness::Forwarded => casemate_dispatcher::Witness::Forwarded,
+        },
+    }
+}
+
+fn texts(routes: &[Located<Route>]) -> Vec<String> {
+    routes.iter().map(|own| own.value.to_string()).collect()
+}
