@@ -162,7 +162,7 @@ impl Inquiry<'_> {
             Miss::Absent | Miss::Directory => self.plain(Status::NotFound),
             Miss::Unreadable => self.plain(Status::Forbidden),
             Miss::Failed => self.plain(Status::InternalServerError),
-            Miss::Busy => (self.plain(Status::ServiceUnavailable)).with("retry-after", "1"),
+            Miss::Busy => Response::busy(self.request, self.pages),
         })
     }
 

@@ -1,10 +1,8 @@
 //! HTTP/1 on one lent socket, until the loan ends.
 
-use std::future::poll_fn;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::{Instant, SystemTime};
 
 use casemate_loan::{Lease, Lender};
@@ -13,10 +11,10 @@ use casemate_wire::handoff::{Loan, Outcome};
 
 use crate::answer::Stale;
 use crate::client::Client;
-use crate::file::ReadError;
 use crate::request::Request;
 use crate::response::Response;
 use crate::service::Service;
+use crate::turn::go_last;
 
 struct Connection {
     service: Rc<Service>,
@@ -79,13 +77,7 @@ impl Connection {
         let arrived = Instant::now();
         // The requests that have arrived then share a check for changes, and a pipeline takes turns.
         go_last().await;
-        let request = Request {
-            method: head.method,
-            host: head.host,
-            path: head.path,
-            query: head.query(),
-            fields: head.each_field().collect(),
-        };
+        let request = Request::of(head);
         let now = SystemTime::now();
         let response = match self.service.answer(&request, arrived, now) {
             Ok(response) => response,
@@ -112,7 +104,7 @@ impl Connection {
         casemate_child::log::access(access);
         match (result, body_length) {
             (Err(error), _) => {
-                report(head.path, &error);
+                error.report(head.path);
                 Next::End(Outcome::Closed)
             }
             (Ok(()), Some(length)) if !is_last => Next::Request(head.length + length),
@@ -120,20 +112,6 @@ impl Connection {
             (Ok(()), _) => Next::End(Outcome::Linger),
         }
     }
-}
-
-fn report(path: &str, error: &ReadError) {
-    use std::io::ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, TimedOut};
-    let help = match error {
-        ReadError::Changed => "write a new file, and rename it over the old one",
-        ReadError::Io(error) => match error.kind() {
-            BrokenPipe | ConnectionReset | NotConnected | TimedOut => {
-                return tracing::debug!("a connection failed: {error}");
-            }
-            _ => "check the file system, and the limit on open files",
-        },
-    };
-    tracing::warn!("the response for {path:?} was cut short: {error}\nhelp: {help}");
 }
 
 fn head_of(response: &Response, now: SystemTime, connection: Option<&str>) -> String {
@@ -148,18 +126,4 @@ fn head_of(response: &Response, now: SystemTime, connection: Option<&str>) -> St
         text.extend(["\r\n", name, ": ", value]);
     }
     text + "\r\n\r\n"
-}
-
-/// Lets the tasks that can run now go first. tokio's `yield_now` would also ask the kernel for
-/// events, which is a system call more for each request of a lone client.
-async fn go_last() {
-    let mut has_waited = false;
-    poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
-        true => Poll::Ready(()),
-        false => {
-            cx.waker().wake_by_ref();
-            Poll::Pending
-        }
-    })
-    .await;
 }

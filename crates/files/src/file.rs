@@ -31,6 +31,23 @@ pub(crate) enum ReadError {
     Io(io::Error),
 }
 
+impl ReadError {
+    /// Logs that a response was cut short.
+    pub(crate) fn report(&self, path: &str) {
+        use std::io::ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, TimedOut};
+        let help = match self {
+            Self::Changed => "write a new file, and rename it over the old one",
+            Self::Io(error) => match error.kind() {
+                BrokenPipe | ConnectionReset | NotConnected | TimedOut => {
+                    return tracing::debug!("a connection failed: {error}");
+                }
+                _ => "check the file system, and the limit on open files",
+            },
+        };
+        tracing::warn!("the response for {path:?} was cut short: {self}\nhelp: {help}");
+    }
+}
+
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         match error.kind() {

@@ -13,11 +13,12 @@
 //! - `directory`: opens a `file`, and nothing outside.
 //! - `cache`: remembers what it found, until `watch` tells of a change.
 //!
-//! And it is delivered by handoff:
+//! And it is delivered by handoff or by relay, each request in its `turn`:
 //!
 //! - `service`: the launcher's orders.
 //! - `connection`: one loan, request by request.
 //! - `client`: reads and writes its socket.
+//! - `relay`: one stream.
 #![forbid(unsafe_code)]
 
 mod answer;
@@ -30,9 +31,11 @@ mod directory;
 mod file;
 mod media;
 mod name;
+mod relay;
 mod request;
 mod response;
 mod service;
+mod turn;
 mod watch;
 
 use std::collections::BTreeMap;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use casemate_route::Head;
+
 /// A field's value. Its lines are joined with commas, so a field that may come only once is invalid
 /// if it comes twice.
 pub(crate) type Field<'a> = Option<Cow<'a, [u8]>>;
@@ -25,6 +27,18 @@ pub(crate) struct Fields<'a> {
     pub if_unmodified_since: Field<'a>,
     pub if_range: Field<'a>,
     pub range: Field<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn of(head: &Head<'a>) -> Self {
+        Self {
+            method: head.method,
+            host: head.host,
+            path: head.path,
+            query: head.query(),
+            fields: head.each_field().collect(),
+        }
+    }
 }
 
 impl<'a> FromIterator<(&'a [u8], &'a [u8])> for Fields<'a> {

@@ -78,6 +78,10 @@ impl Response {
             .carrying(media_type, Body::Text(text))
     }
 
+    pub(crate) fn busy(request: &Request<'_>, pages: &ErrorPages) -> Self {
+        Self::plain(Status::ServiceUnavailable, request, pages).with("retry-after", "1")
+    }
+
     pub(crate) fn with(mut self, name: &'static str, value: impl Into<Cow<'static, str>>) -> Self {
         self.fields.push((name, value.into()));
         self

@@ -14,8 +14,8 @@ use tokio::task::spawn_local;
 
 use crate::answer::{Site, Stale};
 use crate::request::Request;
-use crate::response::Response;
-use crate::{Settings, connection};
+use crate::response::{Body, Response};
+use crate::{Settings, connection, relay};
 
 /// How long downloads from a directory that has been replaced may keep the next process waiting.
 const STALE_GRACE: Duration = Duration::from_secs(1);
@@ -37,6 +37,15 @@ impl Service {
         let (site, pages) = (self.site.borrow(), self.pages.borrow());
         let answer = site.answer(request, arrived, &pages, now);
         answer.inspect_err(|Stale| _ = self.is_stale.send_replace(true))
+    }
+
+    /// For a request that is [`Stale`], and cannot be handed back.
+    pub(crate) fn unavailable(&self, request: &Request<'_>) -> Response {
+        let mut response = Response::busy(request, &self.pages.borrow());
+        if request.method == "HEAD" {
+            response.body = Body::Empty;
+        }
+        response
     }
 
     pub(crate) fn stall_timeout(&self) -> Duration {
@@ -64,10 +73,13 @@ async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<Exi
         pages: RefCell::default(),
         is_stale: watch::Sender::new(false),
     });
-    let shared = service.clone();
-    let borrower = Borrower::new(move |loan, socket, lender| {
-        spawn_local(connection::serve(shared.clone(), loan, socket, lender));
-    });
+    let (for_loans, for_streams) = (service.clone(), service.clone());
+    let borrower = Borrower::new(
+        move |loan, socket, lender| {
+            spawn_local(connection::serve(for_loans.clone(), loan, socket, lender));
+        },
+        move |relayed| drop(spawn_local(relay::serve(for_streams.clone(), relayed))),
+    );
     control.reporter().ready();
 
     let mut is_stopping = false;

@@ -34,7 +34,10 @@ impl Lease {
 
     /// Whether this request is the borrower's to answer. The dispatcher has routed the first.
     pub fn covers(&self, head: &Head<'_>) -> bool {
-        self.served == 0 || (self.served < self.length && self.lender.routes_here(head))
+        self.served == 0
+            || (self.served < self.length
+                && !self.lender.is_recalled(self.first.connection)
+                && self.lender.routes_here(head))
     }
 
     /// Counts a request, and gives its record, which still lacks the response's status and length.

@@ -1,61 +1,71 @@
-//! A service's side of handoff: it takes the sockets that dispatchers lend, and ends the loans.
+//! A service's side of its channels to dispatchers: it takes the sockets that they lend and the
+//! requests that they relay, and ends each.
 //!
-//! The SDK and the static files service each speak HTTP on those sockets in their own way.
+//! The SDK, the static files service and the adapter for existing servers each speak HTTP in their
+//! own way. All that they say in one turn of the event loop leaves in one write.
 //!
+//! - `lender`: one dispatcher: its routes, and its loans and streams that have not ended.
 //! - `lease`: one loan: which requests it covers, their records, and its end.
+//! - `stream`: one relayed request: its body and its response, under credit.
 #![forbid(unsafe_code)]
 
 mod lease;
+mod lender;
+mod stream;
 
 use std::convert::Infallible;
 use std::future::pending;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use casemate_route::{Head, Table};
-use casemate_wire::handoff::{FromService, Loan, Outcome, RouteView, ToService};
-use casemate_wire::{ChannelError, Reader, Sender};
+use casemate_wire::handoff::{Loan, Outcome, ToService};
+use casemate_wire::{ChannelError, Reader};
 use rustix::net::{Shutdown, shutdown};
 use tokio::sync::watch;
 use tokio::task::spawn_local;
 
 pub use lease::Lease;
+pub use lender::Lender;
+pub use stream::{Cancellation, Cancelled, FieldsTooLarge, Inflow, MAX_SKIPPED, Relayed, Reply};
 
 /// How long after a response the connection is kept for another whole head.
 pub const IDLE: Duration = Duration::from_millis(100);
-
-/// There is one message for each loan, and the dispatcher bounds the loans.
-const UNSENT_ENDS: usize = usize::MAX;
-
-/// Starts to serve a loan, which it must end with [`Lender::end_loan`].
-type Serve = dyn Fn(Loan, OwnedFd, Arc<Lender>);
 
 pub struct Borrower {
     serve: Rc<Serve>,
     lenders: watch::Sender<()>,
 }
 
-/// A dispatcher, as its loans see it.
-pub struct Lender {
-    ends: Sender<FromService>,
-    /// Whether each route of its listener leads here.
-    routes: RwLock<Table<bool>>,
-    /// Its channel has closed, so no connection can be handed back.
-    is_gone: AtomicBool,
-    /// Its channel and every loan hold a lender, so the borrower has drained when all are dropped.
-    _counted: watch::Receiver<()>,
+struct Serve {
+    lent: Box<dyn Fn(Loan, OwnedFd, Arc<Lender>)>,
+    relayed: Box<dyn Fn(Relayed)>,
 }
 
 impl Borrower {
-    pub fn new(serve: impl Fn(Loan, OwnedFd, Arc<Lender>) + 'static) -> Self {
+    /// `lent` starts to serve a loan, which it must end with [`Lease::end`]. `relayed` starts to
+    /// serve a stream.
+    pub fn new(
+        lent: impl Fn(Loan, OwnedFd, Arc<Lender>) + 'static,
+        relayed: impl Fn(Relayed) + 'static,
+    ) -> Self {
+        let (lent, relayed) = (Box::new(lent), Box::new(relayed));
         Self {
-            serve: Rc::new(serve),
+            serve: Rc::new(Serve { lent, relayed }),
             lenders: watch::Sender::new(()),
         }
+    }
+
+    /// For a service that is always relayed. A socket that is lent to it is closed.
+    pub fn without_loans(relayed: impl Fn(Relayed) + 'static) -> Self {
+        let refuse = |loan: Loan, socket, lender: Arc<Lender>| {
+            drop(socket);
+            tracing::error!("dropped a connection: this service takes only relayed requests");
+            lender.end_loan(loan.context.request.connection, 0, Outcome::Closed);
+        };
+        Self::new(refuse, relayed)
     }
 
     /// Serves a new channel to a dispatcher, for as long as it lasts.
@@ -82,27 +92,22 @@ impl Borrower {
 
     fn attend(&self, end: OwnedFd, meanwhile: impl Future<Output = Infallible> + 'static) {
         let (writer, reader) = casemate_wire::open(end);
-        let lender = Arc::new(Lender {
-            ends: writer.share(UNSENT_ENDS),
-            routes: RwLock::default(),
-            is_gone: AtomicBool::new(false),
-            _counted: self.lenders.subscribe(),
-        });
+        let lender = Lender::new(writer, self.lenders.subscribe());
         let serve = self.serve.clone();
         spawn_local(async move {
             let Err(error) = tokio::select! {
                 biased;
                 never = meanwhile => Ok(never),
-                result = borrow(reader, &lender, &*serve) => result,
+                result = borrow(reader, &lender, &serve) => result,
             };
-            lender.is_gone.store(true, Ordering::Relaxed);
+            lender.leave();
             if !matches!(error, ChannelError::Closed) {
                 tracing::error!("lost the channel to a dispatcher: {error}");
             }
         });
     }
 
-    /// Waits until every dispatcher has closed its channel, and the last loan has ended.
+    /// Waits until every dispatcher has closed its channel, and the last loan and stream have ended.
     pub async fn drained(&self) {
         self.lenders.closed().await;
     }
@@ -116,44 +121,24 @@ async fn borrow(
     loop {
         match reader.receive_with_descriptor().await? {
             (ToService::Routes(routes), _) => lender.set_routes(routes),
-            (ToService::Lend(loan), Some(socket)) => serve(loan, socket, lender.clone()),
-            (ToService::EndLease(_) | ToService::Relay(..), _) => todo!(),
+            (ToService::Lend(loan), Some(socket)) => {
+                lender.begin_loan(loan.context.request.connection);
+                (serve.lent)(loan, socket, lender.clone());
+            }
             (ToService::Lend(loan), None) => {
                 tracing::warn!("dropped a connection: this process has too many open files");
                 lender.end_loan(loan.context.request.connection, 0, Outcome::Closed);
+            }
+            (ToService::EndLease(connection), _) => lender.recall(connection),
+            (ToService::Relay(stream, frame), _) => {
+                if let Some(relayed) = lender.hear(stream, frame)? {
+                    (serve.relayed)(relayed);
+                }
             }
         }
     }
 }
 
-impl Lender {
-    fn set_routes(&self, routes: Vec<RouteView>) {
-        let table = routes
-            .into_iter()
-            .try_fold(Table::default(), |mut table, view| {
-                table.insert(view.route.parse().ok()?, view.yours).ok()?;
-                Some(table)
-            });
-        // A later launcher may have routes that this build cannot read. With no table, each request
-        // goes back to the dispatcher, which can.
-        *self.routes.write().unwrap_or_else(PoisonError::into_inner) = table.unwrap_or_default();
-    }
-
-    pub fn routes_here(&self, head: &Head<'_>) -> bool {
-        let routes = self.routes.read().unwrap_or_else(PoisonError::into_inner);
-        routes.find(head.method, head.host, head.path) == Ok(&true)
-    }
-
-    pub fn end_loan(&self, connection: u64, served: u32, outcome: Outcome) {
-        // If the dispatcher has died, so has its copy of the socket, and the connection closes.
-        let _ = self.ends.send(&FromService::End {
-            connection,
-            served,
-            outcome,
-        });
-    }
-
-    pub fn is_gone(&self) -> bool {
-        self.is_gone.load(Ordering::Relaxed)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -43,7 +43,10 @@ pub(crate) fn borrower(router: Router, proxies: Proxies, instance: Arc<Instance>
         proxies,
         instance,
     });
-    Borrower::new(move |loan, socket, lender| {
-        spawn_local(connection::serve(loan, socket, lender, application.clone()));
-    })
+    Borrower::new(
+        move |loan, socket, lender| {
+            spawn_local(connection::serve(loan, socket, lender, application.clone()));
+        },
+        drop,
+    )
 }
