@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::time::Instant;
 
 use casemate_wire::Violation;
 use casemate_wire::relay::{Down, MAX_FIELDS, Piece, Request, Response, Stream, Up, WINDOW};
@@ -38,6 +39,18 @@ pub struct Cancelled;
 #[error("the response's headers are {0} bytes, and the limit is {MAX_FIELDS}")]
 pub struct FieldsTooLarge(pub usize);
 
+/// How far a request's body has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Intake {
+    pub received: u64,
+    pub has_all_arrived: bool,
+    pub has_untaken: bool,
+    pub was_asked_for: bool,
+    /// The last poll found nothing, and nothing has come since.
+    pub is_awaited: bool,
+    pub last_taken: Option<Instant>,
+}
+
 pub(crate) type Shared = Arc<Mutex<State>>;
 
 pub(crate) struct State {
@@ -47,6 +60,9 @@ pub(crate) struct State {
     /// Of the request's body, and not yet taken.
     arrived: Vec<u8>,
     has_all_arrived: bool,
+    received: u64,
+    last_taken: Option<Instant>,
+    was_asked_for: bool,
     /// The client has been sent neither `100 Continue` nor a response.
     may_be_held_back: bool,
     /// How much has been dropped, once there is no [`Inflow`].
@@ -66,6 +82,9 @@ impl Relayed {
             lender: Some(lender),
             arrived: Vec::new(),
             has_all_arrived: !request.has_body,
+            received: 0,
+            last_taken: None,
+            was_asked_for: false,
             may_be_held_back: request.has_body,
             skipped: None,
             credit: WINDOW,
@@ -92,6 +111,7 @@ impl State {
                 return Err(Violation::Rule("it sent more than it had credit for"));
             }
             Down::Data(piece) => {
+                self.received += piece.bytes.len() as u64;
                 match self.arrived.is_empty() {
                     true => self.arrived = piece.bytes,
                     false => self.arrived.extend_from_slice(&piece.bytes),
@@ -154,10 +174,12 @@ impl Inflow {
     /// credit for it. The first poll asks for a body that the client holds back.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Vec<u8>>, Cancelled>> {
         let mut state = lock(&self.0);
+        state.was_asked_for = true;
         if std::mem::take(&mut state.may_be_held_back) && !state.has_all_arrived {
             state.say(Up::Continue);
         }
         if !state.arrived.is_empty() {
+            state.last_taken = Some(Instant::now());
             Poll::Ready(Ok(Some(state.take())))
         } else if state.has_all_arrived {
             Poll::Ready(Ok(None))
@@ -183,7 +205,7 @@ impl Inflow {
 impl Drop for Inflow {
     fn drop(&mut self) {
         let mut state = lock(&self.0);
-        state.skipped = Some(0);
+        (state.skipped, state.inflow) = (Some(0), None);
         if !state.has_all_arrived {
             state.skip();
             wake(&mut state.reply);
@@ -248,6 +270,18 @@ impl Reply {
     pub fn finish(&mut self) {
         let (bytes, is_last) = (Vec::new(), true);
         self.put(Piece { bytes, is_last });
+    }
+
+    pub fn intake(&self) -> Intake {
+        let state = lock(&self.0);
+        Intake {
+            received: state.received,
+            has_all_arrived: state.has_all_arrived,
+            was_asked_for: state.was_asked_for,
+            has_untaken: !state.arrived.is_empty(),
+            is_awaited: state.inflow.is_some(),
+            last_taken: state.last_taken,
+        }
     }
 
     /// Ready once the end of the stream would cut nothing off: all of the request's body has

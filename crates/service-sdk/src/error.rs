@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
-use crate::handoff::BodyError;
 use crate::identity::Refusal;
+use crate::serving::BodyError;
 use crate::{DbError, DbErrorKind};
 
 /// The result of a handler, or of `main`.

@@ -32,6 +32,7 @@
 //! | end streams when the process is replaced | [`stopping`] |
 //! | do work after the last request | [`on_shutdown`] |
 //! | do work that has no routes | [`run`] |
+//! | vet a listener's requests before any service sees them | [`Verdict`] |
 //! | test the service | the module `testing`, behind the feature of that name |
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -48,13 +49,16 @@ mod instance; // all that a running service has one of
 mod lifecycle; // start and stop
 mod panics; // logs them
 mod process; // the launcher's orders
+mod relay; // requests that the dispatcher relays
 mod request_id; // a request's name in the logs
 mod secret; // granted secrets
+mod serving; // from a request to its response, however it came
 mod settings; // the service's own table in the config
 mod templates; // granted templates
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod types;
+mod verdict; // what a filter decides
 
 /// The axum that [`serve`] serves, with its `ws` and `multipart` features on.
 pub use axum;
@@ -69,6 +73,7 @@ pub use request_id::RequestId;
 pub use secret::{Secret, secret, secret_bytes};
 pub use settings::settings;
 pub use templates::{Templates, templates};
+pub use verdict::Verdict;
 
 #[doc(hidden)]
 pub mod __private {

@@ -13,6 +13,8 @@ use crate::{Db, Result, instance};
 /// Handlers see the whole path of a request, whatever prefix routed it here. One that panics
 /// answers 500, and the service goes on.
 ///
+/// A filter is served in the same way. Its handlers return a [`Verdict`](crate::Verdict).
+///
 /// # Errors
 ///
 /// If the program was not started by the launcher.
@@ -73,7 +75,7 @@ pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
 ///
 /// # Errors
 ///
-/// The error of `work`; or if the program has routes, or was not started by the launcher.
+/// The error of `work`; or if the program has routes or is a filter, or was not started by the launcher.
 pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
     live(async |process| {
         let settings = instance::current()?.settings();
@@ -135,6 +137,6 @@ pub fn on_shutdown(step: impl Future<Output = ()> + Send + 'static) {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "service `{0}` has routes, but calls `casemate::run`, which answers no requests\n\
-     help: call `casemate::serve`, or remove `routes` under [service.{0}]"
+     help: call `casemate::serve`, or remove `routes` under [service.{0}] and its name from any `filters`"
 )]
 struct HasRoutes(String);

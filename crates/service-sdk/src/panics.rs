@@ -25,6 +25,15 @@ const PLUMBING: [&str; 6] = [
     "core::future::poll_fn::",
 ];
 
+/// From these on, no frame is the service's own.
+const BELOW: [&str; 5] = [
+    "casemate::serving::",
+    "<casemate::serving::",
+    "casemate::handoff::",
+    "casemate::relay::",
+    "tokio::runtime::task::",
+];
+
 /// Replaces the process's panic hook.
 pub(crate) fn log_them() {
     let recent = Mutex::new(Recent::new(Instant::now()));
@@ -76,9 +85,7 @@ impl Recent {
 
 /// One line for each frame, from the panic up to the SDK or the runtime.
 fn shorten(backtrace: &str) -> String {
-    let is_below = |frame: &str| {
-        frame.starts_with("casemate::handoff::") || frame.starts_with("tokio::runtime::task::")
-    };
+    let is_below = |frame: &str| BELOW.iter().any(|prefix| frame.starts_with(prefix));
     let shown = frames(backtrace)
         .into_iter()
         .skip_while(|frame| !frame.contains("rust_begin_unwind"))

@@ -13,7 +13,7 @@ use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
 use crate::database::Proxies;
 use crate::instance::{self, Instance};
-use crate::{Db, Result, handoff, panics};
+use crate::{Db, Result, panics, serving};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -81,7 +81,7 @@ impl Process {
     }
 
     pub(crate) fn serve(&mut self, router: Router) -> Rc<Borrower> {
-        let server = handoff::borrower(router, self.proxies.clone(), self.instance.clone());
+        let server = serving::borrower(router, self.proxies.clone(), self.instance.clone());
         let server = Rc::new(server);
         let served = Dispatchers::Served(server.clone());
         if let Dispatchers::Waiting(ends) = std::mem::replace(&mut self.dispatchers, served) {

@@ -111,6 +111,10 @@ impl Proxies {
         }
     }
 
+    pub(crate) fn policy(&self) -> Option<Arc<Policy>> {
+        self.0.policy()
+    }
+
     /// For the calls of one request, whose deadline counts from now.
     pub fn db(&self, context: Context) -> Db {
         Db::new(self.clone(), context)

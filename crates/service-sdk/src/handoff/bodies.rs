@@ -7,35 +7,15 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::http::StatusCode;
+use casemate_loan::MAX_SKIPPED;
 use hyper::body::{Frame, Incoming, SizeHint};
 
 use super::exchange::Exchange;
-use super::form::FormScanner;
-use super::limits::Breach;
+use crate::serving::{Allowance, BodyError};
 
-/// A body that its handler did not read is read and dropped, within these bounds, so that the
-/// connection can go on. Past them, the connection is closed after the response.
-const MAX_SKIPPED: u64 = 1024 * 1024;
+/// A body that its handler did not read is read and dropped, so that the connection can go on.
+/// Past this time or [`MAX_SKIPPED`], the connection is closed after the response.
 const SKIP_TIME: Duration = Duration::from_secs(5);
-
-/// Why a request's body could not be read. It is always the client's doing.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BodyError {
-    #[error(transparent)]
-    Breach(Breach),
-    #[error(transparent)]
-    Broken(hyper::Error),
-}
-
-impl BodyError {
-    pub(crate) fn status(&self) -> StatusCode {
-        match self {
-            Self::Breach(breach) => breach.status(),
-            Self::Broken(_) => StatusCode::BAD_REQUEST,
-        }
-    }
-}
 
 /// Left unread, a body would make hyper close the connection or not, depending on how much of it
 /// had happened to arrive.
@@ -44,9 +24,7 @@ pub(super) struct RequestBody {
     body: Option<Incoming>,
     /// The client waits for "100 Continue", which hyper sends at the first read.
     held_back: bool,
-    /// How many more bytes the limit allows.
-    allowance: u64,
-    form: Option<Box<FormScanner>>,
+    allowance: Allowance,
     is_awaited: bool,
     exchange: Arc<Exchange>,
     /// A task may still hold the body when the connection has gone on to its next request.
@@ -57,16 +35,14 @@ impl RequestBody {
     pub(super) fn new(
         body: Incoming,
         held_back: bool,
-        limit: u64,
-        form: Option<Box<FormScanner>>,
+        allowance: Allowance,
         exchange: Arc<Exchange>,
         sequence: u32,
     ) -> Self {
         Self {
             body: Some(body),
             held_back,
-            allowance: limit,
-            form,
+            allowance,
             is_awaited: false,
             exchange,
             sequence,
@@ -80,11 +56,8 @@ impl RequestBody {
     }
 
     fn admit(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, BodyError> {
-        let length = frame.data_ref().map_or(0, Bytes::len) as u64;
-        let allowance = self.allowance.checked_sub(length);
-        self.allowance = allowance.ok_or(BodyError::Breach(Breach::TooLarge))?;
-        if let (Some(form), Some(bytes)) = (&mut self.form, frame.data_ref()) {
-            form.scan(bytes).map_err(BodyError::Breach)?;
+        if let Some(bytes) = frame.data_ref() {
+            self.allowance.spend(bytes).map_err(BodyError::Breach)?;
         }
         self.exchange.taken(self.sequence);
         Ok(frame)
@@ -100,7 +73,7 @@ impl RequestBody {
         if let BodyError::Breach(breach) = error {
             self.exchange.breach(breach);
         }
-        let breach = self.exchange.progress().breach;
+        let breach = self.exchange.breaches.first();
         breach.map_or(error, BodyError::Breach)
     }
 }

@@ -4,33 +4,28 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::body::{Body, HttpBody};
-use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CONNECTION, EXPECT};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use tokio::time::Instant;
 
 use super::bodies::{RequestBody, ResponseBody};
-use super::form::FormScanner;
-use super::limits::Breach;
 use crate::instance::Instance;
+use crate::serving::{Allowance, Breach, Breaches};
 
 /// Logged for a request whose client left before there was a response, as other servers do.
 const CLIENT_LEFT: u16 = 499;
 
-/// What axum's extractors allow unless they are told otherwise.
-const AXUM_LIMIT: u64 = 2 * 1024 * 1024;
-
 /// The connection's current exchange.
 pub(super) struct Exchange {
     pub instance: Arc<Instance>,
+    pub breaches: Breaches,
     progress: Mutex<Progress>,
-    // These three are outside the lock, because quick requests use them too.
+    // These two are outside the lock, because quick requests use them too.
     sequence: AtomicU32,
     /// The service's last poll of the request's body found nothing. It may not be waiting for more:
     /// `Multipart` polls until then, and goes on with what it has.
     is_awaited: AtomicBool,
-    has_breach: AtomicBool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -40,10 +35,6 @@ pub(super) struct Progress {
     pub body_bytes: u64,
     /// When the service last took a piece of the request's body.
     pub last_taken: Option<Instant>,
-    /// The first limit that was passed.
-    pub breach: Option<Breach>,
-    /// The handler is to be dropped.
-    pub is_late: bool,
     /// The rest of the request's body will not be read.
     abandoned: bool,
 }
@@ -65,7 +56,7 @@ impl Exchange {
             progress: Mutex::default(),
             sequence: 0.into(),
             is_awaited: false.into(),
-            has_breach: false.into(),
+            breaches: Breaches::default(),
         })
     }
 
@@ -73,7 +64,7 @@ impl Exchange {
     pub(super) fn reset(&self, sequence: u32) {
         self.sequence.store(sequence, Ordering::Relaxed);
         self.is_awaited.store(false, Ordering::Relaxed);
-        self.has_breach.store(false, Ordering::Relaxed);
+        self.breaches.clear();
         *self.lock() = Progress {
             status: StatusCode::BAD_REQUEST.as_u16(),
             ..Progress::default()
@@ -94,19 +85,12 @@ impl Exchange {
         if request.body().is_end_stream() {
             return request.map(|_| Body::empty());
         }
-        let limit = self.instance.body_limit();
-        if request.body().size_hint().lower() > limit {
-            self.breach(Breach::TooLarge);
-        }
-        // Not disabled, because axum's limit is also what bounds a body after decompression.
-        if limit != AXUM_LIMIT {
-            DefaultBodyLimit::max(limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
-        }
+        let declared = request.body().size_hint().lower();
+        let allowance = Allowance::of(&mut request, declared, &self.instance, &self.breaches);
         let held_back = request.headers().contains_key(EXPECT);
         let (exchange, sequence) = (self.clone(), self.sequence());
-        let form = FormScanner::of(request.headers());
         request
-            .map(|body| RequestBody::new(body, held_back, limit, form, exchange, sequence))
+            .map(|body| RequestBody::new(body, held_back, allowance, exchange, sequence))
             .map(Body::new)
     }
 
@@ -126,25 +110,8 @@ impl Exchange {
         response.map(|body| ResponseBody { body, exchange })
     }
 
-    /// Notes and logs that a limit has been passed.
-    #[cold]
     pub(super) fn breach(&self, breach: Breach) {
-        let mut progress = self.lock();
-        // A handler that is dropped is worth a line, even after another breach.
-        let drops_handler = breach == Breach::Late && !progress.is_late;
-        progress.is_late |= drops_handler;
-        if progress.breach.is_none() || drops_handler {
-            progress.breach.get_or_insert(breach);
-            drop(progress);
-            self.has_breach.store(true, Ordering::Relaxed);
-            breach.log(&self.instance.settings());
-        }
-    }
-
-    /// The progress, if a limit has been passed.
-    pub(super) fn breached(&self) -> Option<Progress> {
-        let has_breach = self.has_breach.load(Ordering::Relaxed);
-        has_breach.then(|| self.progress())
+        self.breaches.note(breach, &self.instance);
     }
 
     pub(super) fn is_awaited(&self) -> bool {

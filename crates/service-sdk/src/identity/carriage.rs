@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, COOKIE, Entry, SET_COOKIE, WWW_AUTHENTICATE,
+};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use casemate_wire::database::BadIdentity;
@@ -43,6 +45,27 @@ impl Policy {
                 .map(|cookie| (bounded(cookie.value()), Source::Cookie))
         };
         all(COOKIE).find_map(|header| in_cookies(&header))
+    }
+
+    /// For a response that travels by HTTPS: marks the site's cookie `Secure`, even if the config
+    /// leaves that off for the sake of another listener.
+    pub(crate) fn secure_cookie(&self, headers: &mut HeaderMap) {
+        let (false, Entry::Occupied(cookies)) =
+            (self.settings.is_cookie_secure, headers.entry(SET_COOKIE))
+        else {
+            return;
+        };
+        for value in cookies {
+            let rest = value
+                .as_bytes()
+                .strip_prefix(self.settings.cookie.as_bytes());
+            if rest.is_some_and(|rest| rest.starts_with(b"="))
+                && let Ok(secure) = HeaderValue::try_from([value.as_bytes(), b"; Secure"].concat())
+            {
+                *value = secure;
+                value.set_sensitive(true);
+            }
+        }
     }
 }
 

@@ -101,7 +101,7 @@ impl fmt::Debug for SignIn {
 /// hides it.
 ///
 /// As a part of a response, it sets the site's cookie (`HttpOnly`, `SameSite=Lax`, and `Secure`
-/// unless the config says otherwise), and `Cache-Control: no-store`.
+/// unless the config says otherwise and the request came by plain HTTP), and `Cache-Control: no-store`.
 #[derive(Clone)]
 #[must_use = "the client is not signed in until the token is in a response"]
 pub struct Token {

@@ -25,7 +25,7 @@ use super::thread::{Cue, Enter, Thread};
 use super::{Mistake, Site};
 use crate::database::Proxies;
 use crate::instance::Instance;
-use crate::{Db, Result, handoff};
+use crate::{Db, Result, serving};
 
 /// For making, migrating and dropping the databases.
 const DATABASE_WAIT: Duration = CROWD_WAIT.saturating_mul(3);
@@ -161,7 +161,7 @@ async fn run_service(
             router = start(proxies.db(Context::default())) => router?,
             () = cue.stopped() => return Ok(()),
         };
-        let server = handoff::borrower(router, proxies.clone(), instance.clone());
+        let server = serving::borrower(router, proxies.clone(), instance.clone());
         cue.ready(());
         loop {
             tokio::select! {

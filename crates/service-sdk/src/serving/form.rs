@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use memchr::memmem;
 
-use super::limits::Breach;
+use super::Breach;
 
 /// The most bytes to the end of the first boundary, and from a boundary to its part's content.
 pub(super) const MAX_STRETCH: usize = 64 * 1024;

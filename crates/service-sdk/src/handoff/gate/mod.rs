@@ -4,38 +4,32 @@
 //! at a time, and holds the next back until the response has been written. If that one is for
 //! another service, or does not come, hyper is shown the end of the stream, and the connection goes
 //! back to the dispatcher with all that was not shown.
+//!
+//! - `io`: hyper's reads and writes.
+//! - `slow`: the limits on an exchange that takes long, and a client that leaves meanwhile.
 
-use std::io::{self, IoSlice};
+mod io;
+mod slow;
+
 use std::os::fd::OwnedFd;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use axum::http::StatusCode;
-use casemate_loan::{IDLE, Lease};
+use casemate_loan::{IDLE, Lease, Lender};
 use casemate_route::{BodyScanner, Head, HeadScanner, is_blank};
-use casemate_wire::Socket;
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
-use hyper::rt::{Read, ReadBufCursor, Write};
-use rustix::net::{SendFlags, Shutdown, shutdown};
+use casemate_wire::{MinRate, Socket};
+use hyper::rt::ReadBufCursor;
+use rustix::net::{Shutdown, shutdown};
 
-use super::Lender;
+use super::blockage::Blockage;
 use super::exchange::{Exchange, Stage};
-use super::limits::{Breach, Sight};
-use super::timer::Timer;
-use super::watchdog::{Blockage, Watchdog};
+use crate::serving::{Timer, Watchdog};
 
 /// hyper takes this many fields without allocating. A head with more starts a loan of its own.
 pub(super) const USUAL_FIELDS: usize = 100;
-
-/// A client that has closed its sending side may be waiting or may have left, and only a write
-/// tells which. If there is nothing to write to it for this long, its request is dropped.
-const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
-
-/// A slow response stops watching for the client to leave once it has read this much ahead.
-const READ_AHEAD: usize = 16 * 1024;
 
 pub(super) struct Gate {
     socket: Socket,
@@ -50,7 +44,9 @@ pub(super) struct Gate {
     /// Only for an exchange that is slow enough to be worth it, and a place in the epoll set.
     watchdog: Option<Box<Watchdog>>,
     blockage: Option<Box<Blockage>>,
-    shown: u64,
+    /// Of the current request.
+    body_shown: u64,
+    min_rate: Option<MinRate>,
     timer: Timer,
     exchange: Arc<Exchange>,
     /// The current request's record, until it is logged.
@@ -90,7 +86,8 @@ impl Gate {
             reader_waits: false,
             watchdog: None,
             blockage: None,
-            shown: 0,
+            body_shown: 0,
+            min_rate: loan.min_rate,
             timer: Timer::default(),
             exchange,
             access: None,
@@ -114,6 +111,7 @@ impl Gate {
         self.exchange.reset(access.request.sequence);
         self.access = Some(access);
         self.watchdog = None;
+        self.body_shown = 0;
         self.timer.clear();
         self.phase = Phase::Request {
             head: head.length,
@@ -122,7 +120,7 @@ impl Gate {
     }
 
     /// Adds to `unread`, or learns that the client has finished sending.
-    fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
         if !self.client_has_finished {
             self.client_has_finished = ready!(self.socket.poll_receive(cx, &mut self.unread))? == 0;
         }
@@ -130,7 +128,7 @@ impl Gate {
     }
 
     /// Shows hyper all that `unread` holds of the current request or upgraded stream.
-    fn show(&mut self, mut buffer: ReadBufCursor<'_>) -> io::Result<()> {
+    fn show(&mut self, mut buffer: ReadBufCursor<'_>) -> std::io::Result<()> {
         let mut length = self.unread.len().min(buffer.remaining());
         if let Phase::Request { head, body } = &mut self.phase {
             let of_head = length.min(*head);
@@ -139,21 +137,21 @@ impl Gate {
             length = match of_head {
                 0 => body
                     .scan(&self.unread[..length])
-                    .map_err(io::Error::other)?,
+                    .map_err(std::io::Error::other)?,
                 _ => of_head,
             };
+            self.body_shown += (length - of_head) as u64;
             if *head == 0 && body.is_done() {
                 self.phase = Phase::Responding;
             }
         }
         buffer.put_slice(&self.unread[..length]);
         self.unread.drain(..length);
-        self.shown += length as u64;
         Ok(())
     }
 
     /// Leaves `Between` for the next request, or for the end of the loan.
-    fn poll_next_request(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_next_request(&mut self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
         while let Phase::Between(scanner) = &mut self.phase {
             let unread = std::mem::take(&mut self.unread);
             match scanner.scan(&unread) {
@@ -173,44 +171,8 @@ impl Gate {
         Poll::Ready(Ok(()))
     }
 
-    /// Holds an exchange to its limits, once it has turned out slow.
-    fn watch(&mut self, cx: &mut Context<'_>, stage: Stage) -> io::Result<()> {
-        if self.watchdog.is_none() {
-            if self.timer.poll(cx, IDLE).is_pending() {
-                return Ok(());
-            }
-            self.timer.clear();
-        }
-        let is_receiving = matches!(self.phase, Phase::Request { .. });
-        let sight = Sight {
-            received: self.shown,
-            is_receiving,
-            is_awaiting: is_receiving && self.is_starved && self.exchange.is_awaited(),
-            last_taken: self.exchange.progress().last_taken,
-            has_responded: stage != Stage::Handling,
-        };
-        let watchdog = self.watchdog.get_or_insert_with(|| Watchdog::new(sight));
-        watchdog.watch(cx, sight, &self.exchange);
-        match is_receiving {
-            true => Ok(()),
-            false => self.watch_client(cx),
-        }
-    }
-
-    /// Fails once the client has left, even if the handler or its stream is silent.
-    fn watch_client(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
-        while !self.client_has_finished
-            && self.unread.len() < READ_AHEAD
-            && self.poll_fill(cx)?.is_ready()
-        {}
-        match self.client_has_finished && self.timer.poll(cx, SILENCE_AFTER_CLOSE).is_ready() {
-            true => Err(io::ErrorKind::TimedOut.into()),
-            false => Ok(()),
-        }
-    }
-
     /// The response has been written, and the request read.
-    fn finish_exchange(&mut self, cx: &mut Context<'_>, status: u16) -> io::Result<()> {
+    fn finish_exchange(&mut self, cx: &mut Context<'_>, status: u16) -> std::io::Result<()> {
         self.log();
         if self.is_closing() {
             self.phase = Phase::Close;
@@ -244,95 +206,6 @@ impl Gate {
             (access.status, access.body_bytes) = (progress.status, progress.body_bytes);
             casemate_child::log::access(access);
         }
-    }
-}
-
-impl Read for Gate {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        ready!(self.poll_next_request(cx))?;
-        match self.phase {
-            Phase::Request { .. } | Phase::Upgraded => {
-                // The error goes to whoever awaits the body, in whichever task.
-                if let Some(progress) = self.exchange.breached()
-                    && progress.breach == Some(Breach::NotSending)
-                {
-                    return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
-                }
-                self.is_starved = self.unread.is_empty() && self.poll_fill(cx)?.is_pending();
-                if self.is_starved {
-                    return Poll::Pending;
-                }
-                Poll::Ready(self.show(buffer))
-            }
-            Phase::Responding | Phase::Between(_) => {
-                self.reader_waits = true;
-                Poll::Pending
-            }
-            Phase::HandBack | Phase::Close => Poll::Ready(Ok(())),
-        }
-    }
-}
-
-impl Write for Gate {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let gate = &mut *self;
-        if gate.watchdog.is_some() {
-            gate.timer.clear();
-        }
-        // The end of a last response waits to share a packet with the FIN.
-        let mut flags = SendFlags::empty();
-        flags.set(SendFlags::MORE, gate.is_closing());
-        loop {
-            if let Poll::Ready(sent) = gate.socket.poll_send(cx, bytes, flags) {
-                gate.blockage = None;
-                return Poll::Ready(sent);
-            }
-            let blockage = gate
-                .blockage
-                .get_or_insert_with(|| Blockage::new(&gate.exchange));
-            ready!(blockage.poll_retry(cx, &gate.exchange))?;
-            gate.socket.stop_waiting_for_room();
-        }
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    /// hyper calls this each time that it is polled, once it has written all that it holds.
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let (Phase::Request { .. } | Phase::Responding) = self.phase else {
-            return Poll::Ready(Ok(()));
-        };
-        let progress = self.exchange.progress();
-        Poll::Ready(match (&self.phase, progress.stage) {
-            (Phase::Responding, Stage::Produced) => self.finish_exchange(cx, progress.status),
-            (_, stage) => self.watch(cx, stage),
-        })
-    }
-
-    /// hyper also calls this before a hand-back, when the connection must go on.
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if let Phase::Upgraded = self.phase {
-            shutdown(&self.socket, Shutdown::Write)?;
-        }
-        Poll::Ready(Ok(()))
     }
 }
 

@@ -1,66 +1,14 @@
-//! The limits that a request can pass, and when a slow one has.
+//! When a slow request has passed a limit.
 
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use casemate_wire::control::{RequestLimits, ServiceSettings};
+use casemate_wire::control::RequestLimits;
 use tokio::time::Instant;
 
-use super::form::MAX_STRETCH;
+use super::Breach;
 
 /// The longest between two looks at a connection that may be stalled.
 const MAX_TICK: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Breach {
-    #[error("the request's body is larger than the limit")]
-    TooLarge,
-    #[error(
-        "a multipart form's preamble, or the headers of one of its parts, passed {MAX_STRETCH} bytes"
-    )]
-    MalformedForm,
-    #[error("the client stopped sending the request's body")]
-    NotSending,
-    #[error("the client stopped taking the response")]
-    NotTaking,
-    #[error("the handler did not begin its response in time")]
-    Late,
-}
-
-impl Breach {
-    pub(crate) fn status(self) -> StatusCode {
-        match self {
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::MalformedForm => StatusCode::BAD_REQUEST,
-            Self::NotSending | Self::NotTaking => StatusCode::REQUEST_TIMEOUT,
-            // Clients and balancers repeat a request after a 503, and this one may have taken effect.
-            Self::Late => StatusCode::GATEWAY_TIMEOUT,
-        }
-    }
-
-    #[cold]
-    pub(super) fn log(self, settings: &ServiceSettings) {
-        let limits = &settings.limits;
-        let (key, value) = match self {
-            Self::TooLarge => ("body_limit", format!("{} bytes", limits.body)),
-            // No key raises this one.
-            Self::MalformedForm => return tracing::info!("{self}"),
-            Self::Late => ("request_timeout", format!("{:?}", limits.request_timeout)),
-            _ => ("stall_timeout", format!("{:?}", limits.stall_timeout)),
-        };
-        let (service, location) = (&settings.name, &settings.location);
-        let text = format_args!(
-            "{self}: `{key}` is {value}\n  --> {location}\n\
-             help: to allow more, raise `{key}` under [service.{service}]"
-        );
-        match self {
-            Self::Late => tracing::error!("{text}"),
-            Self::TooLarge => tracing::warn!("{text}"),
-            // Any client that loses its network causes one.
-            _ => tracing::info!("{text}"),
-        }
-    }
-}
 
 /// How often to look at a connection that may be stalled.
 pub(super) fn tick(limits: &RequestLimits) -> Duration {
@@ -69,12 +17,12 @@ pub(super) fn tick(limits: &RequestLimits) -> Duration {
 
 /// An exchange, as seen at one moment.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sight {
-    /// Bytes of the connection that hyper has been shown.
+pub(crate) struct Sight {
+    /// Bytes of the request's body that have come.
     pub received: u64,
     /// Some of the request's body has yet to come.
     pub is_receiving: bool,
-    /// And the service has asked for it, and the socket has none.
+    /// And the service has asked for it, and none is there.
     pub is_awaiting: bool,
     /// When the service last took a piece of it.
     pub last_taken: Option<Instant>,
@@ -109,6 +57,11 @@ impl Clocks {
         }
     }
 
+    /// All further time is the handler's.
+    pub(super) fn give_up_on_client(&mut self) {
+        self.has_stalled = true;
+    }
+
     /// Tells how soon to look again.
     pub(super) fn look(
         &mut self,
@@ -129,7 +82,7 @@ impl Clocks {
         }
         let left = limits.request_timeout.saturating_sub(self.handler);
         if sight.is_awaiting && self.silence >= limits.stall_timeout {
-            self.has_stalled = true;
+            self.give_up_on_client();
             Err(Breach::NotSending)
         } else if !sight.has_responded && left.is_zero() {
             Err(Breach::Late)

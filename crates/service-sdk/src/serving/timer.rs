@@ -8,17 +8,17 @@ use tokio::time::{Instant, Sleep, sleep};
 
 /// Runs from its first poll after being cleared.
 #[derive(Default)]
-pub(super) struct Timer {
+pub(crate) struct Timer {
     sleep: Option<Pin<Box<Sleep>>>,
     is_running: bool,
 }
 
 impl Timer {
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.is_running = false;
     }
 
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>, duration: Duration) -> Poll<()> {
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>, duration: Duration) -> Poll<()> {
         let sleep = self.sleep.get_or_insert_with(|| Box::pin(sleep(duration)));
         if !std::mem::replace(&mut self.is_running, true) {
             sleep.as_mut().reset(Instant::now() + duration);

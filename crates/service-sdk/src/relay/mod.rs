@@ -1,0 +1,158 @@
+//! Serves the requests that dispatchers relay. They frame the responses, time the clients and write
+//! the access log.
+//!
+//! - `head`: from a head to a request, without hyper.
+//! - `body`: the request's body.
+//! - `bell`: tells a handler that has waited to start its timer.
+//! - `response`: sends one, under credit.
+//! - `upgrade`: a stream as the connection of a WebSocket.
+
+mod bell;
+mod body;
+mod head;
+mod response;
+mod upgrade;
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::{Method, Request, Response, StatusCode};
+use casemate_child::request::within;
+use casemate_loan::{Cancellation, Intake, Relayed, Reply};
+use tokio::time::Instant;
+
+use crate::Verdict;
+use crate::error::bare;
+use crate::serving::{Application, Asked, Breaches, Sight, Watchdog, log_failure};
+use bell::Bell;
+use upgrade::Offer;
+
+pub(crate) struct Server {
+    application: Rc<Application>,
+    bell: Rc<Bell>,
+}
+
+impl Server {
+    pub(crate) fn new(application: Rc<Application>) -> Rc<Self> {
+        let bell = Rc::default();
+        Rc::new(Self { application, bell })
+    }
+
+    pub(crate) async fn serve(self: Rc<Self>, relayed: Relayed) {
+        let id = relayed.request.context.request;
+        let mut serving = pin!(self.exchange(relayed));
+        // Handlers, middleware and bodies are all polled and dropped inside this.
+        poll_fn(|cx| within(id, || serving.as_mut().poll(cx))).await;
+    }
+
+    async fn exchange(&self, relayed: Relayed) {
+        let Relayed {
+            request: given,
+            body,
+            reply,
+            mut cancellation,
+        } = relayed;
+        let Some(request) = head::parse(given.head, given.is_http_2) else {
+            let refusal = bare(StatusCode::BAD_REQUEST);
+            return response::send(refusal, false, reply, cancellation).await;
+        };
+        let is_head = request.method() == Method::HEAD;
+        let (mut request, mut offer) = (request.map(|()| Body::empty()), None);
+        let (unshared, shared);
+        let breaches = if given.has_body && !given.is_for_verdict {
+            shared = Arc::new(Breaches::default());
+            body::attach(&mut request, body, &self.application.instance, &shared);
+            &*shared
+        } else {
+            if !given.is_for_verdict && upgrade::is_asked(&request) {
+                offer = Offer::make(&mut request, body);
+            }
+            unshared = Breaches::default();
+            &unshared
+        };
+        let asked = match given.is_for_verdict {
+            true => Asked::Verdict,
+            false => Asked::Response,
+        };
+
+        let answer = self.answer(request, given.context, asked, breaches, &reply);
+        let Some(mut response) = unless_cancelled(pin!(answer), &mut cancellation, &reply).await
+        else {
+            return;
+        };
+        match (Verdict::of(&response), response.status(), offer) {
+            (Some(Verdict::Pass), ..) => return reply.pass(),
+            (Some(Verdict::Close), ..) => return reply.close(),
+            (None, StatusCode::SWITCHING_PROTOCOLS, Some(offer)) => {
+                return Box::pin(offer.accept(response, reply, cancellation)).await;
+            }
+            (None, StatusCode::SWITCHING_PROTOCOLS, None) => {
+                response = log_failure(
+                    "a handler switched protocols for a request that cannot be upgraded\n\
+                     help: use axum's `WebSocketUpgrade`, in a service that is not a filter",
+                );
+            }
+            (None, ..) => {}
+        }
+        response::send(response, is_head, reply, cancellation).await;
+    }
+
+    async fn answer(
+        &self,
+        request: Request<Body>,
+        context: casemate_wire::Context,
+        asked: Asked,
+        breaches: &Breaches,
+        reply: &Reply,
+    ) -> Response<Body> {
+        let application = &self.application;
+        let (mut ring, mut watchdog) = (pin!(self.bell.next_ring()), None);
+        let watch = |cx: &mut Context<'_>| {
+            if watchdog.is_some() || ring.as_mut().poll(cx).is_ready() {
+                let sight = sight_of(reply.intake());
+                // The bell may have rung at once, and no limit is to be reached early.
+                let watchdog = watchdog.get_or_insert_with(|| Watchdog::new(sight, Duration::ZERO));
+                watchdog.watch(cx, sight, &application.instance, breaches);
+            }
+        };
+        application
+            .answer(request, context, asked, breaches, watch)
+            .await
+    }
+}
+
+/// A handler that is part of the way through a body is not dropped. It is given the body's error,
+/// and runs on so that it can tidy up.
+async fn unless_cancelled<T>(
+    mut handler: Pin<&mut impl Future<Output = T>>,
+    cancellation: &mut Cancellation,
+    reply: &Reply,
+) -> Option<T> {
+    let mut runs_on = false;
+    let output = poll_fn(|cx| {
+        if !runs_on && Pin::new(&mut *cancellation).poll(cx).is_ready() {
+            let intake = reply.intake();
+            runs_on = intake.was_asked_for && !intake.has_all_arrived;
+            if !runs_on {
+                return Poll::Ready(None);
+            }
+        }
+        handler.as_mut().poll(cx).map(Some)
+    });
+    output.await.filter(|_| !runs_on)
+}
+
+fn sight_of(intake: Intake) -> Sight {
+    Sight {
+        received: intake.received,
+        is_receiving: !intake.has_all_arrived || intake.has_untaken,
+        is_awaiting: intake.is_awaited,
+        last_taken: intake.last_taken.map(Instant::from_std),
+        has_responded: false,
+    }
+}

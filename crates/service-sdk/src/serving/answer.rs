@@ -1,0 +1,137 @@
+//! Runs the router for one request.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::task::{self, Poll};
+
+use axum::body::Body;
+use axum::extract::ConnectInfo;
+use axum::http::header::{ACCEPT, HOST, SET_COOKIE};
+use axum::http::{HeaderValue, Request, Response, StatusCode};
+use casemate_wire::{Context, Scheme};
+use tower_service::Service;
+
+use super::{Application, Breaches, pages};
+use crate::Verdict;
+use crate::error::bare;
+
+/// What the dispatcher wants for a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Asked {
+    Response,
+    /// Or a response in its place.
+    Verdict,
+}
+
+impl Application {
+    /// `watch` is called whenever the handler is found waiting, and may note that it is late.
+    pub(crate) async fn answer(
+        &self,
+        mut request: Request<Body>,
+        context: Context,
+        asked: Asked,
+        breaches: &Breaches,
+        watch: impl FnMut(&mut task::Context<'_>),
+    ) -> Response<Body> {
+        let scheme = context.scheme;
+        self.furnish(&mut request, context);
+        let accept = match self.instance.has_error_pages() {
+            true => request.headers().get(ACCEPT).cloned(),
+            false => None,
+        };
+        let mut response = self.handle(request, breaches, watch).await;
+        if response.status().is_informational() {
+            response = self.check_interim(response, asked);
+        }
+        self.finish(&mut response, accept.as_ref(), scheme);
+        response
+    }
+
+    fn furnish(&self, request: &mut Request<Body>, context: Context) {
+        // The request was routed by the host in an absolute target, so handlers must see that one.
+        if let Some(authority) = request.uri().authority()
+            && let Ok(host) = HeaderValue::from_str(authority.as_str())
+        {
+            request.headers_mut().insert(HOST, host);
+        }
+        if let Some(client) = context.client {
+            request.extensions_mut().insert(ConnectInfo(client));
+        }
+        request.extensions_mut().insert(self.proxies.db(context));
+    }
+
+    /// The router's response, unless it panics or a limit is passed.
+    async fn handle(
+        &self,
+        request: Request<Body>,
+        breaches: &Breaches,
+        mut watch: impl FnMut(&mut task::Context<'_>),
+    ) -> Response<Body> {
+        let refusal = || Some(bare(breaches.first()?.status()));
+        if let Some(refusal) = refusal() {
+            return refusal;
+        }
+        let mut handler = pin!(async { self.router.clone().call(request).await });
+        let response = poll_fn(|cx| {
+            match catch_unwind(AssertUnwindSafe(|| handler.as_mut().poll(cx))) {
+                Ok(Poll::Ready(Ok(response))) => Poll::Ready(Some(response)),
+                // A handler whose body has failed runs on, so that it can tidy up.
+                Ok(Poll::Pending) if !breaches.is_late() => {
+                    watch(cx);
+                    Poll::Pending
+                }
+                // The panic or the breach has been logged.
+                _ => Poll::Ready(None),
+            }
+        });
+        let response = response.await;
+        // Whatever the handler made of a body that was cut short, the client must learn that it was.
+        let response = refusal().or(response);
+        response.unwrap_or_else(|| bare(StatusCode::INTERNAL_SERVER_ERROR))
+    }
+
+    fn check_interim(&self, response: Response<Body>, asked: Asked) -> Response<Body> {
+        match (Verdict::of(&response), response.status()) {
+            (Some(_), _) if asked == Asked::Verdict => response,
+            (None, StatusCode::SWITCHING_PROTOCOLS) => response,
+            (Some(verdict), _) => {
+                let settings = self.instance.settings();
+                let (service, location) = (&settings.name, &settings.location);
+                log_failure(format_args!(
+                    "a handler returned `Verdict::{verdict:?}`, but the request was routed to it \
+                     for an answer\n  --> {location}\n\
+                     help: return a response; or name \"{service}\" in a listener's `filters`, and \
+                     give it no `routes`"
+                ))
+            }
+            (None, status) => log_failure(format_args!(
+                "a handler answered {status}, which cannot end a request\n\
+                 help: use a status of 200 or more"
+            )),
+        }
+    }
+
+    fn finish(&self, response: &mut Response<Body>, accept: Option<&HeaderValue>, scheme: Scheme) {
+        if response.status() >= StatusCode::BAD_REQUEST && self.instance.has_error_pages() {
+            let accept = accept.map_or(&[][..], HeaderValue::as_bytes);
+            pages::dress(response, &self.instance.error_pages(), accept);
+        }
+        if scheme == Scheme::Https
+            && response.headers().contains_key(SET_COOKIE)
+            && let Some(policy) = self.proxies.policy()
+        {
+            policy.secure_cookie(response.headers_mut());
+        }
+    }
+}
+
+/// Gives what stands in for a response that cannot be sent.
+pub(crate) fn log_failure(cause: impl std::fmt::Display) -> Response<Body> {
+    tracing::error!("{cause}");
+    bare(StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+pub(crate) fn log_cut_short(cause: impl Into<crate::Error>) {
+    tracing::warn!("a response was cut short: {}", cause.into());
+}

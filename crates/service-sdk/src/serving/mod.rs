@@ -1,0 +1,58 @@
+//! From a request to its response, whether it was lent or relayed.
+//!
+//! - `answer`: runs the router, and stands in for a handler that fails.
+//! - `pages`: the site's error pages.
+//! - `breach`: the limits that a request can pass.
+//! - `allowance`: those on its body. `form` has the one on what is not content in a multipart form.
+//! - `watchdog`: times a slow request with a `timer`. `clocks` and `pace` decide whose time it is.
+
+mod allowance;
+mod answer;
+mod breach;
+mod clocks;
+mod form;
+mod pace;
+mod pages;
+mod timer;
+mod watchdog;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use axum::Router;
+use casemate_loan::Borrower;
+use tokio::task::spawn_local;
+
+use crate::database::Proxies;
+use crate::instance::Instance;
+use crate::{handoff, relay};
+
+pub(crate) use allowance::{Allowance, BodyError};
+pub(crate) use answer::{Asked, log_cut_short, log_failure};
+pub(crate) use breach::{Breach, Breaches};
+pub(crate) use clocks::Sight;
+pub(crate) use timer::Timer;
+pub(crate) use watchdog::Watchdog;
+
+pub(crate) struct Application {
+    router: Router,
+    proxies: Proxies,
+    pub instance: Arc<Instance>,
+}
+
+pub(crate) fn borrower(router: Router, proxies: Proxies, instance: Arc<Instance>) -> Borrower {
+    // This turns handlers into routes once, and not for each request.
+    let router = router.with_state(());
+    let application = Rc::new(Application {
+        router,
+        proxies,
+        instance,
+    });
+    let streams = relay::Server::new(application.clone());
+    Borrower::new(
+        move |loan, socket, lender| {
+            spawn_local(handoff::serve(loan, socket, lender, application.clone()));
+        },
+        move |relayed| drop(spawn_local(streams.clone().serve(relayed))),
+    )
+}
