@@ -1,35 +1,130 @@
 //! keyd: it holds the site's TLS private keys, and signs handshakes for the dispatchers.
+//!
+//! It trusts the launcher, whose word on a channel decides which keys it reaches, and neither the
+//! dispatchers nor acmed. It holds the keys and its home, and has no network.
+//!
+//! - `settings`: what it is told.
+//! - `credential`: a chain and its key. `sections` finds them in PEM, `lifetime` has the dates, and
+//!   `mistake` says what is wrong.
+//! - `configured`, `local` and `issued`: the three sources of those. `home` has the files.
+//! - `keyring`: all of them, and `listener`: one listener's. `handshake` says what may be signed.
+//! - `dispatcher` and `acmed`: the channels, and `shared`: what those have in common.
 #![forbid(unsafe_code)]
 
-use casemate_wire::control::SecretBytes;
-use serde::{Deserialize, Serialize};
+mod acmed;
+mod configured;
+mod credential;
+mod dispatcher;
+mod handshake;
+mod home;
+mod issued;
+mod keyring;
+mod lifetime;
+mod listener;
+mod local;
+mod mistake;
+mod sections;
+mod settings;
+mod shared;
 
-/// Read only at start, so a new certificate means a new keyd, and a bad one a failed start.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    pub listeners: Vec<ListenerKeys>,
-    /// Check the certificates, and exit.
-    pub only_check: bool,
+use std::os::fd::OwnedFd;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use casemate_child::{Control, Event, Reporter};
+use casemate_wire::control::{Peer, Purpose, Role};
+use tokio::task::spawn_local;
+
+use configured::Configured;
+use home::Home;
+use keyring::Keyring;
+use lifetime::DAY;
+pub use settings::{ListenerKeys, Settings, Source};
+use shared::Shared;
+
+/// The file in keyd's home that has the certificate of [`Source::Local`], and not its key.
+pub const LOCAL_CERTIFICATE: &str = "local.pem";
+
+/// How often it looks at the clock, which can jump, and at its home.
+const ROUND: Duration = Duration::from_secs(10 * 60);
+
+/// Runs keyd, in a process that the launcher started.
+pub fn main() -> ExitCode {
+    match casemate_child::run(serve) {
+        Ok(Some(())) => ExitCode::SUCCESS,
+        Ok(None) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ListenerKeys {
-    /// Its dispatcher is sent these certificates, and can use no other's keys.
-    pub name: String,
-    pub sources: Vec<Source>,
+/// `None` once it has logged why it cannot.
+async fn serve(mut control: Control<Settings>, settings: Settings) -> Option<()> {
+    let now = SystemTime::now();
+    let complain = |all: Vec<String>| all.iter().for_each(|one| tracing::error!("{one}"));
+    let configured = Configured::read(&settings).map_err(complain).ok()?;
+    warn(&configured, now);
+    if settings.only_check {
+        return Some(());
+    }
+    let keyring = Keyring::open(&settings, &configured, Home(".".into()), now);
+    let keyring = keyring.map_err(|error| tracing::error!("{error}")).ok()?;
+    let shared = Rc::new(Shared::new(keyring));
+    spawn_local(keep_up(shared.clone(), configured));
+    control.reporter().ready();
+
+    let mut is_stopping = false;
+    loop {
+        tokio::select! {
+            biased;
+            event = control.next() => match event {
+                Event::Take(Purpose::Link(peer, _), end) => {
+                    link(shared.clone(), peer, end, control.reporter());
+                }
+                Event::Stop => is_stopping = true,
+                // New settings come with a new process.
+                _ => {}
+            },
+            // Dispatchers close their channels when they have moved to the next keyd, or exited.
+            () = shared.deserted(), if is_stopping => return Some(()),
+        }
+    }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Source {
-    /// PEM files as they were read, unparsed.
-    Files {
-        chain: Vec<u8>,
-        key: SecretBytes,
-        /// Where the config names them, as `file:line`.
-        location: String,
-    },
-    /// One certificate for these names, from the ACME server with this directory URL.
-    Acme { names: Vec<String>, issuer: String },
-    /// A self-signed certificate for this machine's loopback names, kept from run to run.
-    Local,
+fn link(shared: Rc<Shared>, peer: Peer, end: OwnedFd, reporter: Reporter) {
+    match peer.member.role {
+        Role::Dispatcher => {
+            let served = dispatcher::serve(shared, peer.clone(), end);
+            spawn_local(async move { reporter.channel_ended(&peer, &served.await) });
+        }
+        Role::Acmed => {
+            let served = acmed::serve(shared, peer.instance, end);
+            spawn_local(async move { reporter.channel_ended(&peer, &served.await) });
+        }
+        _ => {}
+    }
+}
+
+async fn keep_up(shared: Rc<Shared>, configured: Vec<Configured>) {
+    let mut warned = SystemTime::now();
+    loop {
+        tokio::time::sleep(ROUND).await;
+        shared.change(Keyring::refresh);
+        if let Err(mistake) = shared.change(Keyring::renew_local) {
+            tracing::error!("{mistake}");
+        }
+        if !warned.elapsed().is_ok_and(|since| since < DAY) {
+            warned = SystemTime::now();
+            warn(&configured, warned);
+        }
+    }
+}
+
+fn warn(configured: &[Configured], now: SystemTime) {
+    for warning in configured.iter().flat_map(|it| it.warnings(now)) {
+        tracing::warn!("{warning}");
+    }
 }

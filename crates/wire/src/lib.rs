@@ -12,9 +12,11 @@
 //! - Messages: [`control`], [`admin`], [`handoff`], [`relay`], [`database`], [`keys`], [`log`],
 //!   [`publish`], and the [`Context`] that requests and calls carry. [`identity`] and `pace` are
 //!   parts of their settings.
+//! - [`acme`] is what acmed asks of keyd.
 //! - [`accept`] tells which clients get the error pages in a publication.
 
 pub mod accept;
+pub mod acme;
 pub mod admin;
 mod channel;
 mod codec;
