@@ -6,12 +6,13 @@ use std::rc::Rc;
 
 use casemate_wire::control::Peer;
 use casemate_wire::handoff::{FromService, ToService};
-use casemate_wire::{ChannelError, Reader, Violation, Writer};
+use casemate_wire::{ChannelError, Reader, Writer};
 
 use crate::borrower::{Borrower, Process};
 use crate::client::Client;
 use crate::handoff::Outgoing;
 use crate::reception::Reception;
+use crate::relay::Openings;
 
 /// The channel to one process.
 pub(crate) struct Link {
@@ -37,24 +38,27 @@ impl Link {
         })
     }
 
-    /// Serves the channel until it fails, or until the process is retired and has no loans.
+    /// Serves the channel until it fails, or until the process is retired and has no work.
     pub(crate) async fn run(self, end: OwnedFd) -> Result<(), ChannelError> {
         let (mut writer, mut reader) = casemate_wire::open(end);
-        let mut outgoing = Outgoing::new();
+        let (mut outgoing, mut openings) = (Outgoing::new(), Openings::default());
         let (result, write_failed) = tokio::select! {
             biased;
             result = self.listen(&mut reader) => (result, false),
-            Err(error) = self.speak(&mut writer, &mut outgoing) => (Err(error), true),
+            Err(error) = self.speak(&mut writer, &mut outgoing, &mut openings) => (Err(error), true),
         };
         writer.hang_up();
         self.reception.processes.remove(&self.process);
         self.reception.retire(&self.process);
         let sent = outgoing.len() - writer.unsent_descriptors();
         self.recall(outgoing.split_off(sent));
+        let streams = &self.borrower().streams;
+        streams.recall_unsent(openings, writer.unsent());
         if write_failed {
             // What a process said before it died still counts.
             let _ = self.listen(&mut reader).await;
         }
+        streams.close();
         // Part of a response may have been written, so all that can be done is to close.
         let loans = self.borrower().loans.take();
         loans.into_values().for_each(Client::close);
@@ -69,6 +73,7 @@ impl Link {
         &self,
         writer: &mut Writer<ToService>,
         outgoing: &mut Outgoing,
+        openings: &mut Openings,
     ) -> Result<Infallible, ChannelError> {
         let borrower = self.borrower();
         loop {
@@ -82,33 +87,45 @@ impl Link {
                     .map_err(std::io::Error::other)?;
             }
             self.push_loans(writer, outgoing);
+            borrower.streams.push(writer, openings);
             let window_is_spent = borrower.window.get() == 0;
             writer.flush().await?;
             outgoing.clear();
-            if window_is_spent {
-                writer.delivered().await?;
-                borrower
-                    .window
-                    .set(self.reception.processes.window(&self.process));
-                self.process.service.lend_waiting();
+            openings.clear();
+            // Other tasks that are runnable go first, so what they have to say shares a write.
+            tokio::select! {
+                biased;
+                delivered = writer.delivered(), if window_is_spent => {
+                    delivered?;
+                    borrower
+                        .window
+                        .set(self.reception.processes.window(&self.process));
+                    self.process.service.lend_waiting();
+                }
+                // Relayed frames do not wait for the window.
+                () = borrower.has_news.notified() => writer.stop_waiting(),
             }
-            borrower.has_news.notified().await;
         }
     }
 
-    /// Returns when the process is retired and its last loan has ended.
+    /// Returns when the process is retired and its last loan and stream have ended.
     async fn listen(&self, reader: &mut Reader<FromService>) -> Result<(), ChannelError> {
         let borrower = self.borrower();
-        while !borrower.is_retired() || borrower.load() > 0 {
+        let has_work = || !borrower.loans.borrow().is_empty() || borrower.streams.any_is_open();
+        while !borrower.is_retired() || has_work() {
             tokio::select! {
                 biased;
                 message = reader.receive() => match message? {
                     FromService::End { connection, served, outcome } => {
                         self.take_back(connection, served, outcome)?;
                     }
-                    FromService::Relay(..) => Err(Violation::Rule("it spoke of an unknown stream"))?,
+                    FromService::Relay(stream, frame) => {
+                        if let Some(flaw) = borrower.streams.receive(stream, frame)? {
+                            tracing::warn!("dropped a response of service `{}`: {flaw}", self.name);
+                        }
+                    }
                 },
-                () = borrower.retirement() => {}
+                () = borrower.retirement() => borrower.streams.recall_unopened(),
             }
         }
         Ok(())

@@ -1,13 +1,20 @@
-//! Finds where a request body ends, without decoding it. hyper does that, and bounds extensions
-//! and trailers. This accepts nothing that RFC 9112 does not, so the two agree on every body that
-//! both accept.
+//! Finds where a request body ends, and which of its bytes are content. In handoff hyper decodes the
+//! body too. This accepts nothing that RFC 9112 does not, so the two agree on every body that both
+//! accept.
+
+/// The most bytes of sizes, extensions and trailers with no content between them.
+const MAX_FRAMING: u32 = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the request body is not validly chunked")]
 pub struct BadChunk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BodyScanner(State);
+pub struct BodyScanner {
+    state: State,
+    /// Bytes since the last that was content.
+    framing: u32,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -29,31 +36,59 @@ enum State {
 
 impl BodyScanner {
     pub fn of_length(length: u64) -> Self {
-        Self(State::Plain(length))
+        let state = State::Plain(length);
+        Self { state, framing: 0 }
     }
 
     pub fn chunked() -> Self {
-        Self(State::SizeStart)
+        let state = State::SizeStart;
+        Self { state, framing: 0 }
     }
 
     pub fn is_done(&self) -> bool {
-        self.0 == State::Plain(0)
+        self.state == State::Plain(0)
+    }
+
+    /// How much content is known to be still to come.
+    pub fn known_rest(&self) -> u64 {
+        match self.state {
+            State::Plain(left) | State::Data(left) => left,
+            _ => 0,
+        }
     }
 
     /// Takes the next bytes of the connection, and tells how many of them are the body's.
     pub fn scan(&mut self, bytes: &[u8]) -> Result<usize, BadChunk> {
+        self.decode(bytes, usize::MAX, |_| {})
+    }
+
+    /// The same, and gives `content` what they hold without their framing. It stops where that
+    /// would be more than `room` bytes. Extensions and trailers are dropped.
+    pub fn decode(
+        &mut self,
+        bytes: &[u8],
+        mut room: usize,
+        mut content: impl FnMut(&[u8]),
+    ) -> Result<usize, BadChunk> {
         let mut used = 0;
         while used < bytes.len() && !self.is_done() {
-            if let State::Plain(left) | State::Data(left) = &mut self.0 {
-                let taken = (*left).min((bytes.len() - used) as u64);
-                *left -= taken;
-                used += taken as usize;
-                if self.0 == State::Data(0) {
-                    self.0 = State::DataCr;
+            if let State::Plain(left) | State::Data(left) = &mut self.state {
+                let taken = (*left).min(room.min(bytes.len() - used) as u64) as usize;
+                if taken == 0 {
+                    break;
                 }
-            } else {
-                self.0 = step(self.0, bytes[used]).ok_or(BadChunk)?;
+                content(&bytes[used..used + taken]);
+                *left -= taken as u64;
+                (used, room, self.framing) = (used + taken, room - taken, 0);
+                if self.state == State::Data(0) {
+                    self.state = State::DataCr;
+                }
+            } else if self.framing < MAX_FRAMING {
+                self.state = step(self.state, bytes[used]).ok_or(BadChunk)?;
+                self.framing += 1;
                 used += 1;
+            } else {
+                return Err(BadChunk);
             }
         }
         Ok(used)
@@ -127,6 +162,18 @@ mod tests {
         }
     }
 
+    #[test]
+    fn framing_cannot_go_on_for_ever() {
+        for (start, filler) in [("", "0"), ("1;", "x"), ("1", " "), ("0\r\n", "a: b\r\n")] {
+            let text = start.to_owned() + &filler.repeat(MAX_FRAMING as usize + 1);
+            let result = end(BodyScanner::chunked(), text.as_bytes(), 1000);
+            assert_eq!(result, Err(BadChunk), "{start:?}");
+        }
+        let small_chunks = "1\r\nx\r\n".repeat(MAX_FRAMING as usize) + "0\r\n\r\n";
+        let result = end(BodyScanner::chunked(), small_chunks.as_bytes(), 1000);
+        assert_eq!(result, Ok(Some(small_chunks.len())));
+    }
+
     fn chunked_body() -> impl Strategy<Value = String> {
         let chunks =
             prop::collection::vec(("[0\r\nx]{1,40}", select(&["", ";a=b", " ;a"][..])), 0..5);
@@ -156,6 +203,25 @@ mod tests {
                 prop_assert_eq!(end(scanner, &bytes, piece), Ok(Some(body.len())));
                 prop_assert_eq!(end(scanner, &bytes[..body.len() - 1], piece), Ok(None));
             }
+        }
+
+        #[test]
+        fn the_content_is_the_same_however_it_is_split_and_whatever_the_room(
+            chunks in prop::collection::vec("[0\r\nx]{1,40}", 0..5),
+            piece in 1..50usize,
+            room in 1..50usize,
+        ) {
+            let framed = chunks.iter().map(|data| format!("{:x};e\r\n{data}\r\n", data.len()));
+            let text = framed.collect::<String>() + "0\r\nx: y\r\n\r\nGET";
+            let (mut scanner, mut rest) = (BodyScanner::chunked(), text.as_bytes());
+            let mut content = Vec::new();
+            while !scanner.is_done() {
+                let (before, bytes) = (content.len(), &rest[..piece.min(rest.len())]);
+                let used = scanner.decode(bytes, room, |part| content.extend_from_slice(part));
+                rest = &rest[used.unwrap()..];
+                prop_assert!(content.len() - before <= room);
+            }
+            prop_assert_eq!((content, rest), (chunks.concat().into_bytes(), &b"GET"[..]));
         }
 
         #[test]

@@ -29,6 +29,10 @@ pub struct Head<'a> {
     /// Whether the client expects to send another request on the connection.
     pub keep_alive: bool,
     pub is_http_1_0: bool,
+    /// Whether the client may hold its body back until it is sent `100 Continue`.
+    pub expects_continue: bool,
+    /// Whether a 101 may answer it. Never with a body, which would have no clear end.
+    pub may_upgrade: bool,
     pub fields: usize,
     /// The bytes of the head, with any blank lines before it.
     pub length: usize,
@@ -38,6 +42,11 @@ pub struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
+    /// All of it, from the request line on.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes.trim_ascii_start()
+    }
+
     /// As sent, without its `?`.
     pub fn query(&self) -> Option<&'a [u8]> {
         let target = self.line.split(|&byte| byte == b' ').nth(1)?;
@@ -47,7 +56,7 @@ impl<'a> Head<'a> {
 
     /// The name and value of each field, in order.
     pub fn each_field(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
-        let lines = self.bytes.trim_ascii_start().split(|&byte| byte == b'\n');
+        let lines = self.bytes().split(|&byte| byte == b'\n');
         lines.skip(1).filter_map(|line| {
             let colon = memchr::memchr(b':', line)?;
             Some((&line[..colon], line[colon + 1..].trim_ascii()))
@@ -168,6 +177,8 @@ fn parse<'a>(bytes: &'a [u8], line: &'a [u8]) -> Result<Option<Head<'a>>, HeadEr
         accept: fields.accept,
         keep_alive: !fields.close && (minor == 1 || fields.keep_alive),
         is_http_1_0: minor == 0,
+        expects_continue: fields.expects_continue && minor == 1 && !body.is_done(),
+        may_upgrade: fields.upgrade && minor == 1 && body.is_done(),
         fields: request.headers.len(),
         length,
         body,
@@ -183,6 +194,8 @@ struct Fields<'a> {
     chunked: bool,
     close: bool,
     keep_alive: bool,
+    expects_continue: bool,
+    upgrade: bool,
     referer: &'a [u8],
     user_agent: &'a [u8],
     accept: &'a [u8],
@@ -212,6 +225,10 @@ impl<'a> Fields<'a> {
                     fields.close |= option.eq_ignore_ascii_case(b"close");
                     fields.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
                 }
+            } else if is("expect") {
+                fields.expects_continue |= value.eq_ignore_ascii_case(b"100-continue");
+            } else if is("upgrade") {
+                fields.upgrade = true;
             } else if is("referer") {
                 fields.referer = value;
             } else if is("user-agent") {

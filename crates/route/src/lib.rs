@@ -4,7 +4,8 @@
 //! bytes from the network, trusts none of them, and does no I/O.
 //!
 //! - `head`: finds and checks a request head.
-//! - `body`: finds the end of a request body.
+//! - `body`: finds the end of a request body, and its content.
+//! - `response`: checks the fields of a relayed response.
 //! - `forwarded`: reads what proxies say about a request's client.
 //! - `route`: the config's `[METHOD ][host]/path`.
 //! - `table`: picks the most specific route.
@@ -13,12 +14,14 @@
 mod body;
 mod forwarded;
 mod head;
+mod response;
 mod route;
 mod table;
 
 pub use body::{BadChunk, BodyScanner};
 pub use forwarded::Hop;
 pub use head::{Head, HeadError, HeadScanner, MAX_HEAD, MAX_LINE, is_blank};
+pub use response::{BadField, ResponseFields};
 pub use route::{Route, RouteError};
 pub use table::{Miss, Table};
 

@@ -99,6 +99,16 @@ impl<M: Message> Writer<M> {
         Ok(poll_fn(|cx| self.socket.poll_write(cx, check)).await?)
     }
 
+    /// Call it after giving up on [`Writer::delivered`], or the next write waits for the peer to read.
+    pub fn stop_waiting(&mut self) {
+        self.socket.stop_waiting_for_room();
+    }
+
+    /// How many bytes wait for a write.
+    pub fn unsent(&self) -> usize {
+        self.outbox.unsent()
+    }
+
     /// How many of the descriptors pushed last the kernel has not taken. The peer has none of them.
     pub fn unsent_descriptors(&self) -> usize {
         self.outbox.unsent_descriptors()

@@ -1,16 +1,33 @@
 //! Relay: the dispatcher keeps the socket, and forwards single requests.
+//!
+//! - `exchange`: one request and its response, for either version of HTTP. It has a `chain`, which
+//!   picks the next filter or the service, and a `clock` for the request's body.
+//! - `http1`: an exchange on an HTTP/1 connection. `intake` reads, and `output` writes.
+//! - `streams`: the requests that one process has, for its link.
+//! - `slot`: one of them, between the two. `inflow` holds the service to the protocol, and
+//!   `response` checks its head.
+//! - `backlog`: bounds what waits for slow clients.
+
+mod backlog;
+mod chain;
+mod clock;
+mod exchange;
+mod http1;
+mod inflow;
+mod intake;
+mod output;
+mod response;
+mod slot;
+mod streams;
 
 use std::rc::Rc;
 
-use crate::client::Client;
-use crate::decision::Decision;
-use crate::reception::Reception;
+pub(crate) use self::exchange::{Event, Exchange};
+pub(crate) use self::http1::serve;
+pub(crate) use self::response::ResponseHead;
+pub(crate) use self::streams::{Openings, Streams};
 use crate::refusal::Refusal;
 use crate::service::Service;
-
-/// The requests that are relayed to one process.
-#[derive(Default)]
-pub(crate) struct Streams {}
 
 /// What becomes of an HTTP/1 connection after [`serve`].
 pub(crate) enum Next {
@@ -26,13 +43,4 @@ pub(crate) enum Next {
     },
     Close,
     Linger,
-}
-
-/// Puts the HTTP/1 request that `unread` begins to the filters, then relays it and its response.
-pub(crate) async fn serve(
-    reception: &Rc<Reception>,
-    client: &mut Client,
-    decision: Decision,
-) -> Next {
-    todo!()
 }

@@ -1,0 +1,197 @@
+//! One relayed request on an HTTP/1 connection, with both directions moving at once.
+
+use std::future::poll_fn;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use casemate_route::HeadScanner;
+
+use super::clock::Timer;
+use super::intake::Intake;
+use super::output::Output;
+use super::{Event, Exchange, Next};
+use crate::client::Client;
+use crate::decision::Decision;
+use crate::reception::Reception;
+use crate::refusal::Refusal;
+
+/// A client that has closed its sending side may be waiting or may have left, and only a write
+/// tells which. If there is nothing to write to it for this long, its request is dropped.
+const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
+
+/// How long the rest of a body that nobody wants is waited for, after the response.
+const SKIP_TIME: Duration = Duration::from_secs(5);
+
+/// Puts the HTTP/1 request that `unread` begins to the filters, then relays it and its response.
+pub(crate) async fn serve(
+    reception: &Rc<Reception>,
+    client: &mut Client,
+    decision: Decision,
+) -> Next {
+    let Ok(Some(head)) = HeadScanner::default().scan(&client.unread) else {
+        return Next::Close;
+    };
+    let mut conversation = Conversation {
+        exchange: Exchange::new(reception, &head, decision, client.request, false),
+        intake: Intake::new(&head),
+        output: Output::new(&head),
+        silence: Timer::default(),
+        is_cut: false,
+    };
+    let next = poll_fn(|cx| conversation.poll(cx, reception, client)).await;
+    let mut intake = conversation.finish();
+    if let Next::Request = next {
+        if !intake.is_done() && !Box::pin(skip_rest(&mut intake, client)).await {
+            return Next::Linger;
+        }
+        client.request.sequence = client.request.sequence.wrapping_add(1);
+    }
+    next
+}
+
+/// False if the body's end was not reached.
+async fn skip_rest(intake: &mut Intake, client: &mut Client) -> bool {
+    let skipping = async {
+        loop {
+            intake.skip(&mut client.unread);
+            if intake.is_done() || !intake.can_be_skipped() || !client.read().await {
+                return intake.is_done();
+            }
+        }
+    };
+    tokio::time::timeout(SKIP_TIME, skipping).await == Ok(true)
+}
+
+struct Conversation {
+    exchange: Exchange,
+    intake: Intake,
+    output: Output,
+    silence: Timer,
+    /// The connection ends once what the response had has been written.
+    is_cut: bool,
+}
+
+impl Conversation {
+    fn finish(self) -> Intake {
+        self.intake
+    }
+
+    fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        reception: &Reception,
+        client: &mut Client,
+    ) -> Poll<Next> {
+        loop {
+            match self.step(cx, reception, client) {
+                Break(next) => return Poll::Ready(next),
+                Continue(true) => {}
+                Continue(false) => break,
+            }
+        }
+        if !(self.intake.has_finished && self.output.is_clear()) {
+            return Poll::Pending;
+        }
+        let silence = self.silence.poll(cx, SILENCE_AFTER_CLOSE);
+        silence.map(|()| Next::Close)
+    }
+
+    /// Goes on with whether there may be more to do.
+    fn step(
+        &mut self,
+        cx: &mut Context<'_>,
+        reception: &Reception,
+        client: &mut Client,
+    ) -> ControlFlow<Next, bool> {
+        let Ok(mut has_moved) = self.intake.read(cx, client) else {
+            return Break(Next::Close);
+        };
+        has_moved |= self.pass_body(client)?;
+        while let Poll::Ready(event) = self.exchange.poll_event(cx) {
+            self.heed(event, reception, client)?;
+            has_moved = true;
+        }
+        has_moved |= self.pass_body(client)?;
+
+        if self.output.is_clear() {
+            has_moved |= self.output.fill(&mut self.exchange);
+        }
+        if !self.output.is_clear() {
+            self.silence.clear();
+            match self.output.poll_write(cx, client, &self.exchange) {
+                Poll::Ready(Ok(())) => has_moved = true,
+                Poll::Ready(Err(_)) => return Break(Next::Close),
+                Poll::Pending => return Continue(has_moved),
+            }
+        }
+        if self.is_cut {
+            return Break(Next::Linger);
+        }
+        if self.output.is_done() {
+            return Break(self.after_response(client));
+        }
+        Continue(has_moved)
+    }
+
+    fn pass_body(&mut self, client: &mut Client) -> ControlFlow<Next, bool> {
+        match self.intake.pass(&mut client.unread, &mut self.exchange) {
+            Ok(has_moved) => Continue(has_moved),
+            Err(_) if self.output.has_begun() => Break(Next::Linger),
+            Err(_) => {
+                self.exchange.withdraw();
+                Break(self.refuse(Refusal::BadBody))
+            }
+        }
+    }
+
+    fn heed(
+        &mut self,
+        event: Event,
+        reception: &Reception,
+        client: &mut Client,
+    ) -> ControlFlow<Next> {
+        match event {
+            Event::Continue => {
+                self.intake.is_held_back = false;
+                self.output.ask_for_body();
+            }
+            Event::Head(head) => {
+                self.intake.drop_head(&mut client.unread);
+                self.intake.is_tunnel = head.status == 101;
+                // Nobody can tell whether a body that was not asked for will still come.
+                let is_taken = self.exchange.wants_body() && !self.intake.is_held_back;
+                self.output.keeps_alive &=
+                    (is_taken || self.intake.can_be_skipped()) && !reception.is_stopping();
+                self.output.begin(&head, &mut self.exchange);
+            }
+            Event::Cut => self.is_cut = true,
+            Event::Refuse(refusal) => return Break(self.refuse(refusal)),
+            Event::Close => return Break(Next::Close),
+            Event::Lend(service) => return Break(Next::Lend(service)),
+        }
+        Continue(())
+    }
+
+    fn refuse(&self, refusal: Refusal) -> Next {
+        let is_of_body = matches!(refusal, Refusal::BadBody | Refusal::SlowBody);
+        match self.output.is_clear() {
+            true => Next::Refuse {
+                refusal,
+                may_keep_alive: self.intake.is_untouched && !is_of_body,
+            },
+            // Part of `100 Continue` may have been written.
+            false => Next::Close,
+        }
+    }
+
+    fn after_response(&self, client: &Client) -> Next {
+        let may_still_send = self.intake.is_tunnel || !self.intake.is_done();
+        match self.output.keeps_alive {
+            true => Next::Request,
+            false if may_still_send || !client.unread.is_empty() => Next::Linger,
+            false => Next::Close,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Turns a service's word on a response into a head that is safe to send.
+
+use std::cell::RefCell;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use casemate_route::{BadField, ResponseFields};
+use casemate_wire::relay::{MAX_FIELDS, Piece, Response};
+
+thread_local! {
+    /// A second, and its text.
+    static DATE: RefCell<(u64, String)> = const { RefCell::new((u64::MAX, String::new())) };
+}
+
+/// What a request allows of its response.
+#[derive(Clone, Copy)]
+pub(super) struct Asked {
+    pub is_head: bool,
+    pub may_upgrade: bool,
+    pub is_http_2: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct ResponseHead {
+    /// From 200 to 999, or a 101 that an HTTP/1 client asked for.
+    pub status: u16,
+    /// With a `date`.
+    pub fields: ResponseFields,
+    /// What `content-length` is to say. A body that differs from it is cut.
+    pub length: Option<u64>,
+    /// Not for HEAD, 204 or 304.
+    pub has_body: bool,
+}
+
+/// What is wrong with a response. A handler can cause these, so they cost only the one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Flaw {
+    #[error(transparent)]
+    Field(#[from] BadField),
+    #[error("its header fields are larger than {MAX_FIELDS} bytes")]
+    FieldsTooLarge,
+    #[error("it is a 101, and the request asked for no upgrade")]
+    UnaskedUpgrade,
+    #[error("its body is not of the length that it stated")]
+    Length,
+}
+
+impl ResponseHead {
+    pub(super) fn check(response: Response, first: &Piece, asked: Asked) -> Result<Self, Flaw> {
+        let Response { status, length, .. } = response;
+        if status == 101 && !asked.may_upgrade {
+            return Err(Flaw::UnaskedUpgrade);
+        }
+        if response.fields.0.len() > MAX_FIELDS {
+            return Err(Flaw::FieldsTooLarge);
+        }
+        let mut fields = ResponseFields::check(response.fields.0, !asked.is_http_2)?;
+        with_date(|now| fields.date(now));
+        let (length, has_body) = match status {
+            101 => (None, true),
+            204 | 304 => (None, false),
+            _ if asked.is_head => (length, false),
+            _ => {
+                let seen = first.is_last.then_some(first.bytes.len() as u64);
+                (length.or(seen), true)
+            }
+        };
+        Ok(Self {
+            status,
+            fields,
+            length,
+            has_body,
+        })
+    }
+}
+
+fn with_date(read: impl FnOnce(&str)) {
+    let now = SystemTime::now();
+    let second = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    DATE.with_borrow_mut(|date| {
+        if date.0 != second {
+            *date = (second, httpdate::fmt_http_date(now));
+        }
+        read(&date.1);
+    });
+}
