@@ -1,7 +1,36 @@
 //! acmed: it has certificates issued and renewed by an ACME server.
+//!
+//! It trusts the launcher, and keyd on what is wanted. It holds its accounts' keys and its home, and
+//! can connect to the server's port. It never has a certificate's key, or a client's socket.
+//!
+//! - `rounds`: what to order next. `schedule` says when.
+//! - `order`: one try at one certificate.
+//! - `https`: requests to the server. `keyd`: questions to keyd.
+//! - `home`: its files.
+//! - `failure`: what went wrong, and the fix.
 #![forbid(unsafe_code)]
 
+mod failure;
+mod home;
+mod https;
+mod keyd;
+mod order;
+mod rounds;
+mod schedule;
+
+use std::process::ExitCode;
+
+use casemate_child::{Control, Event};
+use casemate_wire::control::{Purpose, Role};
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use failure::Failure;
+use home::Home;
+use https::Https;
+use keyd::Keyd;
+use order::Client;
 
 /// Which certificates are wanted is for keyd to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,4 +41,53 @@ pub struct Settings {
     pub contact: Option<String>,
     /// In PEM: the authorities that the server's own certificate is checked against.
     pub roots: Vec<u8>,
+}
+
+/// Runs acmed, in a process that the launcher started.
+pub fn main() -> ExitCode {
+    let logged = async |control, settings| {
+        (serve(control, settings).await).map_err(|failure| tracing::error!("{failure}"))
+    };
+    match casemate_child::run(logged) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(())) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<(), Failure> {
+    // Each end is taken as soon as it is sent.
+    let (ends, received) = mpsc::unbounded_channel();
+    let keyd = Keyd::new(received, control.reporter());
+    let begin = |settings: Settings| -> Result<_, Failure> {
+        let mut work = JoinSet::new();
+        work.spawn_local(rounds::run(Client {
+            https: Https::new(&settings.roots)?,
+            home: Home(".".into()),
+            keyd: keyd.clone(),
+            settings,
+        }));
+        Ok(work)
+    };
+    let mut work = begin(settings)?;
+    // The site does not wait for a server that may be down.
+    control.reporter().ready();
+    loop {
+        tokio::select! {
+            event = control.next() => match event {
+                Event::Take(Purpose::Link(peer, _), end) if peer.member.role == Role::Keyd => {
+                    let _ = ends.send((peer, end));
+                }
+                Event::Settings(settings) => work = begin(settings)?,
+                // An order that is cut short has been counted, and the next acmed places another.
+                Event::Stop => return Ok(()),
+                _ => {}
+            },
+            // Alive and idle, it would let the certificates expire.
+            _ = work.join_next() => return Err(Failure("the work on orders panicked".to_owned())),
+        }
+    }
 }
