@@ -1,6 +1,6 @@
 //! What a filter decides.
 
-use axum::http::StatusCode;
+use axum::http::{Extensions, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 /// What a filter does with a request that it does not answer itself.
@@ -49,8 +49,8 @@ const STATUS: StatusCode = StatusCode::CONTINUE;
 struct Given(Verdict);
 
 impl Verdict {
-    pub(crate) fn of<B>(response: &Response<B>) -> Option<Self> {
-        let given = (response.status() == STATUS).then(|| response.extensions().get::<Given>());
+    pub(crate) fn of(status: StatusCode, extensions: &Extensions) -> Option<Self> {
+        let given = (status == STATUS).then(|| extensions.get::<Given>());
         Some(given??.0)
     }
 }
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn a_verdict_that_is_given_a_status_is_an_answer() {
-        let of = |response: Response| Verdict::of(&response);
+        let of = |response: Response| Verdict::of(response.status(), response.extensions());
         assert_eq!(of(Verdict::Pass.into_response()), Some(Verdict::Pass));
         assert_eq!(
             of((StatusCode::FORBIDDEN, Verdict::Pass).into_response()),

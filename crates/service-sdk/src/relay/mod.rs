@@ -85,7 +85,11 @@ impl Server {
         else {
             return;
         };
-        match (Verdict::of(&response), response.status(), offer) {
+        match (
+            Verdict::of(response.status(), response.extensions()),
+            response.status(),
+            offer,
+        ) {
             (Some(Verdict::Pass), ..) => return reply.pass(),
             (Some(Verdict::Close), ..) => return reply.close(),
             (None, StatusCode::SWITCHING_PROTOCOLS, Some(offer)) => {

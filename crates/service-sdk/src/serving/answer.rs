@@ -92,7 +92,10 @@ impl Application {
     }
 
     fn check_interim(&self, response: Response<Body>, asked: Asked) -> Response<Body> {
-        match (Verdict::of(&response), response.status()) {
+        match (
+            Verdict::of(response.status(), response.extensions()),
+            response.status(),
+        ) {
             (Some(_), _) if asked == Asked::Verdict => response,
             (None, StatusCode::SWITCHING_PROTOCOLS) => response,
             (Some(verdict), _) => {

@@ -1,4 +1,5 @@
-//! Plays a client, and the dispatcher that lends its connection to the service.
+//! Plays a client, and the dispatcher that lends its connection to the service. A filter is
+//! asked for its verdict instead.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
@@ -7,11 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::body::Body;
+use axum::extract::ConnectInfo;
 use axum::http::{Request, Response};
-use casemate_route::HeadScanner;
+use casemate_route::{HeadError, HeadScanner};
 use casemate_wire::handoff::{FromService, Loan, ToService};
 use casemate_wire::{Context, RequestId};
-use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -20,18 +21,22 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::Mistake;
 use super::routes::Routes;
+use super::verdicts::{self, Link};
 
 const CLIENT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 49152);
 
+pub(super) const STOPPED: &str = "the service has stopped\nhelp: see its output, above";
+
 pub(super) struct Dispatcher {
-    routes: Routes,
+    /// A filter has none.
+    routes: Option<Routes>,
     /// To the service: a channel for each loan, so that no request waits for another.
     channels: UnboundedSender<OwnedFd>,
     connections: AtomicU64,
 }
 
 impl Dispatcher {
-    pub(super) fn new(routes: Routes, channels: UnboundedSender<OwnedFd>) -> Self {
+    pub(super) fn new(routes: Option<Routes>, channels: UnboundedSender<OwnedFd>) -> Self {
         Self {
             routes,
             channels,
@@ -43,33 +48,47 @@ impl Dispatcher {
     pub(super) async fn exchange(
         self: Arc<Self>,
         request: Request<Body>,
-    ) -> Result<Response<Incoming>, Mistake> {
+    ) -> Result<Response<Body>, Mistake> {
+        let client = request.extensions().get::<ConnectInfo<SocketAddr>>();
+        let context = Context {
+            request: RequestId {
+                connection: self.connections.fetch_add(1, Ordering::Relaxed),
+                sequence: 0,
+            },
+            client: Some(client.map_or(CLIENT, |client| client.0)),
+            ..Context::default()
+        };
+        if self.routes.is_none() {
+            let head = verdicts::head_of(&request);
+            HeadScanner::default().scan(&head).map_err(refused)?;
+            let (own, theirs) = channel()?;
+            let (writer, reader) = casemate_wire::open(own);
+            let _ = self.channels.send(theirs);
+            return Link(writer, reader).ask(context, head).await;
+        }
         let (near, far) = UnixStream::pair().map_err(no_socket)?;
         let handshake = http1::handshake(TokioIo::new(near)).await;
         let (mut client, connection) = handshake.map_err(failed)?;
         tokio::spawn(connection);
-        let lending = tokio::spawn(self.lend(far));
+        let lending = tokio::spawn(self.lend(far, context));
         let refusal = async { lending.await.ok()?.err() };
         match client.send_request(request).await {
-            Ok(response) => Ok(response),
+            Ok(response) => Ok(response.map(Body::new)),
             Err(error) => Err(refusal.await.unwrap_or_else(|| failed(error))),
         }
     }
 
-    async fn lend(self: Arc<Self>, mut socket: UnixStream) -> Result<(), Mistake> {
+    async fn lend(
+        self: Arc<Self>,
+        mut socket: UnixStream,
+        context: Context,
+    ) -> Result<(), Mistake> {
         let Some(unread) = self.read_head(&mut socket).await? else {
             return Ok(());
         };
         let loan = Loan {
             min_rate: None,
-            context: Context {
-                request: RequestId {
-                    connection: self.connections.fetch_add(1, Ordering::Relaxed),
-                    sequence: 0,
-                },
-                client: Some(CLIENT),
-                ..Context::default()
-            },
+            context,
             lease: 1,
             close: false,
             unread,
@@ -81,7 +100,7 @@ impl Dispatcher {
         pushed.map_err(|error| error.to_string())?;
         let _ = self.channels.send(theirs);
         if writer.flush().await.is_err() || reader.receive().await.is_err() {
-            return Err("the service has stopped\nhelp: see its output, above".to_owned());
+            return Err(STOPPED.to_owned());
         }
         drop((writer, reader));
         // Closing on a body that the service has refused would cost the client the response.
@@ -96,11 +115,10 @@ impl Dispatcher {
         let mut buffer = [0; 4096];
         while let Ok(length @ 1..) = socket.read(&mut buffer).await {
             unread.extend_from_slice(&buffer[..length]);
-            let scanned = scanner.scan(&unread).map_err(|error| {
-                format!("the dispatcher would refuse the request: {error}\nhelp: correct it")
-            });
-            if let Some(head) = scanned? {
-                self.routes.check(&head)?;
+            if let Some(head) = scanner.scan(&unread).map_err(refused)? {
+                self.routes
+                    .iter()
+                    .try_for_each(|routes| routes.check(&head))?;
                 return Ok(Some(unread));
             }
         }
@@ -117,11 +135,15 @@ pub(super) fn channel() -> Result<(OwnedFd, OwnedFd), Mistake> {
     Ok((one.into(), other.into()))
 }
 
+fn refused(error: HeadError) -> Mistake {
+    format!("the dispatcher would refuse the request: {error}\nhelp: correct it")
+}
+
 fn no_socket(error: std::io::Error) -> Mistake {
     format!("cannot make a socket: {error}\nhelp: raise `ulimit -n`, or lower `--test-threads`")
 }
 
-pub(super) fn failed(error: hyper::Error) -> Mistake {
-    let error = crate::Error::from(error);
+pub(super) fn failed(error: impl Into<crate::Error>) -> Mistake {
+    let error = error.into();
     format!("there was no whole response: {error}\nhelp: see the service's output, above")
 }

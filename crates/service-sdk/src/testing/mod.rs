@@ -31,6 +31,9 @@
 //! `CASEMATE_TEST_MYSQL_URL` to a login that may create databases. The database that the config
 //! names is never used.
 //!
+//! A filter is started in the same way. It is sent each request's head, and [`Response::verdict`]
+//! tells what it decided.
+//!
 //! A mistake panics, with its cause and its fix. The service's log is part of the test's output.
 
 mod browser; // what a request is given
@@ -45,6 +48,7 @@ mod service; // what a test does
 mod site; // the config, and the test's secrets
 mod stage; // starts and stops the parts
 mod thread; // what stands in for a process
+mod verdicts; // asks a filter
 
 pub use response::Response;
 pub use service::Service;

@@ -7,15 +7,15 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use axum::body::HttpBody;
+use axum::body::{Body, HttpBody};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::response::Parts;
 use axum::http::{HeaderMap, StatusCode};
-use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
 use super::{Mistake, dispatcher, or_panic, thread};
+use crate::Verdict;
 
 /// So that an endless body fails its test before it fills the memory.
 const MAX_BODY: usize = 256 * 1024 * 1024;
@@ -33,7 +33,7 @@ pub struct Response {
 }
 
 pub(super) struct Unread {
-    pub body: Incoming,
+    pub body: Body,
     /// Such as `GET /hello`.
     pub request: String,
     pub runtime: Handle,
@@ -58,6 +58,12 @@ impl Response {
     /// It can be compared with a number: `assert_eq!(response.status(), 200)`.
     pub fn status(&self) -> StatusCode {
         self.head.status
+    }
+
+    /// What a filter decided. Nothing if it answered the request itself, or is no filter. A verdict
+    /// has the status 100, and no body.
+    pub fn verdict(&self) -> Option<Verdict> {
+        Verdict::of(self.head.status, &self.head.extensions)
     }
 
     /// The first value of the header `name`, in any case.
@@ -135,7 +141,7 @@ impl Unread {
                 "the response to `{request}` is larger than {} MiB\n{HELP}",
                 MAX_BODY >> 20
             )),
-            Ok(Err(error)) => Err(dispatcher::failed(error)),
+            Ok(Err(error)) => Err(dispatcher::failed(error.into_inner())),
             Err(RecvTimeoutError::Timeout) => Err(format!(
                 "the response to `{request}` did not end within {patience:?}\n\
                  {HELP}, or call `set_timeout`"
@@ -149,7 +155,7 @@ impl Unread {
 }
 
 /// Nothing if it is too large.
-async fn collect(mut body: Incoming) -> hyper::Result<Option<Vec<u8>>> {
+async fn collect(mut body: Body) -> Result<Option<Vec<u8>>, axum::Error> {
     let mut bytes = Vec::new();
     while let Some(frame) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
@@ -168,6 +174,9 @@ fn excerpt(body: &[u8]) -> String {
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = f.debug_struct("Response");
+        if let Some(verdict) = self.verdict() {
+            return shown.field("verdict", &verdict).finish();
+        }
         shown.field("status", &self.head.status);
         shown.field("headers", &self.head.headers);
         if let Some(Ok(body)) = self.body.get() {

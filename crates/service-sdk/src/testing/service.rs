@@ -16,7 +16,7 @@ use super::cookies::Jar;
 use super::response::Unread;
 use super::stage::Stage;
 use super::{Mistake, Response, Site, browser, or_panic, thread};
-use crate::{Db, Result, SignIn};
+use crate::{Db, Result, SignIn, Verdict};
 
 /// Past the service's own `request_timeout`, so that its 504 comes first.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -78,7 +78,8 @@ impl Service {
         self.send(or_panic(browser::post_json(url, value)))
     }
 
-    /// Sends any request. It is given a `Host` and the kept cookies, unless it has its own.
+    /// Sends any request. It is given a `Host` and the kept cookies, unless it has its own. It comes
+    /// from 127.0.0.1, unless it has a `ConnectInfo<SocketAddr>` as an extension.
     ///
     /// ```no_run
     /// use casemate::axum::http::Request;
@@ -105,7 +106,10 @@ impl Service {
             )
         })??;
         let (head, body) = response.into_parts();
-        eprintln!("{line}: {}", head.status);
+        match Verdict::of(head.status, &head.extensions) {
+            Some(verdict) => eprintln!("{line}: {verdict:?}"),
+            None => eprintln!("{line}: {}", head.status),
+        }
         self.jar().keep(&host, &path, &head.headers);
         let unread = Unread {
             body,

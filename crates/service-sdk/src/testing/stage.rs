@@ -114,7 +114,7 @@ impl Stage {
             _files: files,
             runtime,
             dispatcher: Arc::new(Dispatcher::new(
-                Routes::new(&loaded.config, service),
+                (!service.is_filter).then(|| Routes::new(&loaded.config, service)),
                 channels,
             )),
             settings: plan.service,

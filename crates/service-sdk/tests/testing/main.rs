@@ -3,6 +3,7 @@
 
 mod app;
 mod copy;
+mod filters;
 mod grants;
 mod isolation;
 mod life;
