@@ -8,18 +8,22 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use casemate_wire::{RequestId, Scheme, Socket};
-use rustix::net::{SendFlags, Shutdown, shutdown};
+use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::sync::watch;
 
-use crate::tally::Share;
+use crate::seats::{Seat, Stage};
+use crate::tls::Session;
 
 /// A closed connection's late bytes are read and dropped in rounds of this length.
 const LINGER_ROUND: Duration = Duration::from_secs(1);
 /// A dispatcher that is stopping does without these, or a client that merely kept its socket open
 /// would have it killed.
 const USUAL_ROUNDS: usize = 5;
-/// The limit while the client is still taking its last response.
+/// The limit while the client has yet to take its last response. One that is watched for its pace
+/// has this long after each sign of progress.
 const MAX_ROUNDS: usize = 60;
+/// How long TLS's `close_notify` waits for room. Every response has been flushed before it.
+const FAREWELL: Duration = Duration::from_secs(5);
 
 /// Where a request comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +34,8 @@ pub(crate) struct Origin {
 
 pub(crate) struct Client {
     pub socket: Socket,
+    /// If there is one, the socket carries its records: use the methods below.
+    pub tls: Option<Box<Session>>,
     /// Of the connection. A balancer may name another for each request.
     pub origin: Origin,
     /// Of the next request.
@@ -38,13 +44,24 @@ pub(crate) struct Client {
     pub unread: Vec<u8>,
     /// Whether the dispatcher is stopping.
     pub stopping: watch::Receiver<bool>,
-    pub _seat: Share,
+    pub seat: Seat,
 }
 
 impl Client {
     /// Adds to `unread`, and tells how much. Zero is the end of the stream.
     pub(crate) fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
-        self.socket.poll_receive(cx, &mut self.unread)
+        match &mut self.tls {
+            Some(session) => session.poll_receive(cx, &mut self.socket, &mut self.unread),
+            None => self.socket.poll_receive(cx, &mut self.unread),
+        }
+    }
+
+    /// The same, without waiting.
+    pub(crate) fn receive(&mut self) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(session) => session.receive(&self.socket, &mut self.unread),
+            None => self.socket.receive(&mut self.unread),
+        }
     }
 
     /// What this takes may not be sent until [`Client::poll_flush`].
@@ -53,11 +70,17 @@ impl Client {
         cx: &mut Context<'_>,
         bytes: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.socket.poll_send(cx, bytes, SendFlags::empty())
+        match &mut self.tls {
+            Some(session) => session.poll_send(cx, &mut self.socket, bytes),
+            None => self.socket.poll_send(cx, bytes, SendFlags::empty()),
+        }
     }
 
-    pub(crate) fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match &mut self.tls {
+            Some(session) => session.poll_flush(cx, &mut self.socket),
+            None => Poll::Ready(Ok(())),
+        }
     }
 
     /// Adds to `unread`. False if the client has no more to send. Cancel-safe.
@@ -76,12 +99,12 @@ impl Client {
 
     /// Takes the socket out of the epoll set, where a service's traffic would wake the dispatcher.
     pub(crate) fn stop_watching(&mut self) {
-        self.socket = self.socket.clone();
+        self.socket.stop_watching();
     }
 
     /// Ends the connection, even if a service has kept its copy of the socket.
     pub(crate) fn close(self) {
-        match self.socket.has_unsent() {
+        match self.socket.has_unsent() && !self.seat.is_lost() {
             true => drop(tokio::task::spawn_local(self.linger())),
             false => self.revoke(),
         }
@@ -90,23 +113,63 @@ impl Client {
     /// Ends a connection on which the client may still be sending. Bytes that come to a closed
     /// socket reset the connection, and the client would lose the rest of the last response.
     pub(crate) async fn linger(mut self) {
-        let _ = shutdown(&self.socket, Shutdown::Write);
-        for round in 1..=MAX_ROUNDS {
+        let seat = self.seat.clone();
+        seat.set(Stage::Idle);
+        seat.watch();
+        tokio::select! {
+            biased;
+            () = seat.loss() => {}
+            () = self.see_off() => self.revoke(),
+        }
+    }
+
+    async fn see_off(&mut self) {
+        self.finish_sending().await;
+        let (mut taken, mut last_round) = (None, MAX_ROUNDS);
+        for round in 1.. {
             let discard = async {
                 while self.read().await {
                     self.unread = Vec::new();
                 }
             };
             let has_closed = tokio::time::timeout(LINGER_ROUND, discard).await.is_ok();
-            let is_late = round >= USUAL_ROUNDS || *self.stopping.borrow();
-            if has_closed || (is_late && !self.socket.has_unsent()) {
-                break;
+            let is_stopping = *self.stopping.borrow();
+            // Once it is closed, the kernel would keep a slow reader's bytes, and no cap count them.
+            let is_paced = self.seat.range().is_some() && !is_stopping;
+            let backlog = self.socket.backlog().filter(|_| self.socket.has_unsent());
+            let is_over = match backlog {
+                None => has_closed || is_stopping || round >= USUAL_ROUNDS,
+                Some(backlog) if is_paced => {
+                    if taken.replace(backlog.taken) < Some(backlog.taken) {
+                        last_round = round + MAX_ROUNDS;
+                    }
+                    false
+                }
+                Some(_) => has_closed,
+            };
+            if is_over || round >= last_round {
+                return;
+            }
+            if has_closed {
+                tokio::time::sleep(LINGER_ROUND).await;
             }
         }
-        self.revoke();
     }
 
-    fn revoke(self) {
+    /// Ends the session, if there is one, and then the sending side.
+    async fn finish_sending(&mut self) {
+        if let Some(session) = self.tls.take() {
+            let farewell = session.farewell();
+            let _ = tokio::time::timeout(FAREWELL, self.write(&farewell)).await;
+        }
+        let _ = shutdown(&self.socket, Shutdown::Write);
+    }
+
+    fn revoke(mut self) {
+        if let Some(session) = self.tls.take() {
+            let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+            let _ = send(&self.socket, &session.farewell(), flags);
+        }
         // It fails only if the connection has already ended.
         let _ = shutdown(&self.socket, Shutdown::Both);
     }

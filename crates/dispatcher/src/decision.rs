@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use casemate_route::Head;
+use casemate_route::{Head, HeadError, HeadScanner};
 
 use crate::balancer;
 use crate::client::Origin;
@@ -19,9 +19,45 @@ pub(crate) struct Decision {
 impl Reception {
     /// Applies the rules, and routes. It counts toward rate limits, so call it once for a request.
     pub(crate) fn judge(&self, head: &Head<'_>, connection: Origin) -> Result<Decision, Refusal> {
-        let origin = balancer::origin_of(&self.routing().settings, head, connection)?;
-        let service = self.route(head)?;
-        Ok(Decision { service, origin })
+        self.decide(head, connection, true)
+    }
+
+    /// The same, for a request that has been counted, under settings that may have changed since.
+    pub(crate) fn judge_again(
+        &self,
+        head: &Head<'_>,
+        connection: Origin,
+    ) -> Result<Decision, Refusal> {
+        self.decide(head, connection, false)
+    }
+
+    fn decide(
+        &self,
+        head: &Head<'_>,
+        connection: Origin,
+        counts: bool,
+    ) -> Result<Decision, Refusal> {
+        let settings = &self.routing().settings;
+        let origin = balancer::origin_of(settings, head, connection)?;
+        let mut rules = self.rules.borrow_mut();
+        if !rules.is_empty() {
+            let now = counts.then(|| self.began.elapsed());
+            rules.check(head, origin.address.ip(), now)?;
+        }
+        match settings.redirects_to {
+            Some(_) if head.host.is_empty() => Err(HeadError::Host.into()),
+            Some(port) => Err(Refusal::ToHttps { port }),
+            None => self.route(head).map(|service| Decision { service, origin }),
+        }
+    }
+
+    /// Of the request that `bytes` begin, for the record of its refusal.
+    pub(crate) fn origin_of(&self, bytes: &[u8], connection: Origin) -> Origin {
+        let settings = &self.routing().settings;
+        let head = (settings.balancers.as_ref())
+            .and_then(|_| HeadScanner::default().scan(bytes).ok().flatten());
+        head.and_then(|head| balancer::origin_of(settings, &head, connection).ok())
+            .unwrap_or(connection)
     }
 
     /// Only routes, for a request that has passed the rules.

@@ -9,7 +9,9 @@
 //! - `reception`: waits for a head, and decides what becomes of it.
 //! - `refusal`: the dispatcher's own answers.
 //! - `routing`: the route table, and what the settings say.
-//! - `service`: the connections that wait for a service.
+//! - `service`: one service's terms and processes.
+//! - `admission`: how a request gets a `place` in one of them.
+//! - `fairness`: whose turn it is, by address `range`.
 //! - `borrower`: the processes that sockets are lent to.
 //! - `handoff`: loans to one of them.
 //! - `changes`: new settings, retired processes, and services that are broken or stopped.
@@ -17,20 +19,31 @@
 #![forbid(unsafe_code)]
 
 mod accept;
+mod admission;
 mod balancer;
 mod borrower;
 mod changes;
 mod client;
+mod conversation;
 mod decision;
+mod fairness;
 mod handoff;
 mod http2;
 mod link;
+mod place;
+mod opening;
+mod packaging;
+mod range;
 mod reception;
+mod redirect;
 mod refusal;
 mod relay;
 mod routing;
+mod rules;
+mod seats;
 mod service;
 mod settings;
+mod slow_readers;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -39,7 +52,7 @@ mod tls;
 use std::process::ExitCode;
 
 use casemate_child::{Control, Event};
-use casemate_wire::control::Purpose;
+use casemate_wire::control::{Purpose, Role};
 
 use tokio::task::{JoinSet, spawn_local};
 
@@ -59,6 +72,7 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(mut control: Control<Settings>, settings: Settings) {
     let reception = Reception::new(settings);
+    spawn_local(slow_readers::run(reception.clone()));
     let mut accepting = JoinSet::new();
     control.reporter().ready();
     loop {
@@ -70,6 +84,15 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
         match event {
             Event::Take(Purpose::Listener, listener) if !reception.is_stopping() => {
                 accepting.spawn_local(accept::run(listener, reception.clone()));
+            }
+            Event::Take(Purpose::Link(peer, _), end) if peer.member.role == Role::Keyd => {
+                reception.keyring.expect(peer.instance);
+                let (reception, reporter) = (reception.clone(), control.reporter());
+                spawn_local(async move {
+                    if let Err(error) = reception.keyring.serve(peer.instance, end).await {
+                        reporter.channel_ended(&peer, &error);
+                    }
+                });
             }
             Event::Take(Purpose::Link(peer, _), end) => {
                 let Some(link) = Link::new(&reception, &peer) else {
@@ -88,7 +111,10 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 }
                 reception.apply(settings);
             }
-            Event::Retire(instance) => reception.retire_instance(instance),
+            Event::Retire(instance) => {
+                reception.keyring.retire(instance);
+                reception.retire_instance(instance);
+            }
             Event::Outlook(member, outlook) => reception.set_outlook(&member.name, outlook),
             Event::Stop => {
                 // What it has not accepted stays in the socket's queue, for the next dispatcher.

@@ -1,6 +1,7 @@
 //! The answers that the dispatcher gives itself.
 
 use std::cell::RefCell;
+use std::io::Write;
 use std::rc::Rc;
 use std::time::SystemTime;
 
@@ -10,6 +11,7 @@ use casemate_wire::log::Access;
 use casemate_wire::publish::ErrorPages;
 
 use crate::client::{Client, Origin};
+use crate::redirect;
 use crate::tally::{Share, Tally};
 
 /// The most bytes of answers that wait for their clients. Past it, they are plain and short.
@@ -37,6 +39,12 @@ pub(crate) enum Refusal {
     AmbiguousPath,
     #[error("the service is busy or starting; try again shortly")]
     Busy,
+    #[error("this address may not make this request")]
+    Forbidden,
+    #[error("this address has made too many requests; try again in {seconds} s")]
+    TooMany { seconds: u64 },
+    #[error("this site is served over HTTPS")]
+    ToHttps { port: u16 },
     #[error("the service is failing")]
     Broken,
     #[error("the service has been stopped")]
@@ -49,6 +57,8 @@ pub(crate) enum Refusal {
     SlowBody,
     #[error("the load balancer did not give the client's address in a form that can be read")]
     BadWitness,
+    #[error("this port speaks HTTPS, and the request was plain HTTP; use https://")]
+    NotTls,
 }
 
 /// A refusal in no particular version of HTTP.
@@ -86,7 +96,11 @@ impl Refusal {
             Self::Head(_) | Self::AmbiguousPath | Self::BadBody | Self::BadWitness => {
                 (400, "Bad Request")
             }
+            Self::NotTls => (400, "Bad Request"),
             Self::Slow | Self::SlowBody => (408, "Request Timeout"),
+            Self::ToHttps { .. } => (308, "Permanent Redirect"),
+            Self::Forbidden => (403, "Forbidden"),
+            Self::TooMany { .. } => (429, "Too Many Requests"),
             Self::NoRoute => (404, "Not Found"),
             Self::Broken => (500, "Internal Server Error"),
             Self::Busy | Self::Stopped => (503, "Service Unavailable"),
@@ -95,85 +109,97 @@ impl Refusal {
 
     /// Answers the request that `bytes` begin, and logs it.
     pub(crate) fn reply(self, bytes: &[u8], origin: Origin, request: RequestId) -> Reply {
-        todo!()
+        self.compose(bytes, origin, request, has_room_for_page())
     }
 
-    /// Answers the request that the client's unread bytes begin, and logs it.
+    /// The same in HTTP/1, for the request that the client's unread bytes begin.
     pub(crate) fn answer(self, client: &Client, may_keep_alive: bool) -> Answer {
-        let has_room = UNSENT.with(Tally::get) < MAX_UNSENT;
-        self.compose(client, may_keep_alive, has_room)
+        self.answer_from(client.origin, client, may_keep_alive)
+    }
+
+    /// The same, for a request whose origin may not be its connection's.
+    pub(crate) fn answer_from(
+        self,
+        origin: Origin,
+        client: &Client,
+        may_keep_alive: bool,
+    ) -> Answer {
+        let head = HeadScanner::default().scan(&client.unread).ok().flatten();
+        let skip = head
+            .filter(|head| {
+                may_keep_alive && head.keep_alive && !head.is_http_1_0 && self != Self::Busy
+            })
+            .and_then(|head| request_length(&head, &client.unread));
+        self.frame(self.reply(&client.unread, origin, client.request), skip)
     }
 
     /// The same, in few enough bytes to be sent without waiting. The connection ends with it.
     pub(crate) fn answer_briefly(self, client: &Client) -> Answer {
-        self.compose(client, false, false)
+        let reply = self.compose(&client.unread, client.origin, client.request, false);
+        self.frame(reply, None)
     }
 
-    fn compose(self, client: &Client, may_keep_alive: bool, may_be_page: bool) -> Answer {
-        let head = HeadScanner::default().scan(&client.unread).ok().flatten();
-        let line = match &head {
-            Some(head) => head.line,
-            None => first_line(&client.unread),
-        };
-        let skip = (head.as_ref())
-            .filter(|head| {
-                may_keep_alive && head.keep_alive && !head.is_http_1_0 && self != Self::Busy
-            })
-            .and_then(|head| request_length(head, &client.unread));
+    fn compose(self, bytes: &[u8], origin: Origin, request: RequestId, may_be_page: bool) -> Reply {
+        let head = HeadScanner::default().scan(bytes).ok().flatten();
+        let head = head.as_ref();
+        let line = head.map_or_else(|| first_line(bytes), |head| head.line);
 
         let (status, reason) = self.status();
         let pages = PAGES.with_borrow(Rc::clone);
         let plain = format!("{status} {reason}: {self}\n");
-        let page = (head.as_ref().filter(|_| may_be_page))
-            .and_then(|head| pages.find(status, head.accept));
+        let page = (head.filter(|_| may_be_page)).and_then(|head| pages.find(status, head.accept));
         let (kind, body) = page.map_or(("plain", &*plain), |page| ("html", page));
         let sent_body = if line.starts_with(b"HEAD ") { "" } else { body };
         casemate_child::log::access(Access {
-            client: client.origin.address.ip(),
-            request: client.request,
+            client: origin.address.ip(),
+            request,
             request_line: line.to_vec(),
             status,
             body_bytes: sent_body.len() as u64,
-            referer: head
-                .as_ref()
-                .map_or_else(Vec::new, |head| head.referer.to_vec()),
-            user_agent: head
-                .as_ref()
-                .map_or_else(Vec::new, |head| head.user_agent.to_vec()),
+            referer: head.map_or_else(Vec::new, |head| head.referer.to_vec()),
+            user_agent: head.map_or_else(Vec::new, |head| head.user_agent.to_vec()),
         });
 
-        let text = format!(
-            "HTTP/1.1 {status} {reason}\r\n\
-             date: {date}\r\n\
-             content-type: text/{kind}; charset=utf-8\r\n\
-             content-length: {length}\r\n\
-             {vary}{retry}{close}\r\n\
-             {sent_body}",
-            date = httpdate::fmt_http_date(SystemTime::now()),
-            length = body.len(),
-            // A cache must not give the plain answer to a browser, either.
-            vary = if pages.0.contains_key(&status) {
-                "vary: Accept\r\n"
-            } else {
-                ""
-            },
-            retry = if self == Self::Busy {
-                "retry-after: 1\r\n"
-            } else {
-                ""
-            },
-            close = if skip.is_none() {
-                "connection: close\r\n"
-            } else {
-                ""
-            },
-        );
+        let mut fields = vec![("content-type", format!("text/{kind}; charset=utf-8"))];
+        // A cache must not give the plain answer to a browser, either.
+        if pages.0.contains_key(&status) {
+            fields.push(("vary", "Accept".into()));
+        }
+        fields.extend(match self {
+            Self::Busy => Some(("retry-after", "1".into())),
+            Self::TooMany { seconds } => Some(("retry-after", seconds.to_string())),
+            Self::ToHttps { port } => head.map(|head| ("location", redirect::location(head, port))),
+            _ => None,
+        });
+        Reply {
+            status,
+            fields,
+            length: body.len(),
+            body: sent_body.into(),
+        }
+    }
+
+    fn frame(self, reply: Reply, skip: Option<usize>) -> Answer {
+        let (status, reason) = self.status();
+        let date = httpdate::fmt_http_date(SystemTime::now());
+        let framing = [("date", date), ("content-length", reply.length.to_string())];
+        let close = skip.is_none().then(|| ("connection", "close".into()));
+        let mut bytes = format!("HTTP/1.1 {status} {reason}\r\n").into_bytes();
+        for (name, value) in framing.into_iter().chain(reply.fields).chain(close) {
+            let _ = write!(bytes, "{name}: {value}\r\n");
+        }
+        bytes.extend(b"\r\n");
+        bytes.extend(reply.body);
         Answer {
-            _unsent: UNSENT.with(|unsent| unsent.add(text.len())),
-            bytes: text.into_bytes(),
+            _unsent: UNSENT.with(|unsent| unsent.add(bytes.len())),
+            bytes,
             skip,
         }
     }
+}
+
+fn has_room_for_page() -> bool {
+    UNSENT.with(Tally::get) < MAX_UNSENT
 }
 
 fn first_line(bytes: &[u8]) -> &[u8] {

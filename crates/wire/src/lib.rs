@@ -48,7 +48,7 @@ pub use context::{Context, RequestId, Scheme};
 pub use inbox::Inbox;
 pub use outbox::{MAX_BATCH, Outbox, TooLarge};
 pub use pace::MinRate;
-pub use socket::Socket;
+pub use socket::{Backlog, Socket};
 
 /// The protocol that this build speaks. Each direction of a channel opens with it.
 pub const VERSION: u32 = 1;

@@ -3,6 +3,7 @@
 //! Most lent sockets are written once and closed, and registering them would double their system
 //! calls. Writability is watched through a second descriptor, and only while a write is blocked:
 //! a Unix socket reports it each time that the peer reads, which would wake the sender for nothing.
+//! TCP does not, so an [undivided](Socket::undivided) socket does without the second descriptor.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -27,6 +28,19 @@ pub struct Socket {
     readable: Option<AsyncFd<Arc<OwnedFd>>>,
     writable: Option<AsyncFd<Arc<OwnedFd>>>,
     descriptor: Arc<OwnedFd>,
+    /// If so, `readable` watches for room too.
+    is_undivided: bool,
+    /// For an undivided socket: its last write would have blocked.
+    is_blocked: bool,
+}
+
+/// How far a TCP peer is behind what has been written to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backlog {
+    /// The bytes that it has acknowledged since the connection began.
+    pub taken: u64,
+    /// The bytes that the kernel still holds for it.
+    pub waiting: u64,
 }
 
 impl Socket {
@@ -35,7 +49,24 @@ impl Socket {
             readable: None,
             writable: None,
             descriptor: descriptor.into(),
+            is_undivided: false,
+            is_blocked: false,
         }
+    }
+
+    /// A TCP socket that waits both ways on its one descriptor, so it can be written to when the
+    /// process has no other to spare. No clone of it may read.
+    pub fn undivided(descriptor: impl Into<Arc<OwnedFd>>) -> Self {
+        Self {
+            is_undivided: true,
+            ..Self::new(descriptor)
+        }
+    }
+
+    /// Leaves the epoll set, until it next has to wait.
+    pub fn stop_watching(&mut self) {
+        self.readable = None;
+        self.stop_waiting_for_room();
     }
 
     /// Leaves the epoll set, and gives back the descriptor.
@@ -46,6 +77,20 @@ impl Socket {
     /// For TCP: whether the kernel still holds part of what was written, for a client that is slow.
     pub fn has_unsent(&self) -> bool {
         system::has_unsent(self.as_fd()).unwrap_or(false)
+    }
+
+    /// For TCP. `None` if nothing waits for the peer, or the connection has ended.
+    pub fn backlog(&self) -> Option<Backlog> {
+        let waiting = || {
+            system::unacknowledged(self.as_fd())
+                .ok()
+                .filter(|&bytes| bytes > 0)
+        };
+        waiting()?;
+        // In this order, a byte that is acknowledged between the two is not counted twice.
+        let taken = system::acknowledged(self.as_fd()).ok()??;
+        let waiting = waiting()?;
+        Some(Backlog { taken, waiting })
     }
 
     /// Appends what has arrived, without waiting, and tells how much. Zero is the end of the stream.
@@ -94,6 +139,7 @@ impl Socket {
     /// so nothing but a write tells a slow peer from one that takes nothing.
     pub fn stop_waiting_for_room(&mut self) {
         self.writable = None;
+        self.is_blocked = false;
     }
 
     /// Runs `read` once the socket is readable. Beside its result, `read` tells whether it emptied
@@ -103,17 +149,10 @@ impl Socket {
         cx: &mut Context<'_>,
         mut read: impl FnMut(BorrowedFd<'_>) -> io::Result<(T, bool)>,
     ) -> Poll<io::Result<T>> {
-        let readable = match &self.readable {
-            Some(readable) => readable,
-            None => {
-                let descriptor = self.descriptor.clone();
-                self.readable
-                    .insert(system::register(descriptor, Interest::READABLE)?)
-            }
-        };
+        let readable = self.watch()?;
         loop {
             let mut guard = ready!(readable.poll_read_ready(cx))?;
-            match read(self.descriptor.as_fd()) {
+            match read(readable.as_fd()) {
                 Ok((value, emptied)) => {
                     if emptied {
                         guard.clear_ready();
@@ -133,20 +172,34 @@ impl Socket {
         mut write: impl FnMut(BorrowedFd<'_>) -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         loop {
-            if let Some(writable) = &self.writable {
+            if self.is_blocked {
+                ready!(self.watch()?.poll_write_ready(cx))?.clear_ready();
+            } else if let Some(writable) = &self.writable {
                 ready!(writable.poll_write_ready(cx))?.clear_ready();
             }
             match write(self.descriptor.as_fd()) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 result => {
-                    self.writable = None;
+                    self.stop_waiting_for_room();
                     return Poll::Ready(result);
                 }
             }
-            if self.writable.is_none() {
+            self.is_blocked = self.is_undivided;
+            if !self.is_undivided && self.writable.is_none() {
                 let copy = self.descriptor.try_clone()?;
                 self.writable = Some(system::register(copy.into(), Interest::WRITABLE)?);
             }
+        }
+    }
+
+    fn watch(&mut self) -> io::Result<&AsyncFd<Arc<OwnedFd>>> {
+        let interest = match self.is_undivided {
+            true => Interest::READABLE | Interest::WRITABLE,
+            false => Interest::READABLE,
+        };
+        match &mut self.readable {
+            Some(readable) => Ok(readable),
+            none => Ok(none.insert(system::register(self.descriptor.clone(), interest)?)),
         }
     }
 }

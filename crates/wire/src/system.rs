@@ -29,9 +29,36 @@ pub(crate) fn has_unsent(socket: BorrowedFd<'_>) -> io::Result<bool> {
     Ok(count(socket, libc::SIOCOUTQNSD as libc::Ioctl)? > 1)
 }
 
+/// How many of the bytes written to a TCP socket its peer has not acknowledged.
+pub(crate) fn unacknowledged(socket: BorrowedFd<'_>) -> io::Result<u64> {
+    Ok(count(socket, libc::TIOCOUTQ)?.try_into().unwrap_or(0))
+}
+
+/// How many it has acknowledged. `None` once the connection has ended.
+pub(crate) fn acknowledged(socket: BorrowedFd<'_>) -> io::Result<Option<u64>> {
+    const TCP_CLOSE: u8 = 7;
+    // SAFETY: it has only integers, for which zero is a value.
+    let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
+    let mut length = size_of_val(&info) as libc::socklen_t;
+    let (socket, value) = (socket.as_raw_fd(), (&raw mut info).cast());
+    // SAFETY: the kernel writes at most `length` bytes, which is the size of `info`.
+    match unsafe {
+        libc::getsockopt(
+            socket,
+            libc::SOL_TCP,
+            libc::TCP_INFO,
+            value,
+            &raw mut length,
+        )
+    } {
+        0 => Ok((info.tcpi_state != TCP_CLOSE).then_some(info.tcpi_bytes_acked)),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 fn count(socket: BorrowedFd<'_>, request: libc::Ioctl) -> io::Result<libc::c_int> {
     let mut count = 0;
-    // SAFETY: both of the requests above write one `int`, and `count` is one.
+    // SAFETY: each of the requests above writes one `int`, and `count` is one.
     match unsafe { libc::ioctl(socket.as_raw_fd(), request, &raw mut count) } {
         0 => Ok(count),
         _ => Err(io::Error::last_os_error()),

@@ -1,0 +1,46 @@
+//! What may come before a connection's first request: a balancer's header, and a TLS handshake.
+
+use std::rc::Rc;
+
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+
+use crate::client::Client;
+use crate::reception::Reception;
+use crate::tls::{self, Protocol};
+use crate::{balancer, http2};
+
+impl Reception {
+    pub(crate) fn open(self: &Rc<Self>, mut client: Client) {
+        let (reception, seat) = (self.clone(), client.seat.clone());
+        let patience = self.routing().settings.head_timeout;
+        spawn_local(async move {
+            let protocol = tokio::select! {
+                biased;
+                () = seat.loss() => return,
+                opened = timeout(patience, reception.greet(&mut client)) => opened.ok().flatten(),
+            };
+            match protocol {
+                Some(Protocol::Http1) => reception.attend(client),
+                Some(Protocol::Http2) => tokio::select! {
+                    biased;
+                    () = seat.loss() => {}
+                    () = Box::pin(http2::serve(reception, client)) => {}
+                },
+                None => client.close(),
+            }
+        });
+    }
+
+    async fn greet(self: &Rc<Self>, client: &mut Client) -> Option<Protocol> {
+        if balancer::expects_header(&self.routing().settings, client.origin.address.ip()) {
+            balancer::read_header(client).await.then_some(())?;
+            (client.seat).move_to(self.seat_range(client.origin.address.ip()));
+        }
+        let is_tls = self.routing().settings.is_tls;
+        match is_tls {
+            true => Box::pin(tls::accept(self, client)).await,
+            false => Some(Protocol::Http1),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Makes room for a connection or a request, at the cost of the heaviest range.
+
+use std::cell::Cell;
+use std::net::IpAddr;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use casemate_wire::Socket;
+use tokio::time::{Duration, Instant};
+
+use crate::balancer;
+use crate::range::Range;
+use crate::reception::Reception;
+use crate::seats::{Seat, Seats};
+use crate::service::Service;
+
+/// The most bytes in all unfinished heads together.
+const MAX_UNFINISHED: usize = 256 * 1024 * 1024;
+
+/// How often the log is told of one kind of shortage.
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
+
+pub(crate) struct Packaging {
+    pub seats: Seats,
+    capacity: usize,
+    /// Stands in for the socket of a loan that has lost its seat.
+    dead_socket: Arc<OwnedFd>,
+    /// For each [`Cause`].
+    last_warnings: [Cell<Option<Instant>>; 5],
+}
+
+/// Why a seat is taken away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Descriptors,
+    Heads,
+    ServiceFull,
+    TooSlow,
+    TooManySlow,
+}
+
+impl Cause {
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Descriptors => {
+                "descriptors are short\n\
+                 help: if this is ordinary load, raise the hard limit on open files"
+            }
+            Self::Heads => "unfinished request heads take too much memory",
+            Self::ServiceFull => "a service has all the connections that it may hold",
+            Self::TooSlow => {
+                "they take their responses too slowly\n\
+                 help: if they are ordinary clients, lower the listener's `min_rate`"
+            }
+            Self::TooManySlow => {
+                "too many of one range are slow to take their responses\n\
+                 help: if they are ordinary clients, raise the listener's `slow_readers`"
+            }
+        }
+    }
+}
+
+impl Packaging {
+    /// An eighth of the `descriptors` is kept for channels, and for connections that are closing.
+    pub(crate) fn new(descriptors: usize) -> Self {
+        let (dead, _) = UnixStream::pair().expect("a new process has descriptors to spare");
+        Self {
+            seats: Seats::default(),
+            capacity: descriptors - descriptors / 8,
+            dead_socket: Arc::new(dead.into()),
+            last_warnings: Default::default(),
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.seats.taken() >= self.capacity
+    }
+}
+
+impl Reception {
+    pub(crate) fn is_conditioned(&self) -> bool {
+        self.routing().settings.conditioning.is_some()
+    }
+
+    /// The range that a seat counts toward. A balancer's counts toward none.
+    pub(crate) fn seat_range(&self, address: IpAddr) -> Option<Range> {
+        let settings = &self.routing().settings;
+        let conditioning = settings.conditioning.as_ref()?;
+        (!balancer::is_balancer(settings, address)).then(|| Range::of(address, conditioning))
+    }
+
+    /// Takes a seat away for a new connection from `range`. False if there is none to take.
+    pub(crate) fn displace(&self, range: Option<Range>) -> bool {
+        let seats = &self.packaging.seats;
+        let seat = self.is_conditioned().then(|| seats.displaced_by(range));
+        (seat.flatten())
+            .map(|seat| self.dismiss(&seat, Cause::Descriptors))
+            .is_some()
+    }
+
+    /// Whether the seat may wait with an unfinished head that takes so much memory. It may be lost.
+    pub(crate) fn make_room_for_head(&self, seat: &Seat, bytes: usize) -> bool {
+        let seats = &self.packaging.seats;
+        seat.hold_head(bytes);
+        while seats.head_bytes() > MAX_UNFINISHED {
+            match self.is_conditioned().then(|| seats.costliest_head()) {
+                Some(Some(costliest)) => self.dismiss(&costliest, Cause::Heads),
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// Whether the service may have one more connection.
+    pub(crate) fn make_room_at(&self, service: &Service, seat: &Seat) -> bool {
+        let room = self.packaging.seats.room(service, seat, self.free_seats());
+        if let Some(Some(displaced)) = &room {
+            self.dismiss(displaced, Cause::ServiceFull);
+        }
+        room.is_some()
+    }
+
+    /// With those that would be given up for a new connection, because they only wait.
+    fn free_seats(&self) -> usize {
+        let Packaging {
+            seats, capacity, ..
+        } = &self.packaging;
+        capacity.saturating_sub(match self.is_conditioned() {
+            true => seats.busy(),
+            false => seats.taken(),
+        })
+    }
+
+    /// Ends a connection, and frees its descriptor without waiting for any service.
+    pub(crate) fn dismiss(&self, seat: &Seat, cause: Cause) {
+        let last_warning = &self.packaging.last_warnings[cause as usize];
+        if (last_warning.get()).is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
+            last_warning.set(Some(Instant::now()));
+            let range = seat
+                .range()
+                .map(|range| format!(" from the range of {range}"));
+            let (range, reason) = (range.unwrap_or_default(), cause.explanation());
+            tracing::warn!("closing connections{range}: {reason}");
+        }
+        seat.take_away();
+        let connection = seat.connection();
+        let lent_to = (self.processes)
+            .matching(|process| process.borrower.loans.borrow().contains_key(&connection));
+        for process in lent_to {
+            // The loan stays on the books, since the service has yet to end it.
+            if let Some(client) = process.borrower.loans.borrow_mut().get_mut(&connection) {
+                client.socket = Socket::new(self.packaging.dead_socket.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! Who holds the seats, and whose goes first. It does no I/O.
+//!
+//! A change is only noted. Seats are ranked when a question needs it, so a connection that comes
+//! and goes while there is room is never ranked at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use slab::Slab;
+
+use super::Stage;
+use super::ranking::{Ranking, Turn};
+use crate::range::Range;
+
+/// A range with no more connections than this is not heavy, whatever the others have. A browser
+/// opens six.
+pub(super) const FEW: usize = 16;
+
+/// The most changes that wait to be ranked.
+const MAX_CHANGES: usize = 32 * 1024;
+
+/// Tells services apart.
+pub(super) type ServiceKey = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Standing {
+    /// `None` for a connection that carries many clients.
+    pub range: Option<Range>,
+    pub stage: Stage,
+    /// The service that has its request.
+    pub service: Option<ServiceKey>,
+    /// The memory that its unfinished head takes.
+    pub head_bytes: u32,
+    /// Whether the kernel may hold bytes for the client.
+    pub is_watched: bool,
+}
+
+/// Whether a request may go to its service.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Room {
+    Free,
+    /// If the seat at this place is given up.
+    InPlaceOf(usize),
+    None,
+}
+
+struct Entry<T> {
+    standing: Standing,
+    since: u64,
+    /// As the rankings have it.
+    ranked: Option<(Standing, Turn)>,
+    has_changed: bool,
+    value: T,
+}
+
+pub(super) struct Table<T> {
+    entries: Slab<Entry<T>>,
+    busy: usize,
+    head_bytes: usize,
+    /// Counts changes of stage, to order them.
+    clock: u64,
+    /// Places, some of which may have been left since.
+    changed: Vec<usize>,
+    ranks: Ranks,
+}
+
+#[derive(Default)]
+struct Ranks {
+    all: Ranking,
+    /// By bytes.
+    heads: Ranking,
+    /// Each with its number of seats.
+    services: BTreeMap<ServiceKey, (usize, Ranking)>,
+    waiting: BTreeSet<Turn>,
+    watched: BTreeSet<u32>,
+}
+
+impl Ranks {
+    fn record(&mut self, is_in: bool, (standing, turn): (Standing, Turn)) {
+        if let Some(range) = standing.range {
+            self.all.record(is_in, range, turn, 1);
+        }
+        if standing.head_bytes > 0 {
+            let range = standing.range.unwrap_or(Range::ALL);
+            (self.heads).record(is_in, range, turn, standing.head_bytes as usize);
+        }
+        if let Some(service) = standing.service {
+            let (seats, ranking) = self.services.entry(service).or_default();
+            *seats = if is_in { *seats + 1 } else { *seats - 1 };
+            if let Some(range) = standing.range {
+                ranking.record(is_in, range, turn, 1);
+            }
+            if *seats == 0 {
+                self.services.remove(&service);
+            }
+        }
+        if standing.stage.is_waiting() {
+            mark(&mut self.waiting, is_in, turn);
+        }
+        if standing.is_watched {
+            mark(&mut self.watched, is_in, turn.place);
+        }
+    }
+}
+
+fn mark<T: Ord>(set: &mut BTreeSet<T>, is_in: bool, member: T) {
+    match is_in {
+        true => set.insert(member),
+        false => set.remove(&member),
+    };
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self {
+            entries: Slab::new(),
+            busy: 0,
+            head_bytes: 0,
+            clock: 0,
+            changed: Vec::new(),
+            ranks: Ranks::default(),
+        }
+    }
+}
+
+impl<T> Table<T> {
+    pub(super) fn taken(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(super) fn busy(&self) -> usize {
+        self.busy
+    }
+
+    pub(super) fn head_bytes(&self) -> usize {
+        self.head_bytes
+    }
+
+    pub(super) fn get(&self, place: usize) -> (Standing, &T) {
+        let entry = &self.entries[place];
+        (entry.standing, &entry.value)
+    }
+
+    /// Gives the new seat's place.
+    pub(super) fn insert(&mut self, range: Option<Range>, value: T) -> usize {
+        self.clock += 1;
+        let place = self.entries.insert(Entry {
+            standing: Standing {
+                range,
+                stage: Stage::Incomplete,
+                service: None,
+                head_bytes: 0,
+                is_watched: false,
+            },
+            since: self.clock,
+            ranked: None,
+            has_changed: false,
+            value,
+        });
+        self.note(place);
+        place
+    }
+
+    pub(super) fn change(&mut self, place: usize, change: impl FnOnce(&mut Standing)) {
+        let entry = &mut self.entries[place];
+        let before = entry.standing;
+        change(&mut entry.standing);
+        let after = entry.standing;
+        if after == before {
+            return;
+        }
+        if after.stage != before.stage {
+            self.clock += 1;
+            entry.since = self.clock;
+        }
+        self.busy += usize::from(!after.stage.is_waiting());
+        self.head_bytes += after.head_bytes as usize;
+        self.discount(before);
+        self.note(place);
+    }
+
+    pub(super) fn remove(&mut self, place: usize) {
+        let entry = self.entries.remove(place);
+        self.discount(entry.standing);
+        if let Some(ranked) = entry.ranked {
+            self.ranks.record(false, ranked);
+        }
+    }
+
+    fn discount(&mut self, standing: Standing) {
+        self.busy -= usize::from(!standing.stage.is_waiting());
+        self.head_bytes -= standing.head_bytes as usize;
+    }
+
+    fn note(&mut self, place: usize) {
+        if !std::mem::replace(&mut self.entries[place].has_changed, true) {
+            self.changed.push(place);
+        }
+        if self.changed.len() >= MAX_CHANGES {
+            self.ranks();
+        }
+    }
+
+    fn ranks(&mut self) -> &Ranks {
+        for place in self.changed.drain(..) {
+            let Some(entry) = (self.entries.get_mut(place)).filter(|entry| entry.has_changed)
+            else {
+                continue;
+            };
+            entry.has_changed = false;
+            let turn = Turn {
+                stage: entry.standing.stage,
+                since: entry.since,
+                place: place as u32,
+            };
+            if let Some(stale) = entry.ranked.replace((entry.standing, turn)) {
+                self.ranks.record(false, stale);
+            }
+            self.ranks.record(true, (entry.standing, turn));
+        }
+        &self.ranks
+    }
+
+    pub(super) fn watched(&mut self) -> Vec<usize> {
+        let places = self.ranks().watched.iter();
+        places.map(|&place| place as usize).collect()
+    }
+
+    /// The seat to give up for a new connection from `range`. `None` if it has no claim to any.
+    pub(super) fn displaced_by(&mut self, range: Option<Range>) -> Option<usize> {
+        let Ranks { all, waiting, .. } = self.ranks();
+        let turn = match all.heaviest().filter(|&(weight, _)| weight > FEW) {
+            Some((_, turn)) if turn.stage.is_waiting() => turn,
+            // A request in progress is not broken off for a range that is about as heavy.
+            Some((weight, turn)) if all.weight(range) * 2 < weight => turn,
+            Some(_) => (all.first_of(range?)).filter(|turn| turn.stage.is_waiting())?,
+            None => *waiting.first()?,
+        };
+        Some(turn.place as usize)
+    }
+
+    /// The oldest unfinished head of the range whose heads take the most memory.
+    pub(super) fn costliest_head(&mut self) -> Option<usize> {
+        let (_, turn) = self.ranks().heads.heaviest()?;
+        Some(turn.place as usize)
+    }
+
+    /// A service holds no more seats than are `free`. So one that stalls takes at most half of
+    /// them, a second half of the rest, and others always have some. If it is a heavy range that
+    /// has filled that room, light ranges may go on to three quarters, and then take its seats.
+    pub(super) fn room(&mut self, service: ServiceKey, range: Option<Range>, free: usize) -> Room {
+        if self.busy < free {
+            return Room::Free;
+        }
+        let Some((seats, ranking)) = self.ranks().services.get(&service) else {
+            return if free > 0 { Room::Free } else { Room::None };
+        };
+        if *seats < free {
+            return Room::Free;
+        }
+        let outweighs = |weight| weight > FEW && ranking.weight(range) * 2 < weight;
+        match ranking.heaviest().filter(|&(weight, _)| outweighs(weight)) {
+            Some(_) if *seats < free * 3 => Room::Free,
+            Some((_, turn)) => Room::InPlaceOf(turn.place as usize),
+            None => Room::None,
+        }
+    }
+}

@@ -1,0 +1,161 @@
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed};
+
+use super::Stage::{self, Busy, Idle, Incomplete, Tunnel};
+use super::table::{FEW, Room, Table};
+use crate::Conditioning;
+use crate::range::Range;
+
+fn range(number: u8) -> Option<Range> {
+    let conditioning = Conditioning {
+        ipv4_range: 24,
+        ipv6_range: 48,
+        min_rate: None,
+        slow_readers: 1,
+    };
+    let address = [0x2001, 0xdb8, number.into(), 0, 0, 0, 0, 1];
+    Some(Range::of(address.into(), &conditioning))
+}
+
+/// A busy seat waits on service 1.
+fn add(table: &mut Table<()>, range: Option<Range>, stage: Stage) -> usize {
+    let place = table.insert(range, ());
+    table.change(place, |standing| {
+        standing.stage = stage;
+        standing.service = (!stage.is_waiting()).then_some(1);
+    });
+    place
+}
+
+fn crowd(table: &mut Table<()>, range: Option<Range>, stage: Stage, count: usize) -> Vec<usize> {
+    (0..count).map(|_| add(table, range, stage)).collect()
+}
+
+#[test]
+fn the_heaviest_range_gives_up_its_seats_by_stage_and_age() {
+    let mut table = Table::default();
+    crowd(&mut table, range(2), Incomplete, 3);
+    crowd(&mut table, range(1), Tunnel, FEW);
+    let stages = [Busy, Idle, Incomplete].map(|stage| crowd(&mut table, range(1), stage, 2));
+    for &expected in stages.iter().rev().flatten() {
+        assert_eq!(table.displaced_by(range(2)), Some(expected));
+        table.remove(expected);
+    }
+}
+
+#[test]
+fn a_heavy_range_breaks_off_no_request_and_takes_nothing_from_a_lighter_one() {
+    let mut table = Table::default();
+    add(&mut table, range(3), Idle);
+    crowd(&mut table, range(1), Busy, 100);
+    assert_eq!(table.displaced_by(range(1)), None);
+    crowd(&mut table, range(2), Busy, 60);
+    assert_eq!(table.displaced_by(range(2)), None);
+    let own = add(&mut table, range(2), Idle);
+    assert_eq!(table.displaced_by(range(2)), Some(own));
+}
+
+#[test]
+fn a_browser_is_not_the_heaviest_in_a_flood_from_many_ranges() {
+    let mut table = Table::default();
+    crowd(&mut table, range(0), Busy, 3);
+    crowd(&mut table, range(0), Idle, 3);
+    let flood: Vec<_> = (1..100)
+        .map(|number| add(&mut table, range(number), Incomplete))
+        .collect();
+    assert_eq!(table.displaced_by(range(200)), Some(flood[0]));
+}
+
+#[test]
+fn a_balancer_is_not_a_range() {
+    let mut table = Table::default();
+    crowd(&mut table, None, Busy, 100);
+    assert_eq!(table.displaced_by(range(1)), None);
+    let idle = crowd(&mut table, None, Idle, 100);
+    assert_eq!(table.displaced_by(None), Some(idle[0]));
+    let heavy = crowd(&mut table, range(1), Idle, FEW + 1);
+    assert_eq!(table.displaced_by(None), Some(heavy[0]));
+}
+
+#[test]
+fn heads_are_weighed_in_bytes() {
+    let mut table = Table::default();
+    for place in crowd(&mut table, range(1), Incomplete, 50) {
+        table.change(place, |standing| standing.head_bytes = 100);
+    }
+    let large = add(&mut table, range(2), Incomplete);
+    table.change(large, |standing| standing.head_bytes = 60_000);
+    assert_eq!(table.head_bytes(), 65_000);
+    assert_eq!(table.costliest_head(), Some(large));
+}
+
+#[test]
+fn a_service_that_one_range_has_filled_still_has_room_for_others() {
+    let mut table = Table::default();
+    let heavy = crowd(&mut table, range(1), Busy, 100);
+    assert_eq!(table.room(1, range(1), 101), Room::Free);
+    assert_eq!(table.room(1, range(1), 100), Room::None);
+    assert_eq!(table.room(2, range(1), 100), Room::Free);
+    assert_eq!(table.room(1, range(2), 100), Room::Free);
+    assert_eq!(table.room(1, range(2), 30), Room::InPlaceOf(heavy[0]));
+}
+
+#[test]
+fn a_service_that_many_ranges_have_filled_is_full() {
+    let mut table = Table::default();
+    for number in 0..100 {
+        add(&mut table, range(number), Busy);
+    }
+    assert_eq!(table.room(1, range(200), 100), Room::None);
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 100,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn the_rankings_keep_up_with_any_changes(
+        steps in prop::collection::vec(
+            (0..8, any::<Index>(), 0..3_u8, select(&[Incomplete, Idle, Busy, Tunnel][..])),
+            0..300,
+        ),
+    ) {
+        let mut table = Table::default();
+        // Longest at its stage first.
+        let mut seats: Vec<(usize, u8, Stage)> = Vec::new();
+        for (action, index, number, stage) in steps {
+            match action {
+                0 if !seats.is_empty() => table.remove(seats.remove(index.index(seats.len())).0),
+                1 | 2 if !seats.is_empty() => {
+                    let at = index.index(seats.len());
+                    let (place, _, before) = seats[at];
+                    table.change(place, |standing| {
+                        (standing.range, standing.stage) = (range(number), stage);
+                    });
+                    seats[at] = (place, number, stage);
+                    if before != stage {
+                        seats[at..].rotate_left(1);
+                    }
+                }
+                3 => {
+                    let weight = |number| seats.iter().filter(|seat| seat.1 == number).count();
+                    let heaviest = (0..3).max_by_key(|&number| weight(number)).unwrap();
+                    let candidates = seats.iter().filter(|seat| match weight(heaviest) > FEW {
+                        true => seat.1 == heaviest,
+                        false => seat.2.is_waiting(),
+                    });
+                    let expected = candidates.min_by_key(|seat| seat.2).map(|seat| seat.0);
+                    prop_assert_eq!(table.displaced_by(range(9)), expected);
+                }
+                _ => seats.push((add(&mut table, range(number), stage), number, stage)),
+            }
+            let busy = seats.iter().filter(|seat| !seat.2.is_waiting()).count();
+            prop_assert_eq!((table.taken(), table.busy()), (seats.len(), busy));
+        }
+    }
+}
