@@ -1,0 +1,133 @@
+//! One relayed request. The dispatcher frames the response, times the client and writes the log.
+
+use std::rc::Rc;
+
+use casemate_loan::{Relayed, Reply};
+use casemate_route::{Head, HeadScanner};
+use casemate_wire::relay::{Piece, Request};
+use hyper::Response;
+use hyper::body::Incoming;
+
+use crate::failure::{Answer, Failure, dress};
+use crate::pool::{Connection, Pool};
+use crate::request::Outgoing;
+use crate::response;
+use crate::service::Service;
+use crate::upload::{Progress, Upload};
+
+pub(crate) async fn serve(service: Rc<Service>, relayed: Relayed) {
+    let Relayed {
+        request,
+        body,
+        mut reply,
+        cancellation,
+    } = relayed;
+    let Ok(Some(head)) = HeadScanner::default().scan(&request.head) else {
+        return;
+    };
+    let exchange = Exchange {
+        progress: Progress::new(body, service.limits.body),
+        service: &service,
+        request: &request,
+        head: &head,
+    };
+    let work = async {
+        if let Err(failure) = exchange.carry(&mut reply).await {
+            let failure = exchange.report(failure);
+            let answer = failure.answer(&service.pages.borrow(), &head);
+            answer.send(&head, &mut reply).await;
+        }
+    };
+    tokio::select! {
+        // A body that is cut off by its client is no failure of the server's.
+        biased;
+        () = cancellation => {}
+        () = work => {}
+    }
+}
+
+struct Exchange<'a> {
+    service: &'a Service,
+    request: &'a Request,
+    head: &'a Head<'a>,
+    progress: Rc<Progress>,
+}
+
+impl Exchange<'_> {
+    /// After an error no response has begun. One that fails later is left unfinished.
+    async fn carry(&self, reply: &mut Reply) -> Result<(), Failure> {
+        let Service { pool, limits, .. } = self.service;
+        let outgoing = Outgoing::new(self.head, self.request)?;
+        if outgoing.length > Some(limits.body) {
+            return Err(Failure::TooLarge(limits.body));
+        }
+        let (connection, mut response) = tokio::select! {
+            biased;
+            result = self.ask(pool, &outgoing) => result?,
+            () = self.progress.overdue(limits.request_timeout) => {
+                return Err(Failure::Late(limits.request_timeout));
+            }
+        };
+        let mut head = response::head_of(&response)?;
+        if head.status == 101 {
+            if !outgoing.asks_upgrade {
+                return Err(Failure::Unusable(
+                    "it is a 101, and no upgrade was asked for",
+                ));
+            }
+            let server = hyper::upgrade::on(&mut response).await?;
+            reply.respond(head, Piece::default())?;
+            response::tunnel(server, &self.progress.inflow, reply).await;
+            return Ok(());
+        }
+
+        let is_empty = head.length == Some(0);
+        let page = is_empty.then(|| dress(&mut head, &self.service.pages.borrow(), self.head));
+        let mut body = response.into_body();
+        let is_whole = if let Some(Some(body)) = page {
+            Answer { head, body }.send(self.head, reply).await;
+            true
+        } else if let Some(rest) = response::begin(head, &mut body, reply)? {
+            let finished = response::finish(rest, body, reply).await;
+            finished
+                .map_err(|error| self.report(error.into()))
+                .is_ok_and(|it| it)
+        } else {
+            true
+        };
+        if is_whole && !outgoing.has_body {
+            pool.keep(connection);
+        }
+        Ok(())
+    }
+
+    async fn ask(
+        &self,
+        pool: &Pool,
+        outgoing: &Outgoing,
+    ) -> Result<(Connection, Response<Incoming>), Failure> {
+        let send = async |mut connection: Connection| {
+            let body = Upload(outgoing.has_body.then(|| self.progress.clone()));
+            connection.sender.ready().await?;
+            let sent = (connection.sender).send_request(outgoing.head.clone().map(|()| body));
+            sent.await.map(|response| (connection, response))
+        };
+        if outgoing.is_repeatable()
+            && let Some(kept) = pool.kept()
+            && let Ok(answered) = send(kept).await
+        {
+            return Ok(answered);
+        }
+        Ok(send(pool.connect().await?).await?)
+    }
+
+    /// Logs the true cause, and gives it.
+    fn report(&self, seen: Failure) -> Failure {
+        let failure = match self.progress.is_too_large() {
+            true => Failure::TooLarge(self.service.limits.body),
+            false => seen,
+        };
+        casemate_child::request::within(self.request.context.request, || failure.log());
+        failure
+    }
+}
