@@ -182,6 +182,7 @@ pub(crate) enum Daemon {
     Pubd,
     Files,
     Keyd,
+    Acmed,
     Command,
 }
 

@@ -65,6 +65,7 @@ fn main() -> ExitCode {
                 Daemon::Dbproxy | Daemon::Migrator => casemate_dbproxy::main(),
                 Daemon::Files => casemate_files::main(),
                 Daemon::Keyd => casemate_keyd::main(),
+                Daemon::Acmed => casemate_acmed::main(),
                 Daemon::Command => casemate_command::main(),
                 Daemon::Pubd => casemate_pubd::main(),
                 Daemon::Logger => casemate_logger::main(),

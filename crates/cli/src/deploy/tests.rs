@@ -1,5 +1,7 @@
 //! Releases of sites on disk. `tests/deploy` runs and installs them.
 
+mod internet;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};

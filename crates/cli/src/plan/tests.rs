@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod databases;
+mod listeners;
 mod pages;
 
 use std::fs;

@@ -7,7 +7,9 @@ use std::path::Path;
 const PAGE: &str = include_str!("../../../../docs/config.md");
 
 /// Each source file that has keys, and the heading of its section.
-const SECTIONS: [(&str, &str); 14] = [
+const SECTIONS: [(&str, &str); 17] = [
+    ("acme.rs", "`[acme]`"),
+    ("certificate.rs", "`[[listener]]`"),
     ("database.rs", "`[database.NAME]`"),
     ("dev.rs", "`[dev]`"),
     ("directory.rs", "`[directory.NAME]`"),
@@ -19,12 +21,13 @@ const SECTIONS: [(&str, &str); 14] = [
     ("log.rs", "`[log]`"),
     ("login.rs", "`[database.NAME]`"),
     ("remote.rs", "`[database.NAME]`"),
+    ("rule.rs", "`[[rule]]`"),
     ("secret.rs", "`[secret.NAME]`"),
     ("service.rs", "`[service.NAME]`"),
     ("templates.rs", "`[templates]`"),
 ];
 /// Their keys stand between the braces of another key's value.
-const INLINE: [&str; 2] = ["files.rs", "login.rs"];
+const INLINE: [&str; 3] = ["certificate.rs", "files.rs", "login.rs"];
 
 /// Each with its file's name, as `key` or `[heading]`.
 fn keys_under(directory: &Path, found: &mut Vec<(String, String)>) {

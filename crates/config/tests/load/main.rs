@@ -5,9 +5,11 @@ mod confinement;
 mod databases;
 mod documented;
 mod identity;
+mod listeners;
 mod mutations;
 mod overlays;
 mod pages;
+mod programs;
 mod refused;
 mod settings;
 mod state_dir;
@@ -18,7 +20,8 @@ use std::fs;
 use casemate_config::{Config, ConfigError, load};
 use tempfile::TempDir;
 
-/// Has every key but those that `confinement`, `databases`, `identity`, `pages` and `state_dir` try.
+/// Has every key but those that `confinement`, `databases`, `identity`, `listeners`, `pages` and
+/// `state_dir` try.
 const SITE: &str = include_str!("site.toml");
 
 /// Loads `site.toml`, under `site.prod.toml` if there is an overlay. An error is as a user who is

@@ -52,10 +52,11 @@ proptest! {
     }
 
     #[test]
-    fn no_slip_among_pages_and_settings_gives_an_unsafe_or_placeless_refusal(
+    fn no_slip_among_pages_or_listeners_gives_an_unsafe_or_placeless_refusal(
+        text in select(&[pages::PAGES, listeners::INTERNET][..]),
         edits in prop::collection::vec((any::<Index>(), 0..4usize, select(SLIPS)), 1..4),
     ) {
-        if let Err(message) = load_with(with_slips(pages::PAGES, edits), None) {
+        if let Err(message) = load_with(with_slips(text, edits), None) {
             prop_assert!(!message.contains(is_unsafe), "{message:?}");
             prop_assert!(message.contains("\n  --> site.toml:") && message.contains("\nhelp: "));
         }

@@ -77,7 +77,7 @@ fn a_missing_key_is_reported_at_its_table() {
         (
             23,
             22,
-            "needs `package`, `binary` or `static`",
+            "needs `package`, `binary`, `static` or `command`",
             "package = ",
         ),
         (5, 4, "also named `default`", "name = "),
