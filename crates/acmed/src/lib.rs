@@ -18,13 +18,13 @@ mod order;
 mod rounds;
 mod schedule;
 
+use std::pin::pin;
 use std::process::ExitCode;
 
 use casemate_child::{Control, Event};
 use casemate_wire::control::{Purpose, Role};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
 use failure::Failure;
 use home::Home;
@@ -32,7 +32,7 @@ use https::Https;
 use keyd::Keyd;
 use order::Client;
 
-/// Which certificates are wanted is for keyd to say.
+/// Read only at start. Which certificates are wanted is for keyd to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
     /// The URL of the server's directory.
@@ -61,18 +61,12 @@ pub fn main() -> ExitCode {
 async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<(), Failure> {
     // Each end is taken as soon as it is sent.
     let (ends, received) = mpsc::unbounded_channel();
-    let keyd = Keyd::new(received, control.reporter());
-    let begin = |settings: Settings| -> Result<_, Failure> {
-        let mut work = JoinSet::new();
-        work.spawn_local(rounds::run(Client {
-            https: Https::new(&settings.roots)?,
-            home: Home(".".into()),
-            keyd: keyd.clone(),
-            settings,
-        }));
-        Ok(work)
-    };
-    let mut work = begin(settings)?;
+    let mut work = pin!(rounds::run(Client {
+        https: Https::new(&settings.roots)?,
+        home: Home(".".into()),
+        keyd: Keyd::new(received, control.reporter()),
+        settings,
+    }));
     // The site does not wait for a server that may be down.
     control.reporter().ready();
     loop {
@@ -81,13 +75,12 @@ async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<(),
                 Event::Take(Purpose::Link(peer, _), end) if peer.member.role == Role::Keyd => {
                     let _ = ends.send((peer, end));
                 }
-                Event::Settings(settings) => work = begin(settings)?,
                 // An order that is cut short has been counted, and the next acmed places another.
                 Event::Stop => return Ok(()),
+                // New settings come with a new process.
                 _ => {}
             },
-            // Alive and idle, it would let the certificates expire.
-            _ = work.join_next() => return Err(Failure("the work on orders panicked".to_owned())),
+            never = &mut work => match never {},
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Asks keyd what is wanted, orders what is due, and waits.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
 
 use casemate_wire::acme::{Question, Wanted};
@@ -26,7 +27,7 @@ struct Rounds {
     misses: BTreeMap<String, Misses>,
 }
 
-pub(crate) async fn run(client: Client) {
+pub(crate) async fn run(client: Client) -> Infallible {
     let misses = BTreeMap::new();
     let mut rounds = Rounds { client, misses };
     loop {

@@ -87,9 +87,9 @@ impl Home {
     }
 }
 
-/// ECDSA on P-256.
+/// Not rcgen's default, P-384, which is many times slower to sign with.
 pub(crate) fn new_key() -> KeyPair {
-    KeyPair::generate().expect("the kernel has random bytes")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("the kernel has random bytes")
 }
 
 fn cannot_write(name: &str, error: &io::Error) -> Mistake {

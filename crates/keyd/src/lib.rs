@@ -26,6 +26,8 @@ mod mistake;
 mod sections;
 mod settings;
 mod shared;
+#[cfg(test)]
+mod tests;
 
 use std::os::fd::OwnedFd;
 use std::process::ExitCode;

@@ -111,11 +111,23 @@ fn read(text: &[u8], what: &str, convert: &str) -> Result<Vec<Pem>, Mistake> {
         _ => {}
     }
     // The parser passes over a section that has no end, and its errors quote the text.
-    let whole = pem::parse_many(text).ok().filter(|all| all.len() == begun);
+    let whole = pem::parse_many(without_blank_lines(text))
+        .ok()
+        .filter(|all| all.len() == begun);
     whole.ok_or_else(|| {
         Mistake::new(
             format_args!("the {what} is cut short or damaged"),
             "copy it again, with every line from `-----BEGIN` to `-----END`",
         )
     })
+}
+
+/// Pasting adds them, and the parser takes one for the end of headers, so one after a header stays.
+fn without_blank_lines(text: &[u8]) -> Vec<u8> {
+    let mut follows_header = false;
+    let lines = text.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+        std::mem::replace(&mut follows_header, line.contains(&b':'))
+            || !line.trim_ascii().is_empty()
+    });
+    lines.flatten().copied().collect()
 }
