@@ -110,6 +110,12 @@ impl Client {
         }
     }
 
+    /// Ends the connection in a way that no client takes for the end of a response.
+    pub(crate) fn reset(self) {
+        // It fails only if the connection has already ended.
+        let _ = rustix::net::sockopt::set_socket_linger(&self.socket, Some(Duration::ZERO));
+    }
+
     /// Ends a connection on which the client may still be sending. Bytes that come to a closed
     /// socket reset the connection, and the client would lose the rest of the last response.
     pub(crate) async fn linger(mut self) {

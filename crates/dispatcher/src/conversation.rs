@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use casemate_route::{HeadError, HeadScanner, is_blank};
+use casemate_route::{Head, HeadError, HeadScanner, is_blank};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -13,14 +13,14 @@ use crate::client::Client;
 use crate::decision::Decision;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
-use crate::relay::{self, Next};
+use crate::relay::{self, Next, Trip};
 use crate::seats::Stage;
 use crate::service::Service;
 
 /// What is to be done with a head.
 enum Step {
     Lend(Rc<Service>),
-    Relay(Decision),
+    Relay(Box<Trip>),
     Refuse(Refusal),
 }
 
@@ -29,6 +29,7 @@ enum Exit {
     Lend(Rc<Service>),
     Close,
     Linger,
+    Reset,
 }
 
 impl Reception {
@@ -70,6 +71,7 @@ impl Reception {
                     service.enqueue(client);
                 }
                 Exit::Close => client.close(),
+                Exit::Reset => client.reset(),
                 Exit::Linger => drop(spawn_local(client.linger())),
             }
         });
@@ -77,22 +79,23 @@ impl Reception {
 
     /// `None` while the head is unfinished.
     fn examine(
-        &self,
+        self: &Rc<Self>,
         scanner: &mut HeadScanner,
         client: &Client,
         is_counted: bool,
     ) -> Option<Step> {
         let head = scanner.scan(&client.unread).transpose()?;
-        let decision = head
-            .map_err(Refusal::from)
-            .and_then(|head| match is_counted {
+        let step = head.map_err(Refusal::from).and_then(|head| {
+            let decision = match is_counted {
                 true => self.judge_again(&head, client.origin),
                 false => self.judge(&head, client.origin),
-            });
-        Some(decision.map_or_else(Step::Refuse, |decision| self.direct(decision, client)))
+            };
+            Ok(self.direct(&head, decision?, client))
+        });
+        Some(step.unwrap_or_else(Step::Refuse))
     }
 
-    fn direct(&self, decision: Decision, client: &Client) -> Step {
+    fn direct(self: &Rc<Self>, head: &Head<'_>, decision: Decision, client: &Client) -> Step {
         let (service, seat) = (&decision.service, &client.seat);
         if decision.origin != client.origin {
             seat.move_to(self.seat_range(decision.origin.address.ip()));
@@ -103,7 +106,7 @@ impl Reception {
         seat.wait_on(service);
         let has_filters = !self.routing().settings.filters.is_empty();
         match has_filters || service.is_relayed() || client.tls.is_some() {
-            true => Step::Relay(decision),
+            true => Step::Relay(Trip::new(self, head, decision, client.request)),
             false => Step::Lend(decision.service),
         }
     }
@@ -116,7 +119,7 @@ impl Reception {
             let next = match step.take() {
                 None => return Exit::Close,
                 Some(Step::Lend(service)) => return Exit::Lend(service),
-                Some(Step::Relay(decision)) => Box::pin(relay::serve(self, client, decision)).await,
+                Some(Step::Relay(trip)) => relay::serve(self, client, trip).await,
                 Some(Step::Refuse(refusal)) => Next::Refuse {
                     refusal,
                     may_keep_alive: true,
@@ -131,6 +134,7 @@ impl Reception {
                 } => Box::pin(self.refuse(client, refusal, may_keep_alive)).await,
                 Next::Close => Some(Exit::Close),
                 Next::Linger => Some(Exit::Linger),
+                Next::Reset => Some(Exit::Reset),
             };
             if let Some(exit) = exit {
                 return exit;
@@ -165,7 +169,7 @@ impl Reception {
     }
 
     /// `None` if the connection ends, or stays silent, before a request begins.
-    async fn await_head(&self, client: &mut Client) -> Option<Step> {
+    async fn await_head(self: &Rc<Self>, client: &mut Client) -> Option<Step> {
         // A balancer's connection counted toward its last client's range.
         (client.seat).move_to(self.seat_range(client.origin.address.ip()));
         client.seat.set(match client.request.sequence {

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use casemate_route::HeadScanner;
+use casemate_route::Head;
+use casemate_wire::RequestId;
 
 use super::clock::Timer;
 use super::intake::Intake;
@@ -16,6 +17,7 @@ use crate::client::Client;
 use crate::decision::Decision;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
+use crate::seats::Stage;
 
 /// A client that has closed its sending side may be waiting or may have left, and only a write
 /// tells which. If there is nothing to write to it for this long, its request is dropped.
@@ -24,26 +26,14 @@ const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
 /// How long the rest of a body that nobody wants is waited for, after the response.
 const SKIP_TIME: Duration = Duration::from_secs(5);
 
-/// Puts the HTTP/1 request that `unread` begins to the filters, then relays it and its response.
-pub(crate) async fn serve(
-    reception: &Rc<Reception>,
-    client: &mut Client,
-    decision: Decision,
-) -> Next {
-    let Ok(Some(head)) = HeadScanner::default().scan(&client.unread) else {
-        return Next::Close;
-    };
-    let mut conversation = Conversation {
-        exchange: Exchange::new(reception, &head, decision, client.request, false),
-        intake: Intake::new(&head),
-        output: Output::new(&head),
-        silence: Timer::default(),
-        is_cut: false,
-    };
-    let next = poll_fn(|cx| conversation.poll(cx, reception, client)).await;
-    let mut intake = conversation.finish();
+/// Puts the request that `unread` begins to the filters, then relays it and its response.
+pub(crate) async fn serve(reception: &Reception, client: &mut Client, mut trip: Box<Trip>) -> Next {
+    let next = poll_fn(|cx| trip.poll(cx, reception, client)).await;
+    if trip.output.would_seem_whole() {
+        return Next::Reset;
+    }
     if let Next::Request = next {
-        if !intake.is_done() && !Box::pin(skip_rest(&mut intake, client)).await {
+        if !trip.intake.is_done() && !Box::pin(skip_rest(trip.into_intake(), client)).await {
             return Next::Linger;
         }
         client.request.sequence = client.request.sequence.wrapping_add(1);
@@ -52,7 +42,7 @@ pub(crate) async fn serve(
 }
 
 /// False if the body's end was not reached.
-async fn skip_rest(intake: &mut Intake, client: &mut Client) -> bool {
+async fn skip_rest(mut intake: Intake, client: &mut Client) -> bool {
     let skipping = async {
         loop {
             intake.skip(&mut client.unread);
@@ -64,7 +54,8 @@ async fn skip_rest(intake: &mut Intake, client: &mut Client) -> bool {
     tokio::time::timeout(SKIP_TIME, skipping).await == Ok(true)
 }
 
-struct Conversation {
+/// It is made from the head that was routed, so that nothing parses that again.
+pub(crate) struct Trip {
     exchange: Exchange,
     intake: Intake,
     output: Output,
@@ -73,8 +64,23 @@ struct Conversation {
     is_cut: bool,
 }
 
-impl Conversation {
-    fn finish(self) -> Intake {
+impl Trip {
+    pub(crate) fn new(
+        reception: &Rc<Reception>,
+        head: &Head<'_>,
+        decision: Decision,
+        request: RequestId,
+    ) -> Box<Self> {
+        Box::new(Self {
+            exchange: Exchange::new(reception, head, decision, request, false),
+            intake: Intake::new(head),
+            output: Output::new(head),
+            silence: Timer::default(),
+            is_cut: false,
+        })
+    }
+
+    fn into_intake(self) -> Intake {
         self.intake
     }
 
@@ -159,7 +165,10 @@ impl Conversation {
             }
             Event::Head(head) => {
                 self.intake.drop_head(&mut client.unread);
-                self.intake.is_tunnel = head.status == 101;
+                if head.status == 101 {
+                    self.intake.is_tunnel = true;
+                    client.seat.set(Stage::Tunnel);
+                }
                 // Nobody can tell whether a body that was not asked for will still come.
                 let is_taken = self.exchange.wants_body() && !self.intake.is_held_back;
                 self.output.keeps_alive &=

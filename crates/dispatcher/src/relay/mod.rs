@@ -19,11 +19,13 @@ mod output;
 mod response;
 mod slot;
 mod streams;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 
 pub(crate) use self::exchange::{Event, Exchange};
-pub(crate) use self::http1::serve;
+pub(crate) use self::http1::{Trip, serve};
 pub(crate) use self::response::ResponseHead;
 pub(crate) use self::streams::{Openings, Streams};
 use crate::refusal::Refusal;
@@ -43,4 +45,6 @@ pub(crate) enum Next {
     },
     Close,
     Linger,
+    /// Nothing else would tell the client that its response was cut short.
+    Reset,
 }

@@ -26,13 +26,15 @@ enum Stage {
     Plain,
     Chunked,
     /// All of the response is in `bytes`, or has been written.
-    Framed,
+    Ended,
 }
 
 pub(super) struct Output {
     is_http_1_0: bool,
     /// Whether another request may follow.
     pub keeps_alive: bool,
+    /// Only the end of the connection shows where the body ends.
+    is_unframed: bool,
     stage: Stage,
     bytes: Vec<u8>,
     sent: usize,
@@ -46,6 +48,7 @@ impl Output {
             is_http_1_0: head.is_http_1_0,
             // A proxy in front would take a success for a tunnel.
             keeps_alive: head.keep_alive && head.method != "CONNECT",
+            is_unframed: false,
             stage: Stage::Unanswered,
             bytes: Vec::new(),
             sent: 0,
@@ -64,7 +67,12 @@ impl Output {
     }
 
     pub(super) fn is_done(&self) -> bool {
-        self.stage == Stage::Framed && self.is_clear()
+        self.stage == Stage::Ended && self.is_clear()
+    }
+
+    /// Whether the client would take a close for the end of a response that has not ended.
+    pub(super) fn would_seem_whole(&self) -> bool {
+        self.is_unframed && !self.is_done()
     }
 
     pub(super) fn ask_for_body(&mut self) {
@@ -87,7 +95,8 @@ impl Output {
         match head.length {
             Some(length) => drop(write!(self.bytes, "content-length: {length}\r\n")),
             None if !head.has_body => {}
-            None if self.is_http_1_0 || head.status == 101 => self.keeps_alive = false,
+            None if head.status == 101 => self.keeps_alive = false,
+            None if self.is_http_1_0 => (self.is_unframed, self.keeps_alive) = (true, false),
             None => {
                 self.put(b"transfer-encoding: chunked\r\n");
                 self.stage = Stage::Chunked;
@@ -106,7 +115,7 @@ impl Output {
     /// Takes the next part of the body, and tells whether there was one, or its end.
     pub(super) fn fill(&mut self, exchange: &mut Exchange) -> bool {
         let is_chunked = match self.stage {
-            Stage::Unanswered | Stage::Framed => return false,
+            Stage::Unanswered | Stage::Ended => return false,
             stage => stage == Stage::Chunked,
         };
         let length = exchange.available().min(MAX_WRITE);
@@ -120,9 +129,9 @@ impl Output {
         }
         if exchange.is_finished() {
             self.put(if is_chunked { b"0\r\n\r\n" } else { b"" });
-            self.stage = Stage::Framed;
+            self.stage = Stage::Ended;
         }
-        length > 0 || self.stage == Stage::Framed
+        length > 0 || self.stage == Stage::Ended
     }
 
     /// Writes all that waits. It fails if the client takes nothing for the stall timeout.
