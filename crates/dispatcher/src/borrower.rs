@@ -1,17 +1,22 @@
-//! The processes that sockets are lent to, and how many each may be sent.
+//! The processes that requests are lent or relayed to, and how many each may be sent.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::rc::Rc;
 
 use casemate_wire::control::Instance;
 use tokio::sync::Notify;
 
 use crate::client::Client;
+pub(crate) use crate::place::Place;
 use crate::relay::Streams;
 use crate::service::Service;
 
-/// The most sockets that one process has been sent and has not yet read from its channel.
+/// The most requests that one process may have open, streams and WebSockets among them.
+pub(crate) const MAX_LOAD: usize = 128 * 1024;
+
+/// The most requests that one process has been sent and has not yet read from its channel.
 const MAX_WINDOW: usize = 256;
 
 /// Sockets that wait in a channel count against the sender's limit on descriptors. The windows add
@@ -22,33 +27,68 @@ const LIMIT_PER_WINDOWS: usize = 4;
 #[derive(Default)]
 pub(crate) struct Borrower {
     /// Chosen for this process, and not yet sent to it.
-    pub promised: RefCell<Vec<Client>>,
+    pub promised: RefCell<Vec<(Client, Place)>>,
     /// Sent, by connection number.
     pub loans: RefCell<HashMap<u64, Client>>,
+    /// For each of the loans.
+    pub terms: RefCell<HashMap<u64, Terms>>,
+    /// How many of its load are not yet answered. A loan is answered only when it ends.
+    pub at_work: Cell<usize>,
     /// How many more may be promised before the channel has to be seen empty.
     pub window: Cell<usize>,
     /// The requests that are relayed to it.
     pub streams: Streams,
     pub knows_routes: Cell<bool>,
+    pub has_reviewed_leases: Cell<bool>,
     /// There is something to send.
     pub has_news: Notify,
+    load: Cell<usize>,
     is_retired: Cell<bool>,
     on_retirement: Notify,
 }
 
+pub(crate) struct Terms {
+    pub place: Place,
+    /// The process may serve further requests on the connection.
+    pub is_leased: bool,
+}
+
 impl Borrower {
+    /// How many places it has given out, to loans and to relayed requests.
     pub(crate) fn load(&self) -> usize {
-        self.promised.borrow().len() + self.loans.borrow().len()
+        self.load.get()
     }
 
-    pub(crate) fn has_room(&self) -> bool {
-        self.window.get() > 0 && !self.is_retired()
+    pub(crate) fn has_room(&self, concurrency: Option<NonZeroU32>) -> bool {
+        self.window.get() > 0
+            && !self.is_retired()
+            && self.load() < MAX_LOAD
+            && concurrency.is_none_or(|most| self.at_work.get() < most.get() as usize)
     }
 
-    pub(crate) fn lend(&self, client: Client) {
-        self.window.set(self.window.get() - 1);
-        self.promised.borrow_mut().push(client);
-        self.has_news.notify_one();
+    /// Only for a new [`Place`].
+    pub(crate) fn enter(&self) {
+        self.load.update(|load| load + 1);
+        self.at_work.update(|at_work| at_work + 1);
+        self.window.update(|window| window - 1);
+        // The link renews a spent window, even if the request is given up before it is sent.
+        if self.window.get() == 0 {
+            self.has_news.notify_one();
+        }
+    }
+
+    /// Only for a [`Place`] that is dropped.
+    pub(crate) fn leave(&self) {
+        self.load.update(|load| load - 1);
+        if self.is_retired() && self.load() == 0 {
+            self.on_retirement.notify_one();
+        }
+    }
+
+    pub(crate) fn lend(client: Client, place: Place) {
+        let borrower = place.borrower.clone();
+        borrower.promised.borrow_mut().push((client, place));
+        borrower.has_news.notify_one();
     }
 
     pub(crate) fn announce_routes(&self) {
@@ -61,27 +101,23 @@ impl Borrower {
         self.is_retired.set(true);
         self.on_retirement.notify_one();
         self.announce_routes();
-        self.promised.take()
+        self.take_promised()
+    }
+
+    pub(crate) fn take_promised(&self) -> Vec<Client> {
+        let promised = self.promised.take().into_iter();
+        promised.map(|(client, _)| client).collect()
     }
 
     pub(crate) fn is_retired(&self) -> bool {
         self.is_retired.get()
     }
 
-    /// Waits for the next call to [`Borrower::retire`]. Cancel-safe.
+    /// Waits for the next call to [`Borrower::retire`], or for the last place to be left after it.
+    /// Cancel-safe.
     pub(crate) async fn retirement(&self) {
         self.on_retirement.notified().await;
     }
-}
-
-/// A relayed request's part of a process's load, until this is dropped.
-pub(crate) struct Place {
-    pub borrower: Rc<Borrower>,
-}
-
-impl Place {
-    /// Call it when the response begins.
-    pub(crate) fn answered(&mut self) {}
 }
 
 /// A process with an open channel.
@@ -129,7 +165,7 @@ impl Processes {
             .collect()
     }
 
-    /// How many sockets a process may be sent when its channel is empty.
+    /// How many requests a process may be sent when its channel is empty.
     pub(crate) fn window(&self, process: &Process) -> usize {
         self.share().min(process.service.queue_limit())
     }

@@ -16,10 +16,13 @@ impl Reception {
             self.reconsider(&removed);
         }
         let services: Vec<_> = self.routing().services.values().cloned().collect();
-        for service in services {
-            service.announce_routes();
-            self.reconsider(&service);
-        }
+        // Every request that has not been sent meets the new routes, rules and filters.
+        let waiting: Vec<_> = services.iter().flat_map(|it| it.take_waiting()).collect();
+        let processes = self.processes.matching(|_| true);
+        let promised = processes.iter().flat_map(|it| it.borrower.take_promised());
+        let unsent: Vec<_> = promised.chain(waiting).collect();
+        services.iter().for_each(|it| it.announce_routes());
+        unsent.into_iter().for_each(|client| self.attend(client));
     }
 
     pub(crate) fn set_outlook(self: &Rc<Self>, name: &str, outlook: Outlook) {

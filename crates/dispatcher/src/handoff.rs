@@ -4,8 +4,10 @@ use casemate_wire::handoff::{Loan, Outcome, ToService};
 use casemate_wire::{Context, Violation, Writer};
 use tokio::task::spawn_local;
 
+use crate::borrower::{Borrower, Terms};
 use crate::client::Client;
 use crate::link::Link;
+use crate::place::Place;
 
 /// The connection number and unread bytes of each loan in the write that is under way, in order.
 pub(crate) type Outgoing = Vec<(u64, Vec<u8>)>;
@@ -13,8 +15,25 @@ pub(crate) type Outgoing = Vec<(u64, Vec<u8>)>;
 impl Link {
     /// Queues all that there is to say about loans.
     pub(crate) fn push_loans(&self, writer: &mut Writer<ToService>, outgoing: &mut Outgoing) {
-        for client in self.borrower().promised.borrow_mut().drain(..) {
-            self.push_loan(writer, outgoing, client);
+        if !self.borrower().has_reviewed_leases.replace(true) {
+            self.end_leases(writer);
+        }
+        for (client, place) in self.borrower().promised.take() {
+            match self.process.service.is_relayed() {
+                // The settings changed while the request was with the filters.
+                true => self.reception.attend(client),
+                false => self.push_loan(writer, outgoing, client, place),
+            }
+        }
+    }
+
+    fn end_leases(&self, writer: &mut Writer<ToService>) {
+        for (&connection, terms) in self.borrower().terms.borrow_mut().iter_mut() {
+            if terms.is_leased && !self.process.service.grants_lease(terms.place.range()) {
+                terms.is_leased = false;
+                let pushed = writer.push(&ToService::EndLease(connection), None);
+                pushed.expect("it is a few bytes");
+            }
         }
     }
 
@@ -23,16 +42,19 @@ impl Link {
         writer: &mut Writer<ToService>,
         outgoing: &mut Outgoing,
         mut client: Client,
+        place: Place,
     ) {
+        let service = &self.process.service;
+        let is_leased = service.grants_lease(place.range());
         let message = ToService::Lend(Loan {
             context: Context {
                 request: client.request,
                 client: Some(client.origin.address),
                 ..Context::default()
             },
-            lease: u32::MAX,
+            lease: if is_leased { u32::MAX } else { 1 },
             close: self.reception.is_stopping(),
-            min_rate: None,
+            min_rate: service.min_rate(),
             unread: std::mem::take(&mut client.unread),
         });
         let socket = client.socket.clone().into_descriptor();
@@ -43,17 +65,21 @@ impl Link {
         if let ToService::Lend(loan) = message {
             outgoing.push((connection, loan.unread));
         }
-        self.borrower()
-            .loans
-            .borrow_mut()
-            .insert(connection, client);
+        let Borrower { loans, terms, .. } = self.borrower();
+        loans.borrow_mut().insert(connection, client);
+        (terms.borrow_mut()).insert(connection, Terms { place, is_leased });
+    }
+
+    fn end_loan(&self, connection: u64) -> Option<(Client, Place)> {
+        let client = self.borrower().loans.borrow_mut().remove(&connection)?;
+        let terms = self.borrower().terms.borrow_mut().remove(&connection)?;
+        Some((client, terms.place))
     }
 
     /// Gives another process the loans whose sockets the kernel never took.
     pub(crate) fn recall(&self, unsent: Outgoing) {
         for (connection, unread) in unsent {
-            let lent = self.borrower().loans.borrow_mut().remove(&connection);
-            if let Some(client) = lent {
+            if let Some((client, _)) = self.end_loan(connection) {
                 self.reception.attend(Client { unread, ..client });
             }
         }
@@ -65,8 +91,12 @@ impl Link {
         served: u32,
         outcome: Outcome,
     ) -> Result<(), Violation> {
-        let lent = self.borrower().loans.borrow_mut().remove(&connection);
-        let mut client = lent.ok_or(Violation::Rule("it ended a loan that it did not have"))?;
+        let (mut client, mut place) = (self.end_loan(connection))
+            .ok_or(Violation::Rule("it ended a loan that it did not have"))?;
+        if served > 0 {
+            place.answered();
+        }
+        drop(place);
         match outcome {
             Outcome::Closed => client.close(),
             Outcome::Linger => drop(spawn_local(client.linger())),
@@ -77,5 +107,12 @@ impl Link {
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Link {
+    /// Each place keeps its process alive, so those of loans that never ended are left here.
+    fn drop(&mut self) {
+        drop(self.borrower().terms.take());
     }
 }

@@ -1,68 +1,112 @@
-//! One service as the dispatcher sees it: the connections that wait for it, and its processes.
+//! One service as the dispatcher sees it: its terms, its processes, and who is asking for it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::num::NonZeroU32;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use casemate_wire::MinRate;
 use casemate_wire::control::Outlook;
-use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::borrower::{Borrower, Place};
-use crate::client::{Client, Origin};
+use crate::admission::Waiting;
+use crate::borrower::Borrower;
+use crate::client::Origin;
+use crate::fairness::Fairness;
+use crate::range::Range;
 use crate::refusal::Refusal;
-use crate::tally::{Share, Tally};
-use crate::{ServiceSettings, Settings};
+use crate::tally::Tally;
+use crate::{Conditioning, ServiceSettings, Settings};
 
-/// How long a connection waits for a service that is starting, restarting or not reading.
-const MAX_WAIT: Duration = Duration::from_secs(5);
-
-/// The most bytes of requests that wait for one service.
-const MAX_WAITING_BYTES: usize = 64 * 1024 * 1024;
-
-#[derive(Default)]
 pub(crate) struct Service {
-    waiting: RefCell<VecDeque<Waiting>>,
-    waiting_bytes: Tally,
-    queue_limit: Cell<usize>,
-    is_relayed: Cell<bool>,
-    stall_timeout: Cell<Duration>,
+    pub fairness: RefCell<Fairness<Waiting>>,
+    pub waiting_bytes: Tally,
+    /// Whether a task is telling `fairness` the time.
+    pub is_timed: Cell<bool>,
+    terms: Cell<Terms>,
     outlook: Cell<Outlook>,
-    /// Whether a task is watching the clock for the waiting connections.
-    timed: Cell<bool>,
     borrowers: RefCell<Vec<Rc<Borrower>>>,
 }
 
-struct Waiting {
-    client: Client,
-    deadline: Instant,
-    _bytes: Share,
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    queue: usize,
+    is_relayed: bool,
+    stall_timeout: Duration,
+    concurrency: Option<NonZeroU32>,
+    conditioning: Option<Conditioning>,
+    /// The listener has rules or filters, which must see every request.
+    is_screened: bool,
+}
+
+impl Default for Service {
+    fn default() -> Self {
+        Self {
+            fairness: RefCell::new(Fairness::new(Instant::now())),
+            waiting_bytes: Tally::default(),
+            is_timed: Cell::default(),
+            terms: Cell::default(),
+            outlook: Cell::default(),
+            borrowers: RefCell::default(),
+        }
+    }
 }
 
 impl Service {
-    pub(crate) fn queue_limit(&self) -> usize {
-        self.queue_limit.get()
+    pub(crate) fn apply(&self, own: &ServiceSettings, settings: &Settings) {
+        self.terms.set(Terms {
+            queue: own.queue,
+            is_relayed: own.is_relayed,
+            stall_timeout: own.stall_timeout,
+            concurrency: own.concurrency,
+            conditioning: settings.conditioning,
+            is_screened: !settings.rules.is_empty() || !settings.filters.is_empty(),
+        });
+        self.fairness.borrow_mut().is_gauged =
+            settings.conditioning.is_some() && own.concurrency.is_none();
+        self.review_leases();
     }
 
-    pub(crate) fn apply(&self, own: &ServiceSettings, _: &Settings) {
-        self.queue_limit.set(own.queue);
-        self.is_relayed.set(own.is_relayed);
-        self.stall_timeout.set(own.stall_timeout);
+    pub(crate) fn queue_limit(&self) -> usize {
+        self.terms.get().queue
     }
 
     pub(crate) fn is_relayed(&self) -> bool {
-        self.is_relayed.get()
+        self.terms.get().is_relayed
     }
 
     pub(crate) fn stall_timeout(&self) -> Duration {
-        self.stall_timeout.get()
+        self.terms.get().stall_timeout
     }
 
-    /// Waits for a relayed request's turn. `None` means that it must be routed anew, because the
-    /// settings have changed. Cancel-safe.
-    pub(crate) async fn admit(self: &Rc<Self>, origin: Origin) -> Option<Result<Place, Refusal>> {
-        todo!()
+    pub(crate) fn min_rate(&self) -> Option<MinRate> {
+        self.terms.get().conditioning?.min_rate
+    }
+
+    pub(crate) fn range_of(&self, origin: Origin) -> Range {
+        let conditioning = self.terms.get().conditioning;
+        conditioning.map_or(Range::ALL, |it| Range::of(origin.address.ip(), &it))
+    }
+
+    /// Whether a connection of this range may stay with the service for more than one request.
+    pub(crate) fn grants_lease(&self, range: Range) -> bool {
+        let terms = self.terms.get();
+        let sees_all = terms.is_screened || terms.is_relayed || terms.concurrency.is_some();
+        !sees_all && !self.fairness.borrow().watches(range)
+    }
+
+    /// Ends the leases that would no longer be granted.
+    pub(crate) fn review_leases(&self) {
+        for borrower in self.borrowers.borrow().iter() {
+            borrower.has_reviewed_leases.set(false);
+            borrower.has_news.notify_one();
+        }
+    }
+
+    /// Whether requests wait because of other requests, and not because it is starting.
+    pub(crate) fn is_overloaded(&self) -> bool {
+        let terms = self.terms.get();
+        let is_limited = terms.concurrency.is_some() || self.fairness.borrow().is_saturated();
+        terms.conditioning.is_some() && is_limited && self.has_process()
     }
 
     pub(crate) fn set_outlook(&self, outlook: Outlook) {
@@ -76,60 +120,10 @@ impl Service {
             Outlook::Broken => Refusal::Broken,
             Outlook::Stopped => Refusal::Stopped,
         };
-        let borrowers = self.borrowers.borrow();
-        borrowers
-            .iter()
-            .all(|borrower| borrower.is_retired())
-            .then_some(refusal)
+        (!self.has_process()).then_some(refusal)
     }
 
-    /// A service never holds more connections than remain free. So one that stalls takes at most
-    /// half of the dispatcher's descriptors, a second half of the rest, and others always have some.
-    pub(crate) fn has_room(&self, free_seats: usize) -> bool {
-        let waiting = self.waiting.borrow().len();
-        let lent: usize = self
-            .borrowers
-            .borrow()
-            .iter()
-            .map(|borrower| borrower.load())
-            .sum();
-        waiting < self.queue_limit.get()
-            && self.waiting_bytes.get() < MAX_WAITING_BYTES
-            && waiting + lent < free_seats
-    }
-
-    pub(crate) fn enqueue(self: &Rc<Self>, client: Client) {
-        // Connections wait only while no process has room, so this overtakes nobody.
-        if let Some(borrower) = self.least_loaded() {
-            return borrower.lend(client);
-        }
-        self.waiting.borrow_mut().push_back(Waiting {
-            deadline: Instant::now() + MAX_WAIT,
-            _bytes: self.waiting_bytes.add(client.unread.len()),
-            client,
-        });
-        if !self.timed.replace(true) {
-            spawn_local(self.clone().expire());
-        }
-    }
-
-    /// Call it whenever a process gains room.
-    pub(crate) fn lend_waiting(&self) {
-        while let Some(borrower) = self.least_loaded()
-            && let Some(waiting) = self.waiting.borrow_mut().pop_front()
-        {
-            borrower.lend(waiting.client);
-        }
-    }
-
-    pub(crate) fn take_waiting(&self) -> impl Iterator<Item = Client> + use<> {
-        self.waiting
-            .take()
-            .into_iter()
-            .map(|waiting| waiting.client)
-    }
-
-    pub(crate) fn add(&self, borrower: Rc<Borrower>) {
+    pub(crate) fn add(self: &Rc<Self>, borrower: Rc<Borrower>) {
         self.borrowers.borrow_mut().push(borrower);
         self.lend_waiting();
     }
@@ -147,35 +141,22 @@ impl Service {
             .for_each(|borrower| borrower.announce_routes());
     }
 
-    fn least_loaded(&self) -> Option<Rc<Borrower>> {
+    /// Of all its processes together.
+    pub(crate) fn load(&self) -> usize {
         let borrowers = self.borrowers.borrow();
-        let open = borrowers.iter().filter(|borrower| borrower.has_room());
-        open.min_by_key(|borrower| borrower.load()).cloned()
+        borrowers.iter().map(|borrower| borrower.load()).sum()
     }
 
-    async fn expire(self: Rc<Self>) {
-        while let Some(deadline) = self.first_deadline() {
-            sleep_until(deadline).await;
-            let now = Instant::now();
-            while let Some(late) = self
-                .waiting
-                .borrow_mut()
-                .pop_front_if(|first| first.deadline <= now)
-            {
-                spawn_local(turn_away(late.client));
-            }
-        }
-        self.timed.set(false);
+    /// Of the processes that have room.
+    pub(crate) fn least_loaded(&self) -> Option<Rc<Borrower>> {
+        let concurrency = self.terms.get().concurrency;
+        let borrowers = self.borrowers.borrow();
+        let open = borrowers.iter().filter(|it| it.has_room(concurrency));
+        open.min_by_key(|it| (it.at_work.get(), it.load())).cloned()
     }
 
-    fn first_deadline(&self) -> Option<Instant> {
-        self.waiting.borrow().front().map(|first| first.deadline)
+    fn has_process(&self) -> bool {
+        let borrowers = self.borrowers.borrow();
+        borrowers.iter().any(|borrower| !borrower.is_retired())
     }
-}
-
-async fn turn_away(mut client: Client) {
-    let answer = Refusal::Busy.answer(&client, false);
-    let _ = timeout(MAX_WAIT, client.write(&answer.bytes)).await;
-    drop(answer);
-    client.linger().await;
 }

@@ -1,0 +1,140 @@
+use std::net::Ipv4Addr;
+
+use super::*;
+use crate::Conditioning;
+
+pub(super) fn range(number: usize) -> Range {
+    let conditioning = Conditioning {
+        ipv4_range: 32,
+        ipv6_range: 128,
+        min_rate: None,
+        slow_readers: 1,
+    };
+    Range::of(Ipv4Addr::from_bits(number as u32).into(), &conditioning)
+}
+
+/// Each request is its range's number, times ten, and its own.
+fn line_of(requests: &[usize], now: Instant) -> Fairness<usize> {
+    let mut fairness = Fairness::new(now);
+    for (order, &request) in requests.iter().enumerate() {
+        let now = now + Duration::from_millis(order as u64);
+        fairness.wait(range(request / 10), request, now);
+    }
+    fairness
+}
+
+fn serve(fairness: &mut Fairness<usize>, now: Instant) -> Option<usize> {
+    let (ticket, request) = fairness.next()?;
+    fairness.finish(ticket, true, now);
+    fairness.close(ticket);
+    Some(request)
+}
+
+#[test]
+fn the_range_that_was_served_least_recently_goes_first() {
+    let now = Instant::now();
+    let mut fairness = line_of(&[10, 11, 12, 20, 30, 21], now);
+    let first = [(); 3].map(|()| serve(&mut fairness, now).unwrap());
+    assert_eq!(first, [10, 20, 30]);
+    // One that comes back is remembered, and one that is new is not.
+    fairness.wait(range(3), 31, now);
+    fairness.wait(range(4), 40, now);
+    let rest: Vec<_> = std::iter::from_fn(|| serve(&mut fairness, now)).collect();
+    assert_eq!(rest, [40, 11, 21, 31, 12]);
+}
+
+#[test]
+fn the_newest_of_the_heaviest_range_is_shed_first() {
+    let mut fairness = line_of(&[10, 11, 12, 20, 21, 30], Instant::now());
+    let shed: Vec<_> = std::iter::from_fn(|| fairness.shed()).collect();
+    assert_eq!(shed, [12, 21, 11, 30, 20, 10]);
+}
+
+#[test]
+fn only_a_heavy_range_with_a_backlog_is_shed_early() {
+    let now = Instant::now();
+    let requests: Vec<_> = (10..20).chain([20]).collect();
+    let mut fairness = line_of(&requests, now);
+    let later = now + Duration::from_secs(3);
+    assert!(!fairness.is_backlogged(range(1), now));
+    assert!(fairness.is_backlogged(range(1), later));
+    assert!(!fairness.is_backlogged(range(2), later));
+    assert!(fairness.take_late(later).is_empty());
+    assert_eq!(fairness.take_late(later + MAX_WAIT), requests);
+}
+
+#[test]
+fn ranges_that_have_left_are_bounded_and_then_forgotten() {
+    let now = Instant::now();
+    let mut fairness = Fairness::new(now);
+    for number in 0..2 * MAX_REMEMBERED {
+        fairness.wait(range(number), number, now);
+        match number % 2 {
+            0 => serve(&mut fairness, now),
+            _ => fairness.shed(),
+        };
+    }
+    assert_eq!(fairness.accounts.len(), MAX_REMEMBERED);
+    fairness.tick(now + PERIOD * (MEMORY as u32 + 1));
+    assert!(fairness.accounts.is_empty());
+}
+
+#[test]
+fn the_books_balance_whatever_happens() {
+    for mut seed in 0..20_u64 {
+        let mut below = |bound: usize| {
+            seed = (seed.wrapping_mul(6_364_136_223_846_793_005)).wrapping_add(1);
+            (seed >> 33) as usize % bound
+        };
+        let mut now = Instant::now();
+        let mut fairness = Fairness::new(now);
+        fairness.is_gauged = true;
+        let (mut working, mut answered) = (Vec::new(), Vec::new());
+        for _ in 0..5000 {
+            let range = range(below(3) * below(3));
+            match below(200) {
+                0..70 => match fairness.try_begin(range, now) {
+                    Some(ticket) => working.push(ticket),
+                    None => fairness.wait(range, 0, now),
+                },
+                70..75 => fairness.wait(range, 0, now),
+                75..95 => working.extend(fairness.next().map(|(ticket, _)| ticket)),
+                95..160 if !working.is_empty() => {
+                    let ticket = working.swap_remove(below(working.len()));
+                    fairness.finish(ticket, below(10) > 0, now);
+                    answered.push(ticket);
+                }
+                160..170 => answered.drain(..).for_each(|it| fairness.close(it)),
+                170 => drop(fairness.shed()),
+                171 if below(10) == 0 => now += Duration::from_secs(below(70) as u64),
+                172 if below(10) == 0 => drop(fairness.take_all()),
+                _ => {
+                    now += Duration::from_millis(below(40) as u64);
+                    fairness.tick(now);
+                    fairness.take_late(now);
+                }
+            }
+            let sum = |of: fn(&Account<usize>) -> usize| fairness.accounts.values().map(of).sum();
+            assert_eq!(
+                [
+                    working.len() + answered.len(),
+                    fairness.at_work,
+                    fairness.heavy_at_work,
+                    fairness.heavy_ranges,
+                    fairness.waiting,
+                    fairness.line.len(),
+                    0,
+                ],
+                [
+                    sum(|it| it.open),
+                    working.len(),
+                    sum(|it| it.at_work * usize::from(it.is_heavy)),
+                    sum(|it| it.is_heavy.into()),
+                    sum(|it| it.waiting.len()),
+                    sum(|it| it.waiting.len().min(1)),
+                    sum(|it| it.counted().saturating_sub(it.at_work)),
+                ]
+            );
+        }
+    }
+}
