@@ -31,26 +31,32 @@ pub fn build_casemate() -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    cargo.current_dir(WORKSPACE).args(["build", "--release"]);
-    // The same packages for every benchmark: others would have other features, and be built anew.
-    let demo: toml::Table = demo()?.parse()?;
-    let services = demo["service"].as_table().into_iter().flatten();
-    let packages = services.filter_map(|(_, service)| service.get("package")?.as_str());
-    for package in packages.chain(["casemate-cli"]) {
-        cargo.args(["--package", package]);
+    cargo.current_dir(WORKSPACE).arg("build");
+    if cfg!(debug_assertions) {
+        // A smoke run, by `cargo test --workspace --bench NAME`. It shares the tests' build.
+        cargo.args(["--workspace", "--all-targets"]);
+    } else {
+        // The same packages for every benchmark: others would have other features, and be built anew.
+        let demo: toml::Table = demo()?.parse()?;
+        let services = demo["service"].as_table().into_iter().flatten();
+        let packages = services.filter_map(|(_, service)| service.get("package")?.as_str());
+        for package in packages.chain(["casemate-cli"]) {
+            cargo.args(["--package", package]);
+        }
+        cargo.arg("--release");
     }
     if !cargo.status()?.success() {
         return Err("cargo could not build Casemate".into());
     }
-    Ok(target_directory()?.join("release/casemate"))
+    Ok(binaries()?.join("casemate"))
 }
 
-/// A benchmark is `TARGET/release/deps/NAME`.
-fn target_directory() -> Result<PathBuf> {
+/// A benchmark is `BINARIES/deps/NAME`.
+fn binaries() -> Result<PathBuf> {
     let own = std::env::current_exe()?;
     Ok(own
         .ancestors()
-        .nth(3)
+        .nth(2)
         .ok_or("cargo did not start this benchmark")?
         .to_owned())
 }
@@ -65,7 +71,8 @@ impl Server {
     /// The site whose config has this text.
     pub fn casemate(program: &Path, state: &Path, text: &str) -> Result<Self> {
         let config = state.with_extension("toml");
-        fs::write(&config, text)?;
+        let binary = format!("binary = \"{}/", binaries()?.display());
+        fs::write(&config, text.replace("package = \"", &binary))?;
         // Only a directory whose path is relative is packed.
         let link = state.with_file_name("workspace");
         if !link.exists() {
@@ -74,9 +81,7 @@ impl Server {
 
         // Root runs a bundle whatever the modes of the checkout, and a rebuild cannot change it.
         let bundle = state.with_extension("bundle");
-        let mut pack = Command::new(program);
-        pack.env("CARGO_TARGET_DIR", target_directory()?);
-        let packed = pack
+        let packed = Command::new(program)
             .args(["bundle", "-c"])
             .arg(config)
             .arg(&bundle)
@@ -158,6 +163,17 @@ impl Server {
         let behind = self.behind.as_deref().map(Self::cpu_time).transpose()?;
         let own = Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32;
         Ok(own + behind.unwrap_or_default())
+    }
+
+    /// The directory in `/proc` of its child that has this word as an argument.
+    pub fn child(&self, word: &str) -> Result<PathBuf> {
+        let parent = format!("\nPPid:\t{}\n", self.process.id());
+        let mut processes = fs::read_dir("/proc")?.flatten().map(|entry| entry.path());
+        let child = processes.find(|process| {
+            let read = |name| fs::read_to_string(process.join(name)).unwrap_or_default();
+            read("status").contains(&parent) && read("cmdline").split('\0').any(|it| it == word)
+        });
+        Ok(child.ok_or_else(|| format!("the server has no {word}"))?)
     }
 
     /// Counts the access log's lines, and empties it.

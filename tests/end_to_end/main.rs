@@ -5,26 +5,34 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod acme;
+mod balancer;
 mod commands;
+mod conditioning;
 mod confinement;
 mod database;
 mod demo;
 mod dev;
 mod engines;
 mod examples;
+mod existing;
 mod files;
+mod filters;
 mod harness;
 mod http;
+mod http2;
 mod identity;
 mod jail;
 mod logs;
 mod mistakes;
+mod relay;
 mod remote;
 mod restarts;
 mod sdk;
 mod stopping;
 mod supervision;
 mod templates;
+mod tls;
 mod tutorial;
 mod without_root;
 
@@ -41,22 +49,30 @@ fn main() -> ExitCode {
         demo::tests(),
         dev::tests(),
         examples::tests(),
+        acme::tests(),
         engines::tests(),
         supervision::tests(),
         commands::tests(),
         remote::tests(),
         identity::tests(),
+        balancer::tests(),
+        conditioning::tests(),
         confinement::tests(),
         database::tests(),
+        existing::tests(),
         files::tests(),
+        filters::tests(),
         http::tests(),
+        http2::tests(),
         jail::tests(),
         logs::tests(),
         mistakes::tests(),
+        relay::tests(),
         restarts::tests(),
         sdk::tests(),
         stopping::tests(),
         templates::tests(),
+        tls::tests(),
         without_root::tests(),
     ];
     let tests: Vec<_> = tests.into_iter().flatten().collect();

@@ -1,5 +1,6 @@
 //! A request's part of a process's load, whichever way it is delivered.
 
+use std::any::Any;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -11,6 +12,8 @@ use crate::service::Service;
 /// It lasts until it is dropped, which may give another request its turn.
 pub(crate) struct Place {
     pub borrower: Rc<Borrower>,
+    /// Kept for as long as this is: a stream's count on its HTTP/2 connection.
+    pub escort: Option<Rc<dyn Any>>,
     service: Rc<Service>,
     ticket: Ticket,
     is_at_work: bool,
@@ -22,6 +25,7 @@ impl Place {
         borrower.enter();
         Self {
             borrower,
+            escort: None,
             service: service.clone(),
             ticket,
             is_at_work: true,

@@ -107,9 +107,9 @@ impl Refusal {
         }
     }
 
-    /// Answers the request that `bytes` begin, and logs it.
+    /// Answers the HTTP/2 stream whose head was written as `bytes`, and logs it.
     pub(crate) fn reply(self, bytes: &[u8], origin: Origin, request: RequestId) -> Reply {
-        self.compose(bytes, origin, request, has_room_for_page())
+        self.compose(bytes, origin, request, has_room_for_page(), true)
     }
 
     /// The same in HTTP/1, for the request that the client's unread bytes begin.
@@ -130,16 +130,25 @@ impl Refusal {
                 may_keep_alive && head.keep_alive && !head.is_http_1_0 && self != Self::Busy
             })
             .and_then(|head| request_length(&head, &client.unread));
-        self.frame(self.reply(&client.unread, origin, client.request), skip)
+        let may_be_page = has_room_for_page();
+        let reply = self.compose(&client.unread, origin, client.request, may_be_page, false);
+        self.frame(reply, skip)
     }
 
     /// The same, in few enough bytes to be sent without waiting. The connection ends with it.
     pub(crate) fn answer_briefly(self, client: &Client) -> Answer {
-        let reply = self.compose(&client.unread, client.origin, client.request, false);
+        let reply = self.compose(&client.unread, client.origin, client.request, false, false);
         self.frame(reply, None)
     }
 
-    fn compose(self, bytes: &[u8], origin: Origin, request: RequestId, may_be_page: bool) -> Reply {
+    fn compose(
+        self,
+        bytes: &[u8],
+        origin: Origin,
+        request: RequestId,
+        may_be_page: bool,
+        is_http_2: bool,
+    ) -> Reply {
         let head = HeadScanner::default().scan(bytes).ok().flatten();
         let head = head.as_ref();
         let line = head.map_or_else(|| first_line(bytes), |head| head.line);
@@ -153,7 +162,10 @@ impl Refusal {
         casemate_child::log::access(Access {
             client: origin.address.ip(),
             request,
-            request_line: line.to_vec(),
+            request_line: match line.strip_suffix(b"1.1") {
+                Some(start) if is_http_2 => [start, b"2.0"].concat(),
+                _ => line.to_vec(),
+            },
             status,
             body_bytes: sent_body.len() as u64,
             referer: head.map_or_else(Vec::new, |head| head.referer.to_vec()),

@@ -18,7 +18,7 @@ impl Accounts {
 }
 
 /// All that it has been sent, with its arguments and environment, is in what it can write.
-fn holds(process: &Process, forms: &[&[u8]]) -> bool {
+pub(crate) fn holds(process: &Process, forms: &[&[u8]]) -> bool {
     let memory = File::open(process.path("mem")).unwrap();
     let maps = fs::read_to_string(process.path("maps")).unwrap();
     maps.lines().any(|line| {

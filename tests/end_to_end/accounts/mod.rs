@@ -16,6 +16,7 @@ use std::process::Command;
 use crate::harness::{Launch, Need, Site, as_ordinary_user, program};
 
 pub(crate) use ledger::Ledger;
+pub(crate) use memory::holds;
 pub(crate) use users::bearer;
 
 pub(crate) const SQLITE: &str = "sqlite:main.db";

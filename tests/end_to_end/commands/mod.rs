@@ -1,17 +1,20 @@
-//! The commands that look after databases and keys.
+//! The commands that look after databases, keys and listeners.
 
 mod backup;
 mod check;
 mod keygen;
+mod listeners;
 mod migrate;
 
 use std::fs;
 
 use crate::accounts::Accounts;
+pub(crate) use listeners::status_over_tls;
 
 pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let tests = [
         check::tests(),
+        listeners::tests(),
         migrate::tests(),
         backup::tests(),
         keygen::tests(),

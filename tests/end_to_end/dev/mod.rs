@@ -3,6 +3,7 @@
 
 mod code;
 mod files;
+mod internet;
 mod project;
 mod signals;
 mod starts;
@@ -13,6 +14,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let lists = [
         code::tests(),
         files::tests(),
+        internet::tests(),
         signals::tests(),
         starts::tests(),
         sudo::tests(),

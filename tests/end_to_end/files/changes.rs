@@ -4,23 +4,25 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 
-use super::{config, large_text, modified, open_to_write, set_modified, start, write_zeros};
-use crate::harness::{Client, Load, Site, assert_has, get, request, tests, wait_until};
+use super::{
+    config, large_text, modified, open_to_write, set_modified, start, start_by, write_zeros,
+};
+use crate::harness::{Client, Delivery, Load, Site, assert_has, get, request, tests, wait_until};
 
 tests! {
-    a_change_shows_in_the_very_next_response_under_load,
+    a_change_shows_in_the_very_next_response_under_load on EachDelivery,
     an_edit_that_keeps_the_size_and_the_time_changes_the_tag,
-    a_download_is_cut_short_if_its_file_is_written_to,
-    a_download_is_finished_if_its_file_is_replaced,
-    a_directory_that_is_made_anew_is_served_by_a_new_process,
+    a_download_is_cut_short_if_its_file_is_written_to on EachDelivery,
+    a_download_is_finished_if_its_file_is_replaced on EachDelivery,
+    a_directory_that_is_made_anew_is_served_by_a_new_process on EachDelivery,
     rebuilds_are_not_errors_and_never_break_the_service,
 }
 
 /// More than the kernel holds for a client that does not read.
 const SIZE: u64 = 64 << 20;
 
-fn a_change_shows_in_the_very_next_response_under_load() {
-    let site = start(&config(""));
+fn a_change_shows_in_the_very_next_response_under_load(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let mut client = site.connect();
     let address = site.addresses[0];
     // Others ask for the same file, so that there are look-ups to share.
@@ -81,8 +83,8 @@ fn download_during(site: &Site, change: impl FnOnce()) -> Vec<u8> {
     bytes.split_off(memchr::memmem::find(&bytes, b"\r\n\r\n").unwrap() + 4)
 }
 
-fn a_download_is_cut_short_if_its_file_is_written_to() {
-    let site = start(&config(""));
+fn a_download_is_cut_short_if_its_file_is_written_to(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let file = || open_to_write(&site, "public/big");
     let shrink = || file().set_len(10).unwrap();
     let overwrite = || file().write_all_at(b"new", SIZE - 3).unwrap();
@@ -92,17 +94,17 @@ fn a_download_is_cut_short_if_its_file_is_written_to() {
     assert_has(&lines[1], "the file changed");
 }
 
-fn a_download_is_finished_if_its_file_is_replaced() {
-    let site = start(&config(""));
+fn a_download_is_finished_if_its_file_is_replaced(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     site.write("next", "new");
     let replace = || fs::rename(site.path("next"), site.path("public/big")).unwrap();
     assert!(download_during(&site, replace) == vec![0; SIZE as usize]);
     assert_eq!(site.get("/static/big").ok(), "new");
 }
 
-fn a_directory_that_is_made_anew_is_served_by_a_new_process() {
+fn a_directory_that_is_made_anew_is_served_by_a_new_process(delivery: Delivery) {
     for lines in ["", "[jail]\nwaive = ['mount']"] {
-        let site = start(&config(lines));
+        let site = start_by(delivery, &config(lines));
         let old = site.member("service.assets");
         assert_eq!(site.get("/static/b.txt").status, 404);
         assert!(!old.has_exited());

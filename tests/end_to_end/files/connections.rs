@@ -1,21 +1,21 @@
 //! HTTP/1 as the service speaks it, beside a service that has hyper.
 
-use super::{config, large_text, start};
-use crate::harness::{PLAIN, assert_has, get, pause, post, request, tests, wait_until};
+use super::{config, large_text, start, start_by};
+use crate::harness::{Delivery, PLAIN, assert_has, get, pause, post, request, tests, wait_until};
 
 tests! {
-    one_connection_goes_between_files_and_a_service,
+    one_connection_goes_between_files_and_a_service on EachDelivery,
     a_request_split_at_any_byte_gets_the_same_response,
-    head_has_the_fields_of_get_and_no_body,
-    a_body_is_never_taken_for_a_request,
+    head_has_the_fields_of_get_and_no_body on EachDelivery,
+    a_body_is_never_taken_for_a_request on EachDelivery,
     a_body_that_is_still_coming_ends_the_connection_in_good_order,
-    a_client_that_stops_sending_gets_every_response,
-    a_connection_lasts_as_long_as_the_client_says,
-    each_request_is_logged_once,
+    a_client_that_stops_sending_gets_every_response on EachDelivery,
+    a_connection_lasts_as_long_as_the_client_says on EachDelivery,
+    each_request_is_logged_once on EachDelivery,
 }
 
-fn one_connection_goes_between_files_and_a_service() {
-    let site = start(&config(PLAIN));
+fn one_connection_goes_between_files_and_a_service(delivery: Delivery) {
+    let site = start_by(delivery, &config(PLAIN));
     let large = large_text();
     site.write("public/large.txt", &large);
     let exchanges = [
@@ -55,8 +55,8 @@ fn a_request_split_at_any_byte_gets_the_same_response() {
     }
 }
 
-fn head_has_the_fields_of_get_and_no_body() {
-    let site = start(&config(""));
+fn head_has_the_fields_of_get_and_no_body(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     site.write("public/large.txt", &large_text());
     let mut client = site.connect();
     for target in ["/static/a.txt", "/static/large.txt", "/static/none"] {
@@ -70,8 +70,8 @@ fn head_has_the_fields_of_get_and_no_body() {
     }
 }
 
-fn a_body_is_never_taken_for_a_request() {
-    let site = start(&config(""));
+fn a_body_is_never_taken_for_a_request(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let inner = String::from_utf8(get("/static/smuggled")).unwrap();
     let length = format!("Content-Length: {}", inner.len());
     let chunks = format!("{:x}\r\n{inner}\r\n0\r\n\r\n", inner.len());
@@ -109,8 +109,8 @@ fn a_body_that_is_still_coming_ends_the_connection_in_good_order() {
     }
 }
 
-fn a_client_that_stops_sending_gets_every_response() {
-    let site = start(&config(PLAIN));
+fn a_client_that_stops_sending_gets_every_response(delivery: Delivery) {
+    let site = start_by(delivery, &config(PLAIN));
     let large = large_text();
     site.write("public/large.txt", &large);
     let mut client = site.connect();
@@ -126,8 +126,8 @@ fn a_client_that_stops_sending_gets_every_response() {
     client.expect_close();
 }
 
-fn a_connection_lasts_as_long_as_the_client_says() {
-    let site = start(&config(""));
+fn a_connection_lasts_as_long_as_the_client_says(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let mut client = site.connect();
     let kept = client.ask("GET /static/a.txt HTTP/1.0\r\nConnection: keep-alive\r\n\r\n");
     assert_eq!(kept.field("connection"), Some("keep-alive"));
@@ -148,8 +148,8 @@ fn a_connection_lasts_as_long_as_the_client_says() {
     client.expect_close();
 }
 
-fn each_request_is_logged_once() {
-    let mut site = start(&config(""));
+fn each_request_is_logged_once(delivery: Delivery) {
+    let mut site = start_by(delivery, &config(""));
     let mut client = site.connect();
     let fields = ["Referer: http://site.test/", "User-Agent: tester"];
     client.ask(request("GET", "/static/a.txt?x", &fields));

@@ -1,13 +1,13 @@
 //! Responses that take a while.
 
-use super::{HUGE, config, start, write_zeros};
-use crate::harness::{Client, Process, Site, get, pause, tests, wait_until};
+use super::{HUGE, config, start_by, write_zeros};
+use crate::harness::{Client, Delivery, Process, Site, get, pause, tests, wait_until};
 
 tests! {
-    a_gigabyte_leaves_memory_flat_and_others_are_served_meanwhile,
-    a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not,
-    a_client_that_leaves_is_forgotten,
-    a_download_outlives_a_restart_of_its_service,
+    a_huge_file_leaves_memory_flat_and_others_are_served_meanwhile on EachDelivery,
+    a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not on EachDelivery,
+    a_client_that_leaves_is_forgotten on EachDelivery,
+    a_download_outlives_a_restart_of_its_service on EachDelivery,
 }
 
 const MEBIBYTE: usize = 1 << 20;
@@ -28,16 +28,22 @@ fn holds_the_file(service: &Process) -> bool {
     descriptors.iter().any(|path| path.ends_with("public/big"))
 }
 
-fn a_gigabyte_leaves_memory_flat_and_others_are_served_meanwhile() {
-    let site = start(&config(""));
+fn a_huge_file_leaves_memory_flat_and_others_are_served_meanwhile(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     assert_eq!(site.get("/static/a.txt").ok(), "hello");
     let members = ["service.assets", "dispatcher.default"].map(|name| site.member(name));
     let peak_kib = |member: &Process| member.status("VmHWM")[0].parse::<u64>().unwrap();
     let before = members.each_ref().map(peak_kib);
 
-    let mut client = begin(&site, HUGE);
+    // Relay copies each byte, which is slow in a build for tests.
+    let size = if delivery == Delivery::Relay {
+        HUGE / 8
+    } else {
+        HUGE
+    };
+    let mut client = begin(&site, size);
     let zeros = vec![0; MEBIBYTE];
-    for taken in 0..HUGE as usize / MEBIBYTE {
+    for taken in 0..size as usize / MEBIBYTE {
         assert!(client.bytes(MEBIBYTE) == zeros);
         if taken % 64 == 0 {
             assert_eq!(site.get("/static/a.txt").ok(), "hello");
@@ -48,26 +54,29 @@ fn a_gigabyte_leaves_memory_flat_and_others_are_served_meanwhile() {
         let after = peak_kib(member);
         assert!(after < before + 8 * 1024, "from {before} to {after} KiB");
     }
-    site.access_log().wait_for(&format!(" 200 {HUGE} "));
+    site.access_log().wait_for(&format!(" 200 {size} "));
 }
 
-fn a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not() {
-    let site = start(&config("stall_timeout = \"2s\""));
-    let service = site.member("service.assets");
+fn a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not(delivery: Delivery) {
+    let site = start_by(delivery, &config("stall_timeout = \"2s\""));
+    let holder = site.member(match delivery {
+        Delivery::Handoff => "service.assets",
+        Delivery::Relay => "dispatcher.default",
+    });
     let mut slow = begin(&site, HUGE);
     let stalled = begin(&site, HUGE);
     let (kept, dropped) = (slow.server_socket(), stalled.server_socket());
     wait_until("the stalled client to be dropped", || {
         slow.bytes(32 * 1024);
         pause(100);
-        !service.holds(&dropped)
+        !holder.holds(&dropped)
     });
-    assert!(service.holds(&kept));
+    assert!(holder.holds(&kept));
     slow.bytes(32 * MEBIBYTE);
 }
 
-fn a_client_that_leaves_is_forgotten() {
-    let site = start(&config(""));
+fn a_client_that_leaves_is_forgotten(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let service = site.member("service.assets");
     let client = begin(&site, HUGE);
     assert!(holds_the_file(&service));
@@ -78,8 +87,8 @@ fn a_client_that_leaves_is_forgotten() {
     assert!(!service.has_exited());
 }
 
-fn a_download_outlives_a_restart_of_its_service() {
-    let site = start(&config(""));
+fn a_download_outlives_a_restart_of_its_service(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let old = site.member("service.assets");
     let mut client = begin(&site, 32 * MEBIBYTE as u64);
     site.admin(&["restart", "assets"]);

@@ -10,7 +10,7 @@ mod walls;
 use std::fs::{self, File};
 use std::time::SystemTime;
 
-use crate::harness::{Response, Site, request};
+use crate::harness::{Delivery, Response, Site, request};
 
 const BROWSER: &str = "Accept: text/html,application/xhtml+xml,*/*;q=0.8";
 
@@ -36,7 +36,14 @@ fn config(lines: &str) -> String {
 
 /// Its one file is `a.txt`, which says "hello".
 fn start(config: &str) -> Site {
-    let mut site = Site::new(config);
+    run(Site::new(config))
+}
+
+fn start_by(delivery: Delivery, config: &str) -> Site {
+    run(delivery.site(config))
+}
+
+fn run(mut site: Site) -> Site {
     site.write("public/a.txt", "hello");
     site.run(&mut site.command());
     site

@@ -17,15 +17,20 @@ pub(crate) struct Response {
     fields: Vec<(String, String)>,
 }
 
-impl Client {
-    #[track_caller]
-    pub(crate) fn connect(address: SocketAddr) -> Self {
-        assert!(address.ip().is_loopback());
-        let socket = TcpStream::connect(address).expect("the site accepts a connection");
+impl From<TcpStream> for Client {
+    fn from(socket: TcpStream) -> Self {
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
         socket.set_write_timeout(Some(PATIENCE)).unwrap();
         Self(BufReader::new(socket))
+    }
+}
+
+impl Client {
+    #[track_caller]
+    pub(crate) fn connect(address: SocketAddr) -> Self {
+        assert!(address.ip().is_loopback());
+        Self::from(TcpStream::connect(address).expect("the site accepts a connection"))
     }
 
     pub(crate) fn socket(&self) -> &TcpStream {

@@ -2,6 +2,7 @@
 //!
 //! - `needs`: lists tests, with what each needs from the host.
 //! - `engines`: runs a test on each database engine.
+//! - `deliveries`: runs a test by handoff and by relay.
 //! - `programs`: builds `casemate`, and keeps copies of all that sites run.
 //! - `site`: a site in a temporary directory.
 //! - `launch`: one run of a command, and what it printed.
@@ -13,6 +14,7 @@
 //! - `wait`: waits on a condition.
 
 mod client;
+mod deliveries;
 mod engines;
 mod launch;
 mod load;
@@ -28,6 +30,7 @@ mod wait;
 pub(crate) use rustix::process::Signal;
 
 pub(crate) use client::{Client, Response};
+pub(crate) use deliveries::Delivery;
 pub(crate) use engines::{On, SharedServers, trials};
 pub(crate) use launch::Launch;
 pub(crate) use load::Load;

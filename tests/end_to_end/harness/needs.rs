@@ -110,11 +110,15 @@ pub(super) fn trial_unless(
 }
 
 /// Lists a module's tests, as `name` or `name needs [Root, Program("sh")]`. One that takes a
-/// `&Database` is `name on EachEngine`, or another [`On`](super::On), before any `needs`. One that is
-/// left out is dead code, which the compiler reports.
+/// `&Database` is `name on EachEngine`, or another [`On`](super::On), before any `needs`. One that
+/// takes a [`Delivery`](super::Delivery) is `name on EachDelivery`. One that is left out is dead
+/// code, which the compiler reports.
 macro_rules! tests {
     (@trials $test:ident, $needs:expr) => {
         vec![$crate::harness::trial(concat!(module_path!(), "::", stringify!($test)), $needs, $test)]
+    };
+    (@trials $test:ident, $needs:expr, EachDelivery) => {
+        $crate::harness::Delivery::trials(concat!(module_path!(), "::", stringify!($test)), $needs, $test)
     };
     (@trials $test:ident, $needs:expr, $on:ident) => {
         $crate::harness::trials(

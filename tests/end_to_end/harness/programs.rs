@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 /// Those of other packages.
-const BUILT_HERE: [&str; 9] = [
+const BUILT_HERE: [&str; 10] = [
     "casemate",
     "demo-chat",
     "demo-echo",
@@ -23,6 +23,7 @@ const BUILT_HERE: [&str; 9] = [
     "demo-null",
     "demo-seed",
     "demo-uploads",
+    "gate",
 ];
 
 static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();

@@ -1,17 +1,23 @@
 //! Bodies of requests and responses, and where the next request begins.
 
-use crate::harness::{PLAIN, Process, Site, get, pause, post, request, tests};
+use std::io::Write;
+use std::thread;
+
+use crate::harness::{Delivery, PLAIN, Process, get, pause, post, request, tests};
 
 tests! {
-    a_held_back_body_is_asked_for_or_refused,
-    a_chunked_upload_is_decoded_and_the_next_request_is_served,
-    a_bad_chunk_gets_400_and_nothing_after_it_is_served,
-    a_body_that_its_handler_ignores_is_not_taken_for_a_request,
-    a_refused_requests_body_is_not_taken_for_a_request,
-    an_answer_to_head_has_no_body,
-    a_client_that_has_finished_sending_gets_the_whole_response,
-    a_late_byte_does_not_cut_the_last_response_short,
-    a_slow_reader_gets_all_of_a_large_response_and_delays_nobody,
+    a_held_back_body_is_asked_for_or_refused on EachDelivery,
+    a_chunked_upload_is_decoded_and_the_next_request_is_served on EachDelivery,
+    a_bad_chunk_gets_400_and_nothing_after_it_is_served on EachDelivery,
+    a_body_that_its_handler_ignores_is_not_taken_for_a_request on EachDelivery,
+    a_refused_requests_body_is_not_taken_for_a_request on EachDelivery,
+    an_answer_to_head_has_no_body on EachDelivery,
+    a_204_or_304_has_no_body on EachDelivery,
+    both_bodies_stream_at_once on EachDelivery,
+    a_large_body_that_is_ignored_ends_the_connection_after_the_response on EachDelivery,
+    a_client_that_has_finished_sending_gets_the_whole_response on EachDelivery,
+    a_late_byte_does_not_cut_the_last_response_short on EachDelivery,
+    a_slow_reader_gets_all_of_a_large_response_and_delays_nobody on EachDelivery,
 }
 
 const CHUNKED: &str = "Transfer-Encoding: chunked";
@@ -23,8 +29,8 @@ fn large_body() -> Vec<u8> {
     (0..4_194_304).flat_map(u32::to_be_bytes).collect()
 }
 
-fn a_held_back_body_is_asked_for_or_refused() {
-    let site = Site::start(PLAIN);
+fn a_held_back_body_is_asked_for_or_refused(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for target in ["/a/echo", "/a/echo", "/b/echo"] {
         client.begin_post(target, 5);
@@ -40,8 +46,8 @@ fn a_held_back_body_is_asked_for_or_refused() {
     }
 }
 
-fn a_chunked_upload_is_decoded_and_the_next_request_is_served() {
-    let site = Site::start(PLAIN);
+fn a_chunked_upload_is_decoded_and_the_next_request_is_served(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let long = "x".repeat(0x1a000);
     let body = format!("5;name=value\r\n0\r\n\r\n\r\n1A000\r\n{long}\r\n0\r\nTrailer: yes\r\n\r\n");
     let upload = [&request("POST", "/a/echo", &[CHUNKED]), body.as_bytes()].concat();
@@ -53,8 +59,8 @@ fn a_chunked_upload_is_decoded_and_the_next_request_is_served() {
     }
 }
 
-fn a_bad_chunk_gets_400_and_nothing_after_it_is_served() {
-    let site = Site::start(PLAIN);
+fn a_bad_chunk_gets_400_and_nothing_after_it_is_served(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let head = request("POST", "/a/echo", &[CHUNKED]);
     for chunks in [
         "zz\r\nhi\r\n",
@@ -70,8 +76,8 @@ fn a_bad_chunk_gets_400_and_nothing_after_it_is_served() {
     }
 }
 
-fn a_body_that_its_handler_ignores_is_not_taken_for_a_request() {
-    let site = Site::start(PLAIN);
+fn a_body_that_its_handler_ignores_is_not_taken_for_a_request(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for copies in [1, 10_000] {
         for next in ["/a", "/b"] {
@@ -89,8 +95,8 @@ fn a_body_that_its_handler_ignores_is_not_taken_for_a_request() {
     assert_eq!(client.ask([body, get("/b")].concat()).ok(), "GET /b");
 }
 
-fn a_refused_requests_body_is_not_taken_for_a_request() {
-    let site = Site::start(PLAIN);
+fn a_refused_requests_body_is_not_taken_for_a_request(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     client.send([post("/nowhere", get("/b/smuggled")), get("/a")].concat());
     assert_eq!(client.response().status, 404);
@@ -102,8 +108,8 @@ fn a_refused_requests_body_is_not_taken_for_a_request() {
     client.expect_close();
 }
 
-fn an_answer_to_head_has_no_body() {
-    let site = Site::start(PLAIN);
+fn an_answer_to_head_has_no_body(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for (target, status) in [("/nowhere", 404), ("/a/count/10", 200)] {
         client.send([request("HEAD", target, &[]), get(target)].concat());
@@ -114,8 +120,55 @@ fn an_answer_to_head_has_no_body() {
     }
 }
 
-fn a_client_that_has_finished_sending_gets_the_whole_response() {
-    let site = Site::start(PLAIN);
+fn a_204_or_304_has_no_body(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
+    let mut client = site.connect();
+    for status in [204, 304] {
+        client.send([get(&format!("/a/with-status/{status}")), get("/b")].concat());
+        let head = client.head();
+        assert_eq!(head.status, status);
+        assert_eq!(head.field("transfer-encoding"), None);
+        assert!(head.field("date").is_some());
+        assert_eq!(client.response().ok(), "GET /b");
+    }
+}
+
+fn both_bodies_stream_at_once(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
+    let mut client = site.connect();
+    client.send(request("POST", "/a/mirror", &[CHUNKED]));
+    assert_eq!(client.head().status, 200);
+    for text in ["one", "two"] {
+        client.send(format!("3\r\n{text}\r\n"));
+        assert_eq!(client.chunk(), Some(text.into()));
+    }
+    client.send("0\r\n\r\n");
+    assert_eq!(client.chunk(), None);
+
+    let mut body = large_body();
+    body.truncate(2_000_000);
+    let (mut socket, upload) = (
+        client.socket().try_clone().unwrap(),
+        post("/a/mirror", &body),
+    );
+    thread::scope(|scope| {
+        scope.spawn(|| socket.write_all(&upload).unwrap());
+        assert!(client.response().body == body);
+    });
+    assert_eq!(client.ask(get("/b")).ok(), "GET /b");
+}
+
+fn a_large_body_that_is_ignored_ends_the_connection_after_the_response(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
+    let mut client = site.connect();
+    let response = client.ask(post("/a/ignored", get("/b/smuggled").repeat(40_000)));
+    assert_eq!(response.ok(), "POST /a/ignored");
+    assert_eq!(response.field("connection"), Some("close"));
+    client.expect_close();
+}
+
+fn a_client_that_has_finished_sending_gets_the_whole_response(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     client.send([get(LARGE), get("/nowhere"), post("/b/echo", "last")].concat());
     client.finish_sending();
@@ -126,8 +179,8 @@ fn a_client_that_has_finished_sending_gets_the_whole_response() {
 }
 
 /// The response is small enough for the service to be done with it, and too large to have arrived.
-fn a_late_byte_does_not_cut_the_last_response_short() {
-    let site = Site::start(PLAIN);
+fn a_late_byte_does_not_cut_the_last_response_short(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     client.send(request("GET", "/a/count/200000", &["Connection: close"]));
     assert_eq!(client.head().status, 200);
@@ -137,8 +190,8 @@ fn a_late_byte_does_not_cut_the_last_response_short() {
     client.expect_close();
 }
 
-fn a_slow_reader_gets_all_of_a_large_response_and_delays_nobody() {
-    let site = Site::start(PLAIN);
+fn a_slow_reader_gets_all_of_a_large_response_and_delays_nobody(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     client.send([get(LARGE), get("/b")].concat());
     assert_eq!(client.head().status, 200);

@@ -5,20 +5,21 @@ use std::thread;
 
 use fastrand::Rng;
 
-use crate::harness::{PLAIN, Site, get, pause, post, request, tests, wait_until};
+use crate::harness::{Delivery, PLAIN, Signal, get, pause, post, request, tests, wait_until};
 
 tests! {
-    each_request_on_a_connection_reaches_its_own_service,
-    requests_in_one_write_are_answered_in_order,
-    a_random_mix_split_at_random_is_answered_in_order,
-    an_idle_connection_is_handed_back_and_can_be_used_again,
-    a_connection_that_stays_idle_is_closed,
-    a_connection_ends_when_the_client_says_so,
-    a_late_crlf_does_not_cut_a_large_last_response_short,
+    each_request_on_a_connection_reaches_its_own_service on EachDelivery,
+    requests_in_one_write_are_answered_in_order on EachDelivery,
+    a_random_mix_split_at_random_is_answered_in_order on EachDelivery,
+    an_idle_connection_is_handed_back_and_can_be_used_again on EachDelivery,
+    a_connection_that_stays_idle_is_closed on EachDelivery,
+    a_connection_ends_when_the_client_says_so on EachDelivery,
+    an_http_1_0_client_may_keep_its_connection on EachDelivery,
+    a_late_crlf_does_not_cut_a_large_last_response_short on EachDelivery,
 }
 
-fn each_request_on_a_connection_reaches_its_own_service() {
-    let site = Site::start(PLAIN);
+fn each_request_on_a_connection_reaches_its_own_service(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for _ in 0..3 {
         let response = client.ask(post("/a/echo", "hello"));
@@ -28,8 +29,8 @@ fn each_request_on_a_connection_reaches_its_own_service() {
     }
 }
 
-fn requests_in_one_write_are_answered_in_order() {
-    let site = Site::start(PLAIN);
+fn requests_in_one_write_are_answered_in_order(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let targets = ["/a/1", "/a/2", "/b/3", "/c/4", "/c/5", "/a/6", "/b/7"];
     let mut client = site.connect();
     client.send(targets.map(get).concat());
@@ -83,8 +84,8 @@ fn random_exchange(random: &mut Rng, number: usize) -> Exchange {
     }
 }
 
-fn a_random_mix_split_at_random_is_answered_in_order() {
-    let site = Site::start(PLAIN);
+fn a_random_mix_split_at_random_is_answered_in_order(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     thread::scope(|scope| {
         for seed in 0..8 {
             let mut random = Rng::with_seed(seed);
@@ -125,14 +126,14 @@ fn a_random_mix_split_at_random_is_answered_in_order() {
     });
 }
 
-fn an_idle_connection_is_handed_back_and_can_be_used_again() {
-    let site = Site::start(PLAIN);
+fn an_idle_connection_is_handed_back_and_can_be_used_again(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for _ in 0..2 {
         let service = site.member("service.a");
         client.begin_post("/a/echo", 2);
         let socket = client.server_socket();
-        assert!(service.holds(&socket));
+        assert_eq!(service.holds(&socket), delivery == Delivery::Handoff);
         assert_eq!(client.ask("hi").ok(), "hi");
         wait_until("the hand-back", || !service.holds(&socket));
 
@@ -144,9 +145,9 @@ fn an_idle_connection_is_handed_back_and_can_be_used_again() {
     assert_eq!(client.ask(get("/b")).ok(), "GET /b");
 }
 
-fn a_connection_that_stays_idle_is_closed() {
+fn a_connection_that_stays_idle_is_closed(delivery: Delivery) {
     let timeouts = "head_timeout = \"300ms\"\nidle_timeout = \"300ms\"\n";
-    let site = Site::start(&format!(
+    let site = delivery.start(&format!(
         "{PLAIN}[[listener]]\naddress = \"127.0.0.1:0\"\n{timeouts}"
     ));
     let (mut unused, mut used) = (site.connect(), site.connect());
@@ -155,8 +156,8 @@ fn a_connection_that_stays_idle_is_closed() {
     unused.expect_close();
 }
 
-fn a_connection_ends_when_the_client_says_so() {
-    let site = Site::start(PLAIN);
+fn a_connection_ends_when_the_client_says_so(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     for (target, status) in [("/a", 200), ("/nowhere", 404)] {
         let old = format!("GET {target} HTTP/1.0\r\n\r\n").into_bytes();
         for last in [request("GET", target, &["Connection: close"]), old] {
@@ -169,11 +170,32 @@ fn a_connection_ends_when_the_client_says_so() {
     }
 }
 
+fn an_http_1_0_client_may_keep_its_connection(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
+    let mut client = site.connect();
+    let head = |line| format!("{line} HTTP/1.0\r\nConnection: keep-alive\r\n");
+    for target in ["/a", "/a", "/b"] {
+        let response = client.ask(head(format!("GET {target}")) + "\r\n");
+        assert_eq!(response.ok(), format!("GET {target}"));
+        assert_eq!(response.field("connection"), Some("keep-alive"));
+    }
+
+    // It knows neither `100 Continue` nor chunks.
+    client.send(head("POST /a/echo".into()) + "Expect: 100-continue\r\nContent-Length: 5\r\n\r\n");
+    pause(50);
+    assert_eq!(client.ask("hello").ok(), "hello");
+    client.send(head("GET /a/until-stopping".into()) + "\r\n");
+    assert_eq!(client.head().field("transfer-encoding"), None);
+    site.launcher().signal(Signal::TERM);
+    assert_eq!(client.bytes(7), b"goodbye");
+    client.expect_close();
+}
+
 /// Bytes that reach a closed socket reset it, and what it had yet to send is lost.
-fn a_late_crlf_does_not_cut_a_large_last_response_short() {
+fn a_late_crlf_does_not_cut_a_large_last_response_short(delivery: Delivery) {
     const NUMBERS: u32 = 250_000;
     let expected: Vec<u8> = (0..NUMBERS).flat_map(u32::to_be_bytes).collect();
-    let site = Site::start(PLAIN);
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     let target = format!("/a/count/{NUMBERS}");
     client.send(request("GET", &target, &["Connection: close"]));

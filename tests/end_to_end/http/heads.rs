@@ -1,15 +1,15 @@
 //! Heads that are split, large, slow or wrong.
 
-use crate::harness::{Client, PLAIN, Site, get, pause, post, request, tests};
+use crate::harness::{Client, Delivery, PLAIN, Site, get, pause, post, request, tests};
 
 tests! {
-    a_request_split_at_any_byte_gets_the_same_response,
-    a_request_sent_byte_by_byte_is_served,
-    only_the_request_line_counts_toward_its_limit,
-    a_head_of_64_kib_in_one_field_is_served_and_a_larger_gets_431,
-    a_head_of_64_kib_in_thousands_of_fields_is_served_and_a_larger_gets_431,
-    a_malformed_head_gets_400_and_a_close,
-    a_slow_head_gets_408_and_a_close,
+    a_request_split_at_any_byte_gets_the_same_response on EachDelivery,
+    a_request_sent_byte_by_byte_is_served on EachDelivery,
+    only_the_request_line_counts_toward_its_limit on EachDelivery,
+    a_head_of_64_kib_in_one_field_is_served_and_a_larger_gets_431 on EachDelivery,
+    a_head_of_64_kib_in_thousands_of_fields_is_served_and_a_larger_gets_431 on EachDelivery,
+    a_malformed_head_gets_400_and_a_close on EachDelivery,
+    a_slow_head_gets_408_and_a_close on EachDelivery,
 }
 
 const MAX_LINE: usize = 8 * 1024;
@@ -41,8 +41,8 @@ fn chunked_upload(target: &str) -> Vec<u8> {
     [&head[..], b"2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n"].concat()
 }
 
-fn a_request_split_at_any_byte_gets_the_same_response() {
-    let site = Site::start(PLAIN);
+fn a_request_split_at_any_byte_gets_the_same_response(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     for (request, service) in [
         (post("/a/echo", "hello"), "a"),
         (chunked_upload("/b/echo"), "b"),
@@ -65,8 +65,8 @@ fn a_request_split_at_any_byte_gets_the_same_response() {
     }
 }
 
-fn a_request_sent_byte_by_byte_is_served() {
-    let site = Site::start(PLAIN);
+fn a_request_sent_byte_by_byte_is_served(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     for byte in [chunked_upload("/a/echo"), get("/a"), get("/b")].concat() {
         client.send([byte]);
@@ -77,8 +77,8 @@ fn a_request_sent_byte_by_byte_is_served() {
     }
 }
 
-fn only_the_request_line_counts_toward_its_limit() {
-    let site = Site::start(PLAIN);
+fn only_the_request_line_counts_toward_its_limit(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let body = "x".repeat(32 * 1024);
     for mut client in send_first_and_later(&site, &post("/a/echo", &body)) {
         assert!(client.response().ok() == body);
@@ -91,17 +91,17 @@ fn only_the_request_line_counts_toward_its_limit() {
     check_refusal(&site, &get(&format!("{longest}x")), 414);
 }
 
-fn a_head_of_64_kib_in_one_field_is_served_and_a_larger_gets_431() {
-    check_largest_head(0);
+fn a_head_of_64_kib_in_one_field_is_served_and_a_larger_gets_431(delivery: Delivery) {
+    check_largest_head(delivery, 0);
 }
 
-fn a_head_of_64_kib_in_thousands_of_fields_is_served_and_a_larger_gets_431() {
-    check_largest_head(5000);
+fn a_head_of_64_kib_in_thousands_of_fields_is_served_and_a_larger_gets_431(delivery: Delivery) {
+    check_largest_head(delivery, 5000);
 }
 
 /// The head has this many small fields, and one that fills the rest.
-fn check_largest_head(small_fields: usize) {
-    let site = Site::start(PLAIN);
+fn check_largest_head(delivery: Delivery, small_fields: usize) {
+    let site = delivery.start(PLAIN);
     let head_of = |length: usize| {
         let mut head = String::from("GET /a/fields HTTP/1.1\r\nhost: site.test\r\n");
         head.extend((0..small_fields).map(|number| format!("f{number}: {}\r\n", number % 10)));
@@ -124,8 +124,8 @@ fn check_largest_head(small_fields: usize) {
     check_refusal(&site, head_of(MAX_HEAD + 1).as_bytes(), 431);
 }
 
-fn a_malformed_head_gets_400_and_a_close() {
-    let site = Site::start(PLAIN);
+fn a_malformed_head_gets_400_and_a_close(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let with = |fields| request("POST", "/a/echo", fields);
     for head in [
         b"hello\r\n\r\n".to_vec(),
@@ -146,8 +146,8 @@ fn a_malformed_head_gets_400_and_a_close() {
     }
 }
 
-fn a_slow_head_gets_408_and_a_close() {
+fn a_slow_head_gets_408_and_a_close(delivery: Delivery) {
     let listener = "[[listener]]\naddress = \"127.0.0.1:0\"\nhead_timeout = \"500ms\"\n";
-    let site = Site::start(&format!("{PLAIN}{listener}"));
+    let site = delivery.start(&format!("{PLAIN}{listener}"));
     check_refusal(&site, b"GET /a HTTP/1.1\r\nHost: si", 408);
 }

@@ -1,11 +1,13 @@
 //! Many connections, and services that do not take them.
 
-use crate::harness::{Client, PLAIN, Process, Signal, Site, get, post, request, tests, wait_until};
+use crate::harness::{
+    Client, Delivery, PLAIN, Process, Signal, Site, get, post, request, tests, wait_until,
+};
 
 tests! {
-    a_stalled_service_delays_no_other,
-    a_full_queue_gets_503,
-    descriptors_return_to_their_starting_count,
+    a_stalled_service_delays_no_other on EachDelivery,
+    a_full_queue_gets_503 on EachDelivery,
+    descriptors_return_to_their_starting_count on EachDelivery,
 }
 
 /// More connections than a service is sent before it has to read its channel, so some must queue.
@@ -21,8 +23,8 @@ fn crowd(site: &Site, target: &str) -> Vec<Client> {
     (0..CROWD).map(|_| send(site, get(target))).collect()
 }
 
-fn a_stalled_service_delays_no_other() {
-    let site = Site::start(PLAIN);
+fn a_stalled_service_delays_no_other(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     site.get("/a").ok();
     let stalled = site.member("service.a");
     stalled.freeze();
@@ -41,8 +43,8 @@ fn a_stalled_service_delays_no_other() {
 }
 
 /// Waiting too long gets a 503 too. So `a`, whose queue is long, is stalled first, as a control.
-fn a_full_queue_gets_503() {
-    let site = Site::start(&format!("{PLAIN}queue = 2\n"));
+fn a_full_queue_gets_503(delivery: Delivery) {
+    let site = delivery.start(&format!("{PLAIN}queue = 2\n"));
     let services = ["a", "b"].map(|name| {
         site.get(&format!("/{name}")).ok();
         site.member(&format!("service.{name}"))
@@ -65,8 +67,8 @@ fn a_full_queue_gets_503() {
     assert_eq!(site.wait_for_ok("/b"), "GET /b");
 }
 
-fn descriptors_return_to_their_starting_count() {
-    let site = Site::start(PLAIN);
+fn descriptors_return_to_their_starting_count(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let counts = || {
         let children = site.launcher().children();
         let processes = children.iter().chain([site.launcher()]);

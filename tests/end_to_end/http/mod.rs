@@ -1,11 +1,14 @@
-//! Requests and responses, over real sockets.
+//! Requests and responses, over real sockets, by handoff and by relay.
 
 mod bodies;
 mod connections;
 mod heads;
+mod lengths;
 mod load;
 mod routing;
 mod streams;
+
+pub(crate) use streams::{TEXT, check_echo, open_websocket};
 
 pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let tests = [
@@ -13,6 +16,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
         bodies::tests(),
         connections::tests(),
         heads::tests(),
+        lengths::tests(),
         load::tests(),
         routing::tests(),
     ];

@@ -1,21 +1,21 @@
 //! Which service gets a request, and what it is told.
 
-use crate::harness::{Client, PLAIN, Site, assert_has, get, request, tests};
+use crate::harness::{Client, Delivery, PLAIN, Site, assert_has, get, request, tests};
 
 tests! {
-    a_prefix_ends_at_a_segment_and_the_longest_wins,
-    a_route_with_a_method_gets_only_that_method,
-    a_host_matches_whatever_its_case_or_port,
-    an_absolute_target_is_routed_by_its_own_host,
-    an_untidy_path_never_reaches_a_service_past_anothers_route,
-    a_service_is_reached_only_on_its_listeners,
-    a_handler_knows_the_clients_address,
-    a_handler_formats_a_local_time needs [TimeZones],
+    a_prefix_ends_at_a_segment_and_the_longest_wins on EachDelivery,
+    a_route_with_a_method_gets_only_that_method on EachDelivery,
+    a_host_matches_whatever_its_case_or_port on EachDelivery,
+    an_absolute_target_is_routed_by_its_own_host on EachDelivery,
+    an_untidy_path_never_reaches_a_service_past_anothers_route on EachDelivery,
+    a_service_is_reached_only_on_its_listeners on EachDelivery,
+    a_handler_knows_the_clients_address on EachDelivery,
+    a_handler_formats_a_local_time on EachDelivery needs [TimeZones],
 }
 
 /// The routes are those of services `a` and `b`, as TOML.
-fn start(a: &str, b: &str) -> Site {
-    Site::start(&PLAIN.replace(r#"["/a"]"#, a).replace(r#"["/b"]"#, b))
+fn start(delivery: Delivery, a: &str, b: &str) -> Site {
+    delivery.start(&PLAIN.replace(r#"["/a"]"#, a).replace(r#"["/b"]"#, b))
 }
 
 /// Checks who answers: a service, or the dispatcher with a status. The dispatcher routes a first
@@ -35,8 +35,12 @@ fn check(site: &Site, request: &[u8], expected: Result<&str, u16>) {
     }
 }
 
-fn a_prefix_ends_at_a_segment_and_the_longest_wins() {
-    let site = start(r#"["/a", "/null"]"#, r#"["/b", "/null/{id}/photo"]"#);
+fn a_prefix_ends_at_a_segment_and_the_longest_wins(delivery: Delivery) {
+    let site = start(
+        delivery,
+        r#"["/a", "/null"]"#,
+        r#"["/b", "/null/{id}/photo"]"#,
+    );
     for target in ["/null", "/null/", "/null?id=5", "/null/7", "/null/7/photos"] {
         check(&site, &get(target), Ok("a"));
     }
@@ -49,8 +53,9 @@ fn a_prefix_ends_at_a_segment_and_the_longest_wins() {
     }
 }
 
-fn a_route_with_a_method_gets_only_that_method() {
+fn a_route_with_a_method_gets_only_that_method(delivery: Delivery) {
     let site = start(
+        delivery,
         r#"["/a", "GET /x", "/y"]"#,
         r#"["/b", "POST /x", "PUT /y"]"#,
     );
@@ -66,12 +71,12 @@ fn a_route_with_a_method_gets_only_that_method() {
     }
 }
 
-fn start_with_hosts() -> Site {
-    start(r#"["/a", "a.test/x"]"#, r#"["/b", "b.test/x"]"#)
+fn start_with_hosts(delivery: Delivery) -> Site {
+    start(delivery, r#"["/a", "a.test/x"]"#, r#"["/b", "b.test/x"]"#)
 }
 
-fn a_host_matches_whatever_its_case_or_port() {
-    let site = start_with_hosts();
+fn a_host_matches_whatever_its_case_or_port(delivery: Delivery) {
+    let site = start_with_hosts(delivery);
     for (host, expected) in [
         ("Host: a.test", Ok("a")),
         ("Host: A.TEST:80", Ok("a")),
@@ -82,16 +87,16 @@ fn a_host_matches_whatever_its_case_or_port() {
     }
 }
 
-fn an_absolute_target_is_routed_by_its_own_host() {
-    let site = start_with_hosts();
+fn an_absolute_target_is_routed_by_its_own_host(delivery: Delivery) {
+    let site = start_with_hosts(delivery);
     let request = request("GET", "http://a.test/x/fields", &["Host: b.test"]);
     check(&site, &request, Ok("a"));
     assert_eq!(site.ask(request).ok(), "host: a.test\r\n");
 }
 
 /// `a` has all that `b` does not, so a path that slipped past the route of `b` would be served.
-fn an_untidy_path_never_reaches_a_service_past_anothers_route() {
-    let site = start(r#"["/"]"#, r#"["/b", "/a/b"]"#);
+fn an_untidy_path_never_reaches_a_service_past_anothers_route(delivery: Delivery) {
+    let site = start(delivery, r#"["/"]"#, r#"["/b", "/a/b"]"#);
     for target in [
         "/a/../b",
         "/a/%2e%2e/b",
@@ -110,8 +115,8 @@ fn an_untidy_path_never_reaches_a_service_past_anothers_route() {
     }
 }
 
-fn a_service_is_reached_only_on_its_listeners() {
-    let site = Site::start(&format!(
+fn a_service_is_reached_only_on_its_listeners(delivery: Delivery) {
+    let site = delivery.start(&format!(
         r#"{PLAIN}listeners = ["inner"]
 
 [[listener]]
@@ -131,8 +136,8 @@ address = "127.0.0.1:0"
     assert_eq!(statuses(site.addresses[1]), [404, 200, 404]);
 }
 
-fn a_handler_knows_the_clients_address() {
-    let site = Site::start(PLAIN);
+fn a_handler_knows_the_clients_address(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     let address = client.socket().local_addr().unwrap().to_string();
     for target in ["/a/client", "/a/client", "/b/client"] {
@@ -141,8 +146,8 @@ fn a_handler_knows_the_clients_address() {
     }
 }
 
-fn a_handler_formats_a_local_time() {
-    let mut site = Site::new(PLAIN);
+fn a_handler_formats_a_local_time(delivery: Delivery) {
+    let mut site = delivery.site(PLAIN);
     site.run(site.command().env("TZ", "Asia/Tokyo"));
     assert_has(&site.get("/a/epoch").ok(), "1970-01-01 09:00 JST");
 }

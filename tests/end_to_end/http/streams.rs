@@ -4,27 +4,27 @@ use std::time::Duration;
 
 use rustix::net::sockopt::set_socket_linger;
 
-use crate::harness::{Client, PLAIN, Process, Site, get, pause, request, tests, wait_until};
+use crate::harness::{Client, Delivery, PLAIN, Process, get, pause, request, tests, wait_until};
 
 tests! {
-    a_silent_stream_is_dropped_when_its_client_leaves,
-    an_endless_response_is_dropped_when_its_client_leaves,
-    a_handler_is_dropped_when_its_client_resets_the_connection,
-    each_event_arrives_at_once_for_a_client_that_accepts_gzip,
-    a_websocket_opens_talks_and_closes,
-    a_websocket_stays_open_while_another_service_is_replaced,
+    a_silent_stream_is_dropped_when_its_client_leaves on EachDelivery,
+    an_endless_response_is_dropped_when_its_client_leaves on EachDelivery,
+    a_handler_is_dropped_when_its_client_resets_the_connection on EachDelivery,
+    each_event_arrives_at_once_for_a_client_that_accepts_gzip on EachDelivery,
+    a_websocket_opens_talks_and_closes on EachDelivery,
+    a_websocket_stays_open_while_another_service_is_replaced on EachDelivery,
 }
 
-fn a_silent_stream_is_dropped_when_its_client_leaves() {
-    check_leaving("/a/events");
+fn a_silent_stream_is_dropped_when_its_client_leaves(delivery: Delivery) {
+    check_leaving(delivery, "/a/events");
 }
 
-fn an_endless_response_is_dropped_when_its_client_leaves() {
-    check_leaving("/a/endless");
+fn an_endless_response_is_dropped_when_its_client_leaves(delivery: Delivery) {
+    check_leaving(delivery, "/a/endless");
 }
 
-fn check_leaving(target: &str) {
-    let site = Site::start(PLAIN);
+fn check_leaving(delivery: Delivery, target: &str) {
+    let site = delivery.start(PLAIN);
     let members = site.members();
     let mut client = site.connect();
     client.send(get(target));
@@ -43,8 +43,8 @@ fn check_leaving(target: &str) {
     (site.access_log()).wait_for(&format!("{target} HTTP/1.1\" 200 "));
 }
 
-fn a_handler_is_dropped_when_its_client_resets_the_connection() {
-    let site = Site::start(PLAIN);
+fn a_handler_is_dropped_when_its_client_resets_the_connection(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     client.send(get("/a/hang"));
     wait_until("the handler", || site.get("/a/streams").ok() == "1");
@@ -54,8 +54,8 @@ fn a_handler_is_dropped_when_its_client_resets_the_connection() {
     assert_eq!(site.get("/a/streams").ok(), "0");
 }
 
-fn each_event_arrives_at_once_for_a_client_that_accepts_gzip() {
-    let site = Site::start(PLAIN);
+fn each_event_arrives_at_once_for_a_client_that_accepts_gzip(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let accepting = |target| request("GET", target, &["Accept-Encoding: gzip"]);
     let mut client = site.connect();
     let prose = client.ask(accepting("/a/prose"));
@@ -73,11 +73,11 @@ fn each_event_arrives_at_once_for_a_client_that_accepts_gzip() {
 }
 
 /// The first bytes of whole frames.
-const TEXT: u8 = 0x81;
+pub(crate) const TEXT: u8 = 0x81;
 const CLOSE: u8 = 0x88;
 
 /// The key and its answer are the example in RFC 6455.
-fn open_websocket(client: &mut Client) {
+pub(crate) fn open_websocket(client: &mut Client) {
     let fields = [
         "Connection: keep-alive, Upgrade",
         "Upgrade: websocket",
@@ -93,15 +93,15 @@ fn open_websocket(client: &mut Client) {
 
 /// Sends a short frame with a mask of zeros, and expects the same frame back.
 #[track_caller]
-fn check_echo(client: &mut Client, kind: u8, payload: &[u8]) {
+pub(crate) fn check_echo(client: &mut Client, kind: u8, payload: &[u8]) {
     let length = u8::try_from(payload.len()).unwrap();
     client.send([&[kind, 0x80 | length, 0, 0, 0, 0], payload].concat());
     let expected = [&[kind, length], payload].concat();
     assert_eq!(client.bytes(expected.len()), expected);
 }
 
-fn a_websocket_opens_talks_and_closes() {
-    let site = Site::start(PLAIN);
+fn a_websocket_opens_talks_and_closes(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     for earlier in [None, Some("/a"), Some("/b")] {
         let mut client = site.connect();
         if let Some(target) = earlier {
@@ -118,8 +118,8 @@ fn a_websocket_opens_talks_and_closes() {
     (site.access_log()).wait_for_lines(3, "/a/websocket HTTP/1.1\" 101 ");
 }
 
-fn a_websocket_stays_open_while_another_service_is_replaced() {
-    let site = Site::start(PLAIN);
+fn a_websocket_stays_open_while_another_service_is_replaced(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
     let mut client = site.connect();
     open_websocket(&mut client);
     site.kill("service.b");

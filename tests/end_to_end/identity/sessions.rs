@@ -8,6 +8,7 @@ use crate::harness::{assert_has, tests};
 tests! {
     each_user_sees_the_rows_that_their_token_allows on EachEngine,
     a_token_comes_as_a_cookie_or_a_header_and_the_header_wins,
+    the_site_relays_unless_it_is_told_to_hand_off,
     a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them,
 }
 
@@ -95,6 +96,26 @@ fn a_token_comes_as_a_cookie_or_a_header_and_the_header_wins() {
         cleared.starts_with("identity=;") && cleared.contains("Max-Age=0"),
         "{cleared}"
     );
+}
+
+fn the_site_relays_unless_it_is_told_to_hand_off() {
+    let site = Accounts::start(&config(SQLITE));
+    assert_has(
+        &site.casemate(&["audit"]),
+        "delivery by relay, because the site has identities",
+    );
+    let ann = site.new_user(1, "org=10");
+
+    let listener = "[[listener]]\naddress = \"127.0.0.1:0\"\ndelivery = \"handoff\"\n";
+    site.reload(&(config(SQLITE) + listener));
+    assert_has(
+        &site.casemate(&["audit"]),
+        "the site has identities, yet it hands off",
+    );
+    let bob = site.new_user(2, "org=10");
+    site.add_note(&ann, "ann");
+    assert_eq!([site.notes(&ann), site.notes(&bob)], ["ann", ""]);
+    assert_eq!(site.get("/app/notes").status, 401);
 }
 
 fn a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them() {

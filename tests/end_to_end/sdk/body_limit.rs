@@ -1,12 +1,12 @@
 //! `body_limit`.
 
 use super::{LAST, MULTIPART, UPLOADS, assert_bare, config, part};
-use crate::harness::{Site, assert_has, get, post, request, tests};
+use crate::harness::{Delivery, assert_has, get, post, request, tests};
 
 tests! {
-    a_declared_length_is_refused_at_once_and_the_log_names_the_line_to_raise,
-    a_chunked_body_is_refused_however_it_is_read,
-    raising_it_is_enough_and_a_route_can_still_be_stricter,
+    a_declared_length_is_refused_at_once_and_the_log_names_the_line_to_raise on EachDelivery,
+    a_chunked_body_is_refused_however_it_is_read on EachDelivery,
+    raising_it_is_enough_and_a_route_can_still_be_stricter on EachDelivery,
 }
 
 const DEFAULT: usize = 2 * 1024 * 1024;
@@ -19,8 +19,8 @@ fn chunked(target: &str, body: &str) -> Vec<u8> {
     bytes
 }
 
-fn a_declared_length_is_refused_at_once_and_the_log_names_the_line_to_raise() {
-    let site = Site::start(&config(""));
+fn a_declared_length_is_refused_at_once_and_the_log_names_the_line_to_raise(delivery: Delivery) {
+    let site = delivery.start(&config(""));
     let careless = |length| site.post("/a/careless", vec![b'x'; length]);
     assert_eq!(careless(DEFAULT).ok(), DEFAULT.to_string());
     assert_bare(&careless(DEFAULT + 1), 413);
@@ -41,8 +41,8 @@ fn a_declared_length_is_refused_at_once_and_the_log_names_the_line_to_raise() {
     log.wait_for("raise `body_limit` under [service.a]");
 }
 
-fn a_chunked_body_is_refused_however_it_is_read() {
-    let mut site = Site::start(&config(&format!("body_limit = \"1KB\"\n{UPLOADS}")));
+fn a_chunked_body_is_refused_however_it_is_read(delivery: Delivery) {
+    let mut site = delivery.start(&config(&format!("body_limit = \"1KB\"\n{UPLOADS}")));
     let body = |length: usize| {
         let content = "x".repeat(length - part("a").len() - LAST.len());
         part("a") + &content + LAST
@@ -66,8 +66,8 @@ fn a_chunked_body_is_refused_however_it_is_read() {
     assert_eq!(log.lines_with("ERROR"), [""; 0]);
 }
 
-fn raising_it_is_enough_and_a_route_can_still_be_stricter() {
-    let site = Site::start(&config(""));
+fn raising_it_is_enough_and_a_route_can_still_be_stricter(delivery: Delivery) {
+    let site = delivery.start(&config(""));
     let large = "x".repeat(DEFAULT + 1);
     assert_bare(&site.post("/a/echo", &large), 413);
     site.reload(&config("body_limit = \"3MiB\""));

@@ -3,14 +3,14 @@
 use std::fs;
 
 use super::{LAST, MULTIPART, UPLOADS, assert_bare, config, part, post_with};
-use crate::harness::{Process, Site, assert_has, get, request, tests};
+use crate::harness::{Delivery, Process, Site, assert_has, get, request, tests};
 
 tests! {
-    a_gigabyte_goes_up_and_comes_down_in_flat_memory,
+    a_huge_body_goes_up_and_comes_down_in_flat_memory on EachDelivery,
     forms_json_and_cookies_work,
-    a_rejection_under_a_question_mark_keeps_its_status,
-    a_form_with_an_endless_preamble_or_header_gets_400,
-    each_part_of_an_upload_reaches_the_granted_directory,
+    a_rejection_under_a_question_mark_keeps_its_status on EachDelivery,
+    a_form_with_an_endless_preamble_or_header_gets_400 on EachDelivery,
+    each_part_of_an_upload_reaches_the_granted_directory on EachDelivery,
 }
 
 const JSON: &str = "Content-Type: application/json";
@@ -31,8 +31,8 @@ fn forms_json_and_cookies_work() {
     assert_eq!(second.field("set-cookie"), Some("visits=II"));
 }
 
-fn a_rejection_under_a_question_mark_keeps_its_status() {
-    let mut site = Site::start(&config(UPLOADS));
+fn a_rejection_under_a_question_mark_keeps_its_status(delivery: Delivery) {
+    let mut site = delivery.start(&config(UPLOADS));
     let unfinished = part("a") + "text";
     for (target, field, body, status, words) in [
         ("/a/json", JSON, "{", 400, "Failed to parse"),
@@ -55,8 +55,8 @@ fn a_rejection_under_a_question_mark_keeps_its_status() {
     assert_eq!(site.service_log().lines_with("ERROR"), [""; 0]);
 }
 
-fn a_form_with_an_endless_preamble_or_header_gets_400() {
-    let site = Site::start(&config(&format!("body_limit = \"1GB\"\n{UPLOADS}")));
+fn a_form_with_an_endless_preamble_or_header_gets_400(delivery: Delivery) {
+    let site = delivery.start(&config(&format!("body_limit = \"1GB\"\n{UPLOADS}")));
     for start in [String::new(), part("a") + "text\r\n--edge\r\nName: "] {
         let mut client = site.connect();
         let fields = [MULTIPART, "Content-Length: 1000000000"];
@@ -66,8 +66,8 @@ fn a_form_with_an_endless_preamble_or_header_gets_400() {
     site.service_log().wait_for("passed 65536 bytes");
 }
 
-fn each_part_of_an_upload_reaches_the_granted_directory() {
-    let site = Site::start(&config(UPLOADS));
+fn each_part_of_an_upload_reaches_the_granted_directory(delivery: Delivery) {
+    let site = delivery.start(&config(UPLOADS));
     let long: String = (0..50_000).map(|line| format!("--edg{line}\r\n")).collect();
     let body = format!("{}{long}\r\n{}中{LAST}", part("one"), part("two"));
     let mut client = site.connect();
@@ -78,10 +78,10 @@ fn each_part_of_an_upload_reaches_the_granted_directory() {
     assert!(client.ask(get("/a/download/one")).ok() == long);
 }
 
-fn a_gigabyte_goes_up_and_comes_down_in_flat_memory() {
+fn a_huge_body_goes_up_and_comes_down_in_flat_memory(delivery: Delivery) {
     const PIECE: usize = 1_000_000;
     const GROWTH_KIB: u64 = 16 * 1024;
-    let site = Site::start(&config(&format!("body_limit = \"2GB\"\n{UPLOADS}")));
+    let site = delivery.start(&config(&format!("body_limit = \"2GB\"\n{UPLOADS}")));
     let processes = ["service.a", "dispatcher.default"].map(|name| site.member(name));
     let peak = |process: &Process| process.status("VmHWM")[0].parse::<u64>().unwrap();
     let (mut client, piece) = (site.connect(), vec![b'x'; PIECE]);
@@ -102,8 +102,14 @@ fn a_gigabyte_goes_up_and_comes_down_in_flat_memory() {
         fs::remove_file(site.path(STORED).join("big")).unwrap();
         processes.each_ref().map(peak)
     };
+    // Relay copies each byte, which is slow in a build for tests.
+    let pieces = if delivery == Delivery::Relay {
+        100
+    } else {
+        1000
+    };
     // The first brings in the code, which counts as memory too.
-    let (before, after) = (round_trip(1), round_trip(1000));
+    let (before, after) = (round_trip(1), round_trip(pieces));
     for (before, after) in before.into_iter().zip(after) {
         assert!(after < before + GROWTH_KIB, "{before} to {after} KiB");
     }

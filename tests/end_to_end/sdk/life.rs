@@ -1,7 +1,7 @@
 //! Settings, start-up and shutdown.
 
 use super::config;
-use crate::harness::{Launch, Site, assert_has, get, pause, tests};
+use crate::harness::{Delivery, Launch, Site, assert_has, get, pause, tests};
 
 tests! {
     settings_and_their_secrets_are_read_and_a_reload_that_does_not_fit_is_refused,
@@ -9,7 +9,7 @@ tests! {
     a_slow_start_up_answers_pings_and_gets_no_request,
     a_site_can_stop_during_a_start_up,
     a_failed_start_up_is_logged_and_the_old_process_goes_on,
-    a_stream_that_ends_at_the_stop_signal_lets_its_process_go,
+    a_stream_that_ends_at_the_stop_signal_lets_its_process_go on EachDelivery,
     a_service_without_routes_has_settings_templates_and_shutdown_steps,
 }
 
@@ -98,8 +98,8 @@ fn a_failed_start_up_is_logged_and_the_old_process_goes_on() {
     assert_eq!(site.get("/a/settings").ok(), "0 None");
 }
 
-fn a_stream_that_ends_at_the_stop_signal_lets_its_process_go() {
-    let site = Site::start(&config("drain_timeout = \"10m\""));
+fn a_stream_that_ends_at_the_stop_signal_lets_its_process_go(delivery: Delivery) {
+    let site = delivery.start(&config("drain_timeout = \"10m\""));
     let old = site.member("service.a");
     let mut client = site.connect();
     client.send(get("/a/until-stopping"));

@@ -1,5 +1,6 @@
-//! What the SDK does for a service's author, seen through real handoff.
+//! What the SDK does for a service's author, seen through a real dispatcher.
 
+mod bodies;
 mod body_limit;
 mod extractors;
 mod life;
@@ -13,6 +14,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let tests = [
         extractors::tests(),
         timeouts::tests(),
+        bodies::tests(),
         body_limit::tests(),
         life::tests(),
         pages::tests(),
@@ -32,6 +34,16 @@ fn config(more: &str) -> String {
 fn post_with(target: &str, field: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
     let length = format!("Content-Length: {}", body.as_ref().len());
     [&request("POST", target, &[field, &length]), body.as_ref()].concat()
+}
+
+fn websocket() -> Vec<u8> {
+    let fields = [
+        "Connection: Upgrade",
+        "Upgrade: websocket",
+        "Sec-WebSocket-Version: 13",
+        "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==",
+    ];
+    request("GET", "/a/websocket", &fields)
 }
 
 /// What comes before the content of a part.

@@ -1,18 +1,18 @@
 //! Templates and error pages, as a service's author meets them.
 
 use super::{assert_bare, config, post_with};
-use crate::harness::{Response, Site, assert_has, request, tests, wait_until};
+use crate::harness::{Delivery, Response, Site, assert_has, request, tests, wait_until};
 
 tests! {
     a_page_is_rendered_and_a_failure_to_render_is_explained,
     a_service_with_no_templates_is_told_the_line_to_add,
-    an_error_page_replaces_only_a_response_with_nothing_to_say,
+    an_error_page_replaces_only_a_response_with_nothing_to_say on EachDelivery,
 }
 
 const HTML: &str = "Accept: text/html,*/*;q=0.8";
 
-fn start(more: &str) -> Site {
-    let mut site = Site::new(&config(more));
+fn start(delivery: Delivery, more: &str) -> Site {
+    let mut site = delivery.site(&config(more));
     site.write("templates/page.html", "{{ text }} in {{ id }}");
     site.write("templates/private.html", "private");
     site.write("templates/error.html", "<h1>Sorry: {{ status }}</h1>");
@@ -21,7 +21,7 @@ fn start(more: &str) -> Site {
 }
 
 fn a_page_is_rendered_and_a_failure_to_render_is_explained() {
-    let site = start("templates = [\"page.html\"]");
+    let site = start(Delivery::Handoff, "templates = [\"page.html\"]");
     let page = site.get("/a/render/page.html?text=%3Cb%3E");
     assert_eq!(page.field("content-type"), Some("text/html; charset=utf-8"));
     let id = page.ok().replace("&lt;b&gt; in ", " id=");
@@ -36,7 +36,7 @@ fn a_page_is_rendered_and_a_failure_to_render_is_explained() {
 }
 
 fn a_service_with_no_templates_is_told_the_line_to_add() {
-    let site = start("");
+    let site = start(Delivery::Handoff, "");
     assert_bare(&site.get("/a/render/page.html"), 500);
     let log = site.service_log();
     log.wait_for(r#"add "page.html" to `templates` under [service.a]"#);
@@ -55,11 +55,12 @@ fn assert_page(response: &Response, status: u16) {
     assert_eq!(response.field("vary"), Some("Accept"));
 }
 
-fn an_error_page_replaces_only_a_response_with_nothing_to_say() {
+fn an_error_page_replaces_only_a_response_with_nothing_to_say(delivery: Delivery) {
     let limits = "body_limit = \"1KB\"\nrequest_timeout = \"1s\"";
-    let site = start(&format!(
-        "{limits}\n[error_pages]\ndefault = \"error.html\""
-    ));
+    let site = start(
+        delivery,
+        &format!("{limits}\n[error_pages]\ndefault = \"error.html\""),
+    );
     let browse = |target| site.ask(request("GET", target, &[HTML, "Accept-Encoding: gzip"]));
     // A service that has no templates does not wait for pubd.
     wait_until("the pages", || {

@@ -1,12 +1,12 @@
 //! A request's id in the service log, and panics.
 
 use super::{assert_bare, config};
-use crate::harness::{Site, assert_has, get, post, tests};
+use crate::harness::{Delivery, Site, assert_has, get, post, tests};
 
 tests! {
-    each_line_that_a_request_causes_has_its_id,
-    a_panic_is_logged_with_its_request_and_a_backtrace,
-    a_panic_in_a_stream_ends_only_that_response,
+    each_line_that_a_request_causes_has_its_id on EachDelivery,
+    a_panic_is_logged_with_its_request_and_a_backtrace on EachDelivery,
+    a_panic_in_a_stream_ends_only_that_response on EachDelivery,
     a_storm_of_panics_gets_few_backtraces,
 }
 
@@ -16,8 +16,8 @@ fn tag(site: &Site, text: &str) -> String {
     format!(" request={}", line.split_once(" id=").unwrap().1)
 }
 
-fn each_line_that_a_request_causes_has_its_id() {
-    let mut site = Site::start(&config(""));
+fn each_line_that_a_request_causes_has_its_id(delivery: Delivery) {
+    let mut site = delivery.start(&config(""));
     // They overlap in the service, and follow one another on each connection.
     let names = [["a", "b"], ["c", "d"]];
     let ask = |name| post(&format!("/a/everywhere?{name}"), name);
@@ -48,8 +48,8 @@ fn each_line_that_a_request_causes_has_its_id() {
     }
 }
 
-fn a_panic_is_logged_with_its_request_and_a_backtrace() {
-    let mut site = Site::start(&config(""));
+fn a_panic_is_logged_with_its_request_and_a_backtrace(delivery: Delivery) {
+    let mut site = delivery.start(&config(""));
     assert_bare(&site.post("/a/panic", "out of\ncheese"), 500);
     site.stop();
     let (log, tag) = (site.service_log(), tag(&site, "/a/panic"));
@@ -64,8 +64,8 @@ fn a_panic_is_logged_with_its_request_and_a_backtrace() {
     assert_has(&lines[3], "test-service/output.rs:");
 }
 
-fn a_panic_in_a_stream_ends_only_that_response() {
-    let site = Site::start(&config(""));
+fn a_panic_in_a_stream_ends_only_that_response(delivery: Delivery) {
+    let site = delivery.start(&config(""));
     let service = site.member("service.a");
     let mut client = site.connect();
     client.send(post("/a/panic-later", "too late"));

@@ -2,23 +2,23 @@
 
 use std::io::Read;
 
-use super::{MULTIPART, assert_bare, config, part};
-use crate::harness::{Site, get, pause, request, tests, wait_until};
+use super::{MULTIPART, assert_bare, config, part, websocket};
+use crate::harness::{Delivery, get, pause, request, tests, wait_until};
 
 tests! {
-    a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut,
-    a_quiet_stream_and_a_quiet_websocket_are_not_cut,
-    a_handler_that_does_not_begin_its_response_gets_504,
-    a_handler_that_hangs_in_a_form_gets_504,
-    a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls,
-    a_client_that_stops_sending_gets_408,
-    a_client_that_stops_taking_is_dropped,
+    a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut on EachDelivery,
+    a_quiet_stream_and_a_quiet_websocket_are_not_cut on EachDelivery,
+    a_handler_that_does_not_begin_its_response_gets_504 on EachDelivery,
+    a_handler_that_hangs_in_a_form_gets_504 on EachDelivery,
+    a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls on EachDelivery,
+    a_client_that_stops_sending_gets_408 on EachDelivery,
+    a_client_that_stops_taking_is_dropped on EachDelivery,
 }
 
 const BRIEF: &str = "request_timeout = \"300ms\"\nstall_timeout = \"300ms\"";
 
-fn a_handler_that_does_not_begin_its_response_gets_504() {
-    let site = Site::start(&config("request_timeout = \"300ms\""));
+fn a_handler_that_does_not_begin_its_response_gets_504(delivery: Delivery) {
+    let site = delivery.start(&config("request_timeout = \"300ms\""));
     let mut client = site.connect();
     assert_bare(&client.ask(get("/a/hang")), 504);
     // The handler has been dropped, and the connection goes on.
@@ -39,23 +39,23 @@ fn begin_form() -> Vec<u8> {
     [head, (part("a") + "text").into_bytes()].concat()
 }
 
-fn a_handler_that_hangs_in_a_form_gets_504() {
-    let site = Site::start(&config("request_timeout = \"1s\"\nstall_timeout = \"1h\""));
+fn a_handler_that_hangs_in_a_form_gets_504(delivery: Delivery) {
+    let site = delivery.start(&config("request_timeout = \"1s\"\nstall_timeout = \"1h\""));
     let mut client = site.connect();
     client.send(begin_form());
     site.service_log().wait_for("nibbled");
     assert_bare(&client.ask("more"), 504);
 }
 
-fn a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls() {
-    let site = Site::start(&config(BRIEF));
+fn a_handler_that_hangs_in_a_form_is_dropped_though_the_client_stalls(delivery: Delivery) {
+    let site = delivery.start(&config(BRIEF));
     assert_bare(&site.connect().ask(begin_form()), 408);
     site.service_log()
         .wait_for("raise `request_timeout` under [service.a]");
 }
 
-fn a_client_that_stops_sending_gets_408() {
-    let mut site = Site::start(&config("stall_timeout = \"300ms\""));
+fn a_client_that_stops_sending_gets_408(delivery: Delivery) {
+    let mut site = delivery.start(&config("stall_timeout = \"300ms\""));
     let begin = |target| {
         let mut client = site.connect();
         client.send(
@@ -88,8 +88,8 @@ fn a_client_that_stops_sending_gets_408() {
     assert_eq!(log.lines_with("ERROR"), [""; 0]);
 }
 
-fn a_client_that_stops_taking_is_dropped() {
-    let site = Site::start(&config("stall_timeout = \"300ms\""));
+fn a_client_that_stops_taking_is_dropped(delivery: Delivery) {
+    let site = delivery.start(&config("stall_timeout = \"300ms\""));
     let mut client = site.connect();
     client.send(get("/a/endless"));
     assert_eq!(client.head().status, 200);
@@ -100,18 +100,12 @@ fn a_client_that_stops_taking_is_dropped() {
     });
 }
 
-fn a_quiet_stream_and_a_quiet_websocket_are_not_cut() {
-    let site = Site::start(&config(BRIEF));
+fn a_quiet_stream_and_a_quiet_websocket_are_not_cut(delivery: Delivery) {
+    let site = delivery.start(&config(BRIEF));
     let (mut events, mut socket) = (site.connect(), site.connect());
     events.send(get("/a/events"));
     assert_eq!(events.head().status, 200);
-    let fields = [
-        "Connection: Upgrade",
-        "Upgrade: websocket",
-        "Sec-WebSocket-Version: 13",
-        "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==",
-    ];
-    socket.send(request("GET", "/a/websocket", &fields));
+    socket.send(websocket());
     assert_eq!(socket.head().status, 101);
 
     pause(1000);
@@ -122,9 +116,9 @@ fn a_quiet_stream_and_a_quiet_websocket_are_not_cut() {
 }
 
 /// Each lasts longer than both limits, with gaps that are far shorter than `stall_timeout`.
-fn a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut() {
+fn a_slow_upload_and_a_slow_download_that_keep_moving_are_not_cut(delivery: Delivery) {
     const STEPS: usize = 80;
-    let site = Site::start(&config("request_timeout = \"1s\"\nstall_timeout = \"3s\""));
+    let site = delivery.start(&config("request_timeout = \"1s\"\nstall_timeout = \"3s\""));
     let (mut up, mut down) = (site.connect(), site.connect());
     up.begin_post("/a/careless", STEPS);
     down.send(get("/a/endless"));

@@ -7,6 +7,7 @@
 //! 3. After the head, [`Exchange::take`] as much as the client has room for, and no more: only what
 //!    is left here counts toward the bound on all streams.
 
+use std::any::Any;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -48,6 +49,8 @@ pub(crate) enum Event {
 
 /// Dropping it cancels what is unfinished, and writes the access log.
 pub(crate) struct Exchange {
+    /// Kept until this is dropped, and every process that was sent the request has ended it.
+    pub escort: Option<Rc<dyn Any>>,
     reception: Rc<Reception>,
     chain: Chain,
     request: RequestId,
@@ -97,6 +100,7 @@ impl Exchange {
             user_agent: head.user_agent.to_vec(),
         };
         Self {
+            escort: None,
             reception: reception.clone(),
             chain: Chain::new(decision),
             request,
@@ -264,7 +268,8 @@ impl Exchange {
         Poll::Ready(None)
     }
 
-    fn open(&self, place: Place, is_for_verdict: bool) -> Rc<Slot> {
+    fn open(&self, mut place: Place, is_for_verdict: bool) -> Rc<Slot> {
+        place.escort.clone_from(&self.escort);
         let request = Request {
             context: casemate_wire::Context {
                 request: self.request,

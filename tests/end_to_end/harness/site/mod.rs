@@ -22,7 +22,7 @@ use tempfile::TempDir;
 
 use super::launch::Launch;
 use super::wait::PATIENCE;
-use super::{Need, Signal, program, programs};
+use super::{Delivery, Need, Signal, program, programs};
 
 /// The UID and GID that root takes in order to be an ordinary user.
 const ORDINARY_USER: u32 = 64_321;
@@ -35,6 +35,8 @@ const READY: &str = "casemate: ready on ";
 pub(crate) struct Site {
     /// One for each listener, in the order of their names.
     pub addresses: Vec<SocketAddr>,
+    /// Of every listener, if the test does not leave it to the config.
+    delivery: Option<Delivery>,
     // Before the directory, so that it is dropped first.
     launch: Option<Launch>,
     directory: TempDir,
@@ -51,8 +53,13 @@ impl Site {
 
     /// Writes the files, and starts nothing.
     pub(crate) fn new(config: &str) -> Self {
+        Self::with(None, config)
+    }
+
+    pub(super) fn with(delivery: Option<Delivery>, config: &str) -> Self {
         let site = Self {
             addresses: Vec::new(),
+            delivery,
             launch: None,
             directory: programs::open_directory(),
         };
@@ -80,7 +87,12 @@ impl Site {
             true => "",
             false => "\n[[listener]]\naddress = \"127.0.0.1:0\"\n",
         };
-        self.write("casemate.toml", &format!("{config}{listener}"));
+        let mut config = format!("{config}{listener}");
+        if let Some(delivery) = self.delivery {
+            let table = format!("[[listener]]\ndelivery = \"{}\"", delivery.name());
+            config = config.replace("[[listener]]", &table);
+        }
+        self.write("casemate.toml", &config);
     }
 
     /// Writes a file that any user can read, whatever the umask.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, Path};
-use axum::http::{HeaderMap, Method, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::routing::{any, get};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 pub(crate) fn routes() -> Router {
     Router::new()
         .route("/{any}/echo", any(async |body: Bytes| body))
+        .route("/{any}/with-status/{status}", get(with_status))
         .route("/{any}/count/{limit}", get(count))
         .route("/{any}/fields", get(fields))
         .route("/{any}/client", get(client))
@@ -22,6 +23,11 @@ pub(crate) fn routes() -> Router {
 /// It never reads the request's body.
 pub(crate) async fn describe(method: Method, uri: Uri) -> String {
     format!("{method} {}", uri.path())
+}
+
+/// With a body, whether or not the status allows one.
+async fn with_status(Path((_, status)): Path<(String, u16)>) -> (StatusCode, &'static str) {
+    (StatusCode::from_u16(status).unwrap(), "a body")
 }
 
 /// The numbers below `limit`, of four bytes each, so that no part of it is like another.

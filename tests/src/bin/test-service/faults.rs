@@ -22,6 +22,7 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/channels", get(count_channels))
         .route("/{any}/garble/{channel}", post(garble))
         .route("/{any}/block", post(async || outstay()))
+        .route("/{any}/verdict", get(async || casemate::Verdict::Pass))
         .route("/{any}/spin", post(spin))
 }
 

@@ -22,6 +22,8 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/small", small)
         .route("/{any}/careless", post(careless))
         .route("/{any}/detached", post(detached))
+        .route("/{any}/later", post(later))
+        .route("/{any}/tidy", post(tidy))
         .route("/{any}/mirror", post(async |body: Body| body))
         .route("/{any}/linger", post(linger))
         .route("/{any}/nibble", post(nibble))
@@ -59,6 +61,21 @@ async fn careless(body: Body) -> String {
 
 async fn detached(body: Body) -> Result<Bytes> {
     Ok(tokio::spawn(axum::body::to_bytes(body, usize::MAX)).await??)
+}
+
+/// It answers at once, and a task of its own says what came of the body.
+async fn later(body: Body) {
+    tokio::spawn(async {
+        let body = axum::body::to_bytes(body, usize::MAX).await;
+        tracing::info!("later came {:?}", body.ok());
+    });
+}
+
+/// It says what came of the body, which one that is dropped cannot.
+async fn tidy(body: Body) {
+    let body = axum::body::to_bytes(body, usize::MAX).await;
+    tokio::task::yield_now().await;
+    tracing::info!("tidied up after {:?}", body.ok());
 }
 
 /// It holds the body, reads none of it, and never answers.

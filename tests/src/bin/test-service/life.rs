@@ -18,6 +18,7 @@ use crate::notes::db;
 pub(crate) struct Settings {
     /// It has no routes, and only starts up.
     pub is_job: bool,
+    pub is_filter: bool,
     page_size: u8,
     key: Option<Secret>,
     /// The start-up step adds this note, and a shutdown step adds the next.

@@ -11,6 +11,7 @@
 //! - `forms`: axum's and axum-extra's extractors, uploads and downloads.
 //! - `life`: settings, start-up and shutdown.
 //! - `pages`: templates, and errors with and without words of their own.
+//! - `verdicts`: all that it does if it is a filter.
 //! - `faults`: what a service should not do.
 //! - `system`: the `unsafe` that this takes.
 
@@ -23,6 +24,7 @@ mod output;
 mod pages;
 mod streams;
 mod system;
+mod verdicts;
 
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
@@ -41,6 +43,7 @@ fn main() -> casemate::Result<()> {
     let version = std::env::var("VERSION").unwrap_or_default();
     let member = std::env::var(MARKER).unwrap_or_default();
     let name = member.trim_start_matches("service.").to_owned();
+    let as_filter = settings.is_filter.then(|| verdicts::routes(&name));
     let sign = move |response: Response| {
         let fields = [("x-service", name.clone()), ("x-version", version.clone())];
         std::future::ready((fields, response).into_response())
@@ -53,6 +56,7 @@ fn main() -> casemate::Result<()> {
         .merge(forms::routes())
         .merge(pages::routes())
         .fallback(bodies::describe);
+    let router = as_filter.unwrap_or(router);
     casemate::serve_with(async |db| {
         let router = router.merge(life::start(db, &settings).await?);
         Ok(router.layer(map_response(sign)))

@@ -1,0 +1,86 @@
+//! What one connection's streams have in common.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use crate::client::{Client, Origin};
+use crate::reception::Reception;
+use crate::refusal::Refusal;
+use crate::seats::{Seat, Stage};
+use crate::service::Service;
+
+/// How many streams at once may have a large piece waiting in h2.
+const TURNS: usize = 4;
+
+pub(super) struct Shared {
+    pub reception: Rc<Reception>,
+    pub origin: Origin,
+    pub seat: Seat,
+    /// One for each stream, until its service has ended it. h2 forgets a stream at its reset.
+    pub places: Arc<Semaphore>,
+    pub turns: Arc<Semaphore>,
+    /// Bytes of bodies that the client has been sent.
+    pub taken: Cell<u64>,
+    /// The one that the seat counts toward: the latest to be asked for.
+    service: RefCell<Weak<Service>>,
+    /// The start, moved on by each time that the socket was full.
+    epoch: Cell<Instant>,
+    full_since: Cell<Option<Instant>>,
+}
+
+impl Shared {
+    pub(super) fn new(reception: Rc<Reception>, client: &Client, streams: usize) -> Rc<Self> {
+        Rc::new(Self {
+            reception,
+            origin: client.origin,
+            seat: client.seat.clone(),
+            places: Semaphore::new(streams).into(),
+            turns: Semaphore::new(TURNS).into(),
+            taken: Cell::new(0),
+            service: RefCell::default(),
+            epoch: Cell::new(Instant::now()),
+            full_since: Cell::new(None),
+        })
+    }
+
+    /// Marks the connection as busy.
+    pub(super) fn wait_on(&self, service: &Rc<Service>) -> Result<(), Refusal> {
+        if self.service.borrow().as_ptr() != Rc::as_ptr(service) {
+            if !self.reception.make_room_at(service, &self.seat) {
+                return Err(Refusal::Busy);
+            }
+            self.seat.wait_on(service);
+            self.service.replace(Rc::downgrade(service));
+        }
+        Ok(())
+    }
+
+    /// Its last stream has ended.
+    pub(super) fn rest(&self) {
+        self.service.take();
+        self.seat.set(Stage::Idle);
+        self.seat.watch();
+    }
+
+    pub(super) fn note_socket(&self, is_full: bool) {
+        match (self.full_since.get(), is_full) {
+            (None, true) => self.full_since.set(Some(Instant::now())),
+            (Some(since), false) => {
+                self.epoch.update(|epoch| epoch + since.elapsed());
+                self.full_since.set(None);
+            }
+            _ => {}
+        }
+    }
+
+    /// A clock that stands still while the socket is full. Then it is the connection that is slow,
+    /// and is timed as a whole: each stream only waits for its turn.
+    pub(super) fn time_with_room(&self) -> Duration {
+        self.full_since.get().unwrap_or_else(Instant::now) - self.epoch.get()
+    }
+}

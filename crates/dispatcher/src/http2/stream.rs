@@ -1,0 +1,226 @@
+//! One stream: it is judged, then relayed or refused.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, SystemTime};
+
+use casemate_route::{HeadError, HeadScanner};
+use casemate_wire::RequestId;
+use h2::server::SendResponse;
+use h2::{Reason, RecvStream};
+use http::header::CONTENT_LENGTH;
+use http::{Request, Response};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+
+use super::budget::Holding;
+use super::download::{Download, Piece, Source};
+use super::head;
+use super::shared::Shared;
+use super::upload::Upload;
+use crate::refusal::Refusal;
+use crate::relay::{Event, Exchange, ResponseHead};
+
+/// How long a stream waits for services to end the ones that its client has cancelled.
+const MAX_WAIT: Duration = Duration::from_secs(10);
+
+/// How a stream ended without a whole response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Failure {
+    /// By its client, or for what its client sent.
+    Reset,
+    /// The connection's places are held by streams that will not end.
+    NoPlace,
+    /// A filter's verdict.
+    Close,
+    /// The client takes the response too slowly.
+    Late,
+    /// The service failed after its response began.
+    Cut,
+}
+
+impl From<h2::Error> for Failure {
+    fn from(_: h2::Error) -> Self {
+        Self::Reset
+    }
+}
+
+pub(super) struct Stream {
+    shared: Rc<Shared>,
+    request: RequestId,
+    /// Until the response begins.
+    head: Vec<u8>,
+    fault: Result<(), HeadError>,
+    respond: SendResponse<Piece>,
+    upload: Upload,
+    holding: Holding,
+}
+
+impl Stream {
+    pub(super) fn new(
+        shared: &Rc<Shared>,
+        request: RequestId,
+        (opening, respond): (Request<RecvStream>, SendResponse<Piece>),
+    ) -> Self {
+        let (parts, body) = opening.into_parts();
+        let upload = Upload::new(body);
+        let (head, fault) = head::write(&parts, !upload.has_ended());
+        Self {
+            shared: shared.clone(),
+            request,
+            head,
+            fault,
+            respond,
+            upload,
+            holding: Holding::new(shared.seat.range()),
+        }
+    }
+
+    pub(super) async fn run(mut self) -> Result<(), Failure> {
+        let result = self.answer().await;
+        match result {
+            // If the body has not ended, h2 tells the client to stop sending it, with no error.
+            Ok(()) | Err(Failure::Reset) => {}
+            Err(Failure::NoPlace) => self.respond.send_reset(Reason::REFUSED_STREAM),
+            Err(Failure::Close | Failure::Late) => self.respond.send_reset(Reason::CANCEL),
+            Err(Failure::Cut) => self.respond.send_reset(Reason::INTERNAL_ERROR),
+        }
+        result
+    }
+
+    async fn answer(&mut self) -> Result<(), Failure> {
+        let mut exchange = match self.place().await?.and_then(|place| self.judge(place)) {
+            Ok(exchange) => exchange,
+            Err(refusal) => return self.refuse(refusal).await,
+        };
+        let head = match poll_fn(|cx| self.poll_head(cx, &mut exchange)).await? {
+            Ok(head) => head,
+            Err(refusal) => {
+                exchange.withdraw();
+                return self.refuse(refusal).await;
+            }
+        };
+        let response = response(head.status, head.fields.each(), head.length)?;
+        let has_body = head.has_body && !exchange.is_finished();
+        self.send(response, has_body.then_some(Source::Relay(&mut exchange)))
+            .await
+    }
+
+    async fn place(&mut self) -> Result<Result<OwnedSemaphorePermit, Refusal>, Failure> {
+        let places = self.shared.places.clone();
+        let mut place = pin!(timeout(MAX_WAIT, places.acquire_owned()));
+        poll_fn(|cx| {
+            self.listen(cx)?;
+            match place.as_mut().poll(cx) {
+                Poll::Ready(Ok(Ok(place))) => Poll::Ready(Ok(Ok(place))),
+                Poll::Ready(_) => Poll::Ready(Err(Failure::NoPlace)),
+                Poll::Pending if self.hold(0) => Poll::Pending,
+                Poll::Pending => Poll::Ready(Ok(Err(Refusal::Busy))),
+            }
+        })
+        .await
+    }
+
+    fn judge(&self, place: OwnedSemaphorePermit) -> Result<Exchange, Refusal> {
+        self.fault?;
+        let head = HeadScanner::default().scan(&self.head)?;
+        let head = head.filter(|head| head.length == self.head.len());
+        let head = head.ok_or(HeadError::Syntax)?;
+        let reception = &self.shared.reception;
+        let decision = reception.judge(&head, self.shared.origin)?;
+        self.shared.wait_on(&decision.service)?;
+        let mut exchange = Exchange::new(reception, &head, decision, self.request, true);
+        exchange.escort = Some(Rc::new(place));
+        Ok(exchange)
+    }
+
+    /// Before the response: takes what has come of the body, and fails at a reset.
+    fn listen(&mut self, cx: &mut Context<'_>) -> Result<(), Failure> {
+        match self.respond.poll_reset(cx) {
+            Poll::Ready(_) => Err(Failure::Reset),
+            Poll::Pending => Ok(self.upload.gather(cx)?),
+        }
+    }
+
+    /// False if there is no room for what it holds, and so many `more` bytes.
+    fn hold(&mut self, more: usize) -> bool {
+        (self.holding).resize(self.head.len() + self.upload.held() + more)
+    }
+
+    fn poll_head(
+        &mut self,
+        cx: &mut Context<'_>,
+        exchange: &mut Exchange,
+    ) -> Poll<Result<Result<ResponseHead, Refusal>, Failure>> {
+        self.listen(cx)?;
+        loop {
+            if !self.hold(0) {
+                return Poll::Ready(Ok(Err(Refusal::Busy)));
+            }
+            match ready!(self.upload.poll_exchange(cx, exchange)) {
+                Event::Continue => self.respond.send_informational(response(100, [], None)?)?,
+                Event::Head(head) => return Poll::Ready(Ok(Ok(head))),
+                Event::Refuse(refusal) => return Poll::Ready(Ok(Err(refusal))),
+                Event::Close => return Poll::Ready(Err(Failure::Close)),
+                Event::Cut | Event::Lend(_) => return Poll::Ready(Err(Failure::Cut)),
+            }
+        }
+    }
+
+    async fn refuse(&mut self, refusal: Refusal) -> Result<(), Failure> {
+        let origin = (self.shared.reception).origin_of(&self.head, self.shared.origin);
+        let reply = refusal.reply(&self.head, origin, self.request);
+        let date = ("date", httpdate::fmt_http_date(SystemTime::now()));
+        let fields = reply.fields.iter().chain([&date]);
+        let fields = fields.map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        let response = response(reply.status, fields, Some(reply.length as u64))?;
+        let body = (!reply.body.is_empty()).then_some(Source::Own(&reply.body));
+        self.send(response, body).await
+    }
+
+    async fn send(&mut self, head: Response<()>, body: Option<Source<'_>>) -> Result<(), Failure> {
+        self.head = Vec::new();
+        let stream = self.respond.send_response(head, body.is_none())?;
+        let Some(mut source) = body else {
+            return Ok(());
+        };
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let mut download = Download::new(stream, self.shared.clone(), waker);
+        poll_fn(|cx| {
+            if download.is_done() {
+                return Poll::Ready(Ok(()));
+            }
+            self.upload.gather(cx)?;
+            match &mut source {
+                // After the head, the only event is that the response is cut.
+                Source::Relay(exchange) => {
+                    download.is_cut |= self.upload.poll_exchange(cx, exchange).is_ready();
+                }
+                Source::Own(_) => self.upload.discard(),
+            }
+            match self.hold(source.held()) {
+                true => download.poll(cx, &mut source),
+                false => Poll::Ready(Err(Failure::Cut)),
+            }
+        })
+        .await
+    }
+}
+
+/// The relay has checked the fields, so this does not fail.
+fn response<'a>(
+    status: u16,
+    fields: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
+    length: Option<u64>,
+) -> Result<Response<()>, Failure> {
+    let mut response = Response::builder().status(status);
+    for (name, value) in fields {
+        response = response.header(name, value);
+    }
+    if let Some(length) = length {
+        response = response.header(CONTENT_LENGTH, length);
+    }
+    response.body(()).map_err(|_| Failure::Cut)
+}

@@ -1,0 +1,151 @@
+//! From a client's first byte to a session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::net::{Shutdown, shutdown};
+use rustls::server::Acceptor;
+use rustls::{ServerConfig, ServerConnection};
+use tokio::time::timeout;
+
+use super::certificates::{CHALLENGE, is_challenge};
+use super::{Keyring, Session};
+use crate::client::Client;
+use crate::range::Range;
+use crate::reception::Reception;
+use crate::refusal::Refusal;
+
+pub(super) const HTTP_2: &[u8] = b"h2";
+
+/// The most bytes of unfinished hellos. A browser's has about 2,000.
+const MAX_HELLO: usize = 16 * 1024;
+
+/// How long a hello waits for keyd and a thread. It covers a restart of keyd.
+const MAX_WAIT: Duration = Duration::from_secs(5);
+
+/// Leaves in `unread` any plain text that came with the end of the handshake.
+pub(super) async fn run(reception: &Reception, client: &mut Client) -> Option<Box<Session>> {
+    let is_challenge = await_hello(reception, client).await?;
+    let http2_streams = reception.routing().settings.http2_streams;
+    let mut hellos = Hellos {
+        keyring: &reception.keyring,
+        range: client.seat.range().unwrap_or(Range::ALL),
+        protocols: match (is_challenge, http2_streams) {
+            (true, _) => &[CHALLENGE],
+            (false, 0) => &[b"http/1.1", b"http/1.0"],
+            (false, _) => &[HTTP_2, b"http/1.1", b"http/1.0"],
+        },
+        heard: Vec::new(),
+        said: 0,
+        attempt: None,
+    };
+    let mut session = loop {
+        let answer = timeout(MAX_WAIT, hellos.answer(std::mem::take(&mut client.unread))).await;
+        let (records, is_good) = answer.map_err(|_| reception.keyring.complain()).ok()??;
+        client.write(&records).await.ok()?;
+        is_good.then_some(())?;
+        if let Some(attempt) = hellos.attempt.take_if(|it| !it.session.awaits_hello()) {
+            break attempt.session;
+        }
+        (hellos.heard.len() < MAX_HELLO && client.read().await).then_some(())?;
+    };
+    drop(hellos);
+
+    let mut plain = Vec::new();
+    while session.is_handshaking() {
+        client.read().await.then_some(())?;
+        let absorbed = session.absorb(&std::mem::take(&mut client.unread), &mut plain);
+        client.write(&session.take_records()).await.ok()?;
+        absorbed.ok()?;
+    }
+    client.unread = plain;
+    Some(session)
+}
+
+/// Reads until `unread` has a whole hello, and tells whether it asks for ACME's challenge.
+async fn await_hello(reception: &Reception, client: &mut Client) -> Option<bool> {
+    if client.unread.is_empty() {
+        client.read().await.then_some(())?;
+    }
+    // A record begins with a small number, and a request with its method.
+    if client.unread[0].is_ascii_alphabetic() {
+        let answer = Refusal::NotTls.answer_briefly(client);
+        client.write(&answer.bytes).await.ok()?;
+        // To close on a body that is still coming would reset the connection, and lose the answer.
+        shutdown(&client.socket, Shutdown::Write).ok()?;
+        while client.read().await {
+            client.unread = Vec::new();
+        }
+        return None;
+    }
+    let mut acceptor = Acceptor::default();
+    let mut seen = 0;
+    loop {
+        if seen == client.unread.len() {
+            // The acceptor has a copy.
+            let has_room = seen < MAX_HELLO && reception.make_room_for_head(&client.seat, 2 * seen);
+            (has_room && client.read().await).then_some(())?;
+        }
+        seen += acceptor.read_tls(&mut &client.unread[seen..]).ok()?;
+        match acceptor.accept() {
+            Ok(None) => {}
+            Ok(Some(accepted)) => return Some(is_challenge(&accepted.client_hello())),
+            Err((_, mut alert)) => {
+                let mut records = Vec::new();
+                alert.write_all(&mut records).ok()?;
+                let _ = client.write(&records).await;
+                return None;
+            }
+        }
+    }
+}
+
+/// The part of a handshake that may need a signature.
+struct Hellos<'a> {
+    keyring: &'a Keyring,
+    range: Range,
+    protocols: &'static [&'static [u8]],
+    /// All that the client has sent, so that it can be answered anew if keyd is replaced meanwhile.
+    heard: Vec<u8>,
+    /// How many bytes it has been sent. They ask for a second hello, and every attempt has the same.
+    said: usize,
+    attempt: Option<Attempt>,
+}
+
+struct Attempt {
+    config: Arc<ServerConfig>,
+    session: Box<Session>,
+}
+
+impl Hellos<'_> {
+    /// The records to send, and whether the handshake goes on after them.
+    async fn answer(&mut self, news: Vec<u8>) -> Option<(Vec<u8>, bool)> {
+        self.heard.extend_from_slice(&news);
+        loop {
+            let (mut attempt, input, repeated) = match self.attempt.take() {
+                Some(attempt) => (attempt, news.clone(), 0),
+                None => (self.begin().await?, self.heard.clone(), self.said),
+            };
+            let work = move || {
+                // A client cannot have finished before it is answered, so there is no plain text.
+                let is_good = attempt.session.absorb(&input, &mut Vec::new()).is_ok();
+                (attempt, is_good)
+            };
+            let (mut attempt, is_good) = self.keyring.threads.run(self.range, work).await?;
+            if is_good || self.keyring.is_current(&attempt.config) {
+                let records = attempt.session.take_records().get(repeated..)?.to_vec();
+                self.said += records.len();
+                self.attempt = Some(attempt);
+                return Some((records, is_good));
+            }
+        }
+    }
+
+    async fn begin(&self) -> Option<Attempt> {
+        let config = self.keyring.current().await;
+        let mut own = ServerConfig::clone(&config);
+        own.alpn_protocols = self.protocols.iter().map(|it| it.to_vec()).collect();
+        let session = Session::new(ServerConnection::new(own.into()).ok()?);
+        Some(Attempt { config, session })
+    }
+}

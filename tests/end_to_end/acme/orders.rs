@@ -1,0 +1,107 @@
+//! Issue and renewal, with Pebble validating for real.
+
+use std::fs;
+
+use super::pebble::{Pebble, Port};
+use super::visit::{curl, output, visit};
+use crate::harness::{Signal, Site, assert_has, pause, tests, wait_until};
+
+tests! {
+    a_certificate_is_renewed_without_a_drop needs [Program("pebble"), Program("curl")],
+    one_line_has_a_certificate_issued_and_kept needs [Program("pebble"), Program("curl")],
+    the_old_certificate_serves_until_one_for_new_names_comes needs [Program("pebble"), Program("curl")],
+}
+
+pub(super) const OBTAINED: &str = "obtained a certificate for ";
+
+/// The names and contents of the files in a daemon's home.
+pub(super) fn home(site: &Site, daemon: &str) -> Vec<(String, String)> {
+    let files = fs::read_dir(site.path(&format!("state/{daemon}/files"))).unwrap();
+    let read = |file: fs::DirEntry| {
+        let text = fs::read_to_string(file.path()).ok()?;
+        Some((file.file_name().into_string().unwrap(), text))
+    };
+    files.flatten().filter_map(read).collect()
+}
+
+fn one_line_has_a_certificate_issued_and_kept() {
+    let mut pebble = Pebble::new();
+    pebble.start();
+    let mut site = pebble.site(&["site.test", "www.site.test"]);
+    site.service_log().wait_for(OBTAINED);
+    let issued = pebble.visit("site.test").unwrap();
+    assert_eq!(pebble.visit("www.site.test").unwrap(), issued);
+    assert!(pebble.visit("other.test").is_err());
+
+    let mut plain = curl();
+    plain.args([
+        "--connect-to",
+        &format!("::{}", pebble.address(Port::Redirect)),
+    ]);
+    plain.args(["--write-out", "%{response_code} %{redirect_url}"]);
+    let port = pebble.address(Port::Site).port();
+    assert_has(
+        &output(plain.arg("http://site.test/a?b")).unwrap(),
+        &format!("308 https://site.test:{port}/a?b"),
+    );
+
+    site.restart();
+    assert_eq!(pebble.visit("site.test").unwrap(), issued);
+    site.kill("keyd");
+    assert_eq!(pebble.visit("site.test").unwrap(), issued);
+    site.stop();
+    assert_eq!(pebble.orders(), 1);
+    for level in [" WARN acmed", " ERROR acmed", " WARN keyd", " ERROR keyd"] {
+        assert_eq!(site.service_log().lines_with(level), [""; 0]);
+    }
+
+    let [(name, stored)] = home(&site, "keyd").try_into().unwrap();
+    assert!(name.starts_with("acme-site.test-") && stored.contains(&issued));
+    // Its first line is much the same in every key.
+    let secret = stored.lines().nth(2).unwrap();
+    let [(name, account)] = home(&site, "acmed").try_into().unwrap();
+    assert!(name.starts_with("account-") && !account.contains(secret));
+    assert!(!site.service_log().text().contains(secret));
+}
+
+fn a_certificate_is_renewed_without_a_drop() {
+    let mut pebble = Pebble::new();
+    pebble.lifetime = 8;
+    pebble.start();
+    let site = pebble.site(&["site.test"]);
+    site.service_log().wait_for(OBTAINED);
+    // On a busy host so short a certificate can expire, so its dates are not checked.
+    let shown = || visit(pebble.address(Port::Site), "site.test", None, &[]).unwrap();
+    let first = shown();
+    wait_until("a new certificate", || {
+        pause(50);
+        shown() != first
+    });
+    wait_until("a certificate that is good", || {
+        pebble.visit("site.test").is_ok()
+    });
+    assert_eq!(pebble.accounts(), 1);
+}
+
+fn the_old_certificate_serves_until_one_for_new_names_comes() {
+    let mut pebble = Pebble::new();
+    pebble.start();
+    let site = pebble.site(&["site.test"]);
+    site.service_log().wait_for(OBTAINED);
+    let old = pebble.visit("site.test").unwrap();
+
+    pebble.process().freeze();
+    let config = pebble.config(&["site.test", "new.test"]);
+    site.reload(&config);
+    assert_eq!(pebble.visit("site.test").unwrap(), old);
+    assert!(pebble.visit("new.test").is_err());
+    // The try that is under way outlasts its keyd.
+    site.admin(&["restart", "keyd"]);
+    site.workers("keyd", 1);
+    pebble.process().signal(Signal::CONT);
+
+    site.service_log().wait_for_lines(2, OBTAINED);
+    let new = pebble.visit("new.test").unwrap();
+    assert_eq!(pebble.visit("site.test").unwrap(), new);
+    assert_eq!(pebble.orders(), 2);
+}

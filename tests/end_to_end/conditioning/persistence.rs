@@ -1,0 +1,59 @@
+//! Connections that rest in the dispatcher.
+
+use super::{HEAVY, config, crowd};
+use crate::harness::{Delivery, Process, get, tests, wait_until};
+
+tests! {
+    an_idle_connection_outlives_its_services_restart_and_crash on EachDelivery,
+    a_resting_connection_takes_at_most_two_kilobytes on EachDelivery,
+}
+
+fn an_idle_connection_outlives_its_services_restart_and_crash(delivery: Delivery) {
+    let site = delivery.start(&config(""));
+    let mut client = site.connect();
+    let upsets: [&dyn Fn(); 2] = [&|| drop(site.admin(&["restart", "a"])), &|| {
+        site.kill("service.a");
+    }];
+    for upset in upsets {
+        client.ask(get("/a")).ok();
+        let (socket, service) = (client.server_socket(), site.member("service.a"));
+        wait_until("the service to let go", || !service.holds(&socket));
+        // It says so only after it has closed its copy.
+        service.wait_until_idle();
+        upset();
+        site.wait_for_ok("/a");
+        assert!(service.outlast());
+    }
+    client.ask(get("/a")).ok();
+}
+
+/// Of what it has allocated, and not of its program.
+fn memory(process: &Process) -> usize {
+    process.wait_until_idle();
+    process.status("RssAnon")[0].parse::<usize>().unwrap() * 1024
+}
+
+fn a_resting_connection_takes_at_most_two_kilobytes(delivery: Delivery) {
+    const BATCH: usize = 20;
+    const BATCHES: usize = 50;
+    let site = delivery.start(&config(""));
+    let dispatcher = site.member("dispatcher.default");
+    let mut held = Vec::new();
+    let mut hold = |batches, bytes: &[u8], responses| {
+        let before = memory(&dispatcher);
+        for _ in 0..batches {
+            for mut client in crowd(&site, HEAVY, BATCH, bytes) {
+                (0..responses).for_each(|_| drop(client.response()));
+                held.push(client);
+            }
+        }
+        site.get("/nowhere");
+        memory(&dispatcher).saturating_sub(before) / (batches * BATCH)
+    };
+    // The second request brings a lent connection back at once.
+    let requests = [get("/a"), get("/nowhere")].concat();
+    hold(5, &requests, 2);
+    let idle = hold(BATCHES, &requests, 2);
+    let begun = hold(BATCHES, b"GET /a HTTP/1.1\r\n", 0);
+    assert!(idle <= 2048 && begun <= 2048, "{idle} and {begun} bytes");
+}

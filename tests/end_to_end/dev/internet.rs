@@ -1,0 +1,67 @@
+//! HTTPS, and services that are existing servers.
+
+use std::net::TcpListener;
+
+use super::project::*;
+use crate::commands::status_over_tls;
+use crate::harness::{PLAIN, assert_has, tests};
+
+tests! {
+    https_is_a_flag_and_acme_gives_way_to_the_local_certificate needs [Program("curl")],
+    a_change_under_code_restarts_its_server needs [Program("python3")],
+}
+
+const SERVER: &str = r#"
+import http.server, socketserver, sys
+class Page(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(TEXT)))
+        self.end_headers()
+        self.wfile.write(TEXT)
+    def log_message(self, *_): pass
+TEXT = open("pages/text", "rb").read()
+socketserver.UnixStreamServer(sys.argv[1], Page).serve_forever()
+"#;
+
+fn https_is_a_flag_and_acme_gives_way_to_the_local_certificate() {
+    let listener = format!("{PLAIN}[[listener]]\naddress = \"127.0.0.1:0\"\n");
+    let mut site = project(&format!("{listener}delivery = \"handoff\"\n"), &[]);
+    site.spawn(dev(&site).arg("--https"));
+    site.wait_for_output_within("ready on https://", PATIENCE);
+    assert_has(&site.output(), "certificate is state/keyd/files/local.pem");
+    assert_eq!(status_over_tls(&site, "/a"), "200");
+    site.stop();
+
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let directory = format!("https://{}/", server.local_addr().unwrap());
+    site.configure(&format!(
+        "{listener}acme = [\"a.test\"]\n[acme]\ndirectory = \"{directory}\"\n"
+    ));
+    site.spawn(&mut dev(&site));
+    site.wait_for_output_within("ready on https://", PATIENCE);
+    assert_eq!(status_over_tls(&site, "/a"), "200");
+    assert_lacks(&site.admin(&["status"]), "acmed");
+
+    let config = format!("{listener}[dev]\nhttps = true\n");
+    after_saving(&site, "casemate.toml", &config, &[SWAPPED]);
+    assert_eq!(status_over_tls(&site, "/a"), "200");
+    assert!(server.accept().is_err());
+}
+
+fn a_change_under_code_restarts_its_server() {
+    let config = "[service.old]\ncommand = [\"/usr/bin/env\", \"python3\", \"app.py\", \"{socket}\"]\n\
+                  code = \"old app\"\nroutes = [\"/\"]\n";
+    let mut site = project(config, &[]);
+    site.write("old app/app.py", SERVER);
+    site.write("old app/pages/text", "first");
+    start(&mut site);
+    assert_eq!(site.wait_for_ok("/"), "first");
+
+    after(&site, &["restarted service.old", "dev: restarted"], || {
+        site.write("new/text", "second");
+        std::fs::rename(site.path("new/text"), site.path("old app/pages/text")).unwrap();
+    });
+    assert_eq!(site.get("/").ok(), "second");
+}

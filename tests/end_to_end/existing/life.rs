@@ -1,0 +1,109 @@
+//! Starts, crashes, reloads and mistakes.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::{PYTHON, SERVER, site_of, start};
+use crate::harness::{Traffic, assert_has, tests, wait_until};
+
+tests! {
+    a_server_that_crashes_is_started_again needs [Program("/usr/bin/python3")],
+    a_reload_takes_up_new_code_without_a_drop needs [Program("/usr/bin/python3")],
+    a_server_is_given_its_environment_and_secrets needs [Program("/usr/bin/python3")],
+    each_mistake_is_told_with_its_fix needs [Jails, Program("/usr/bin/python3")],
+}
+
+fn a_server_that_crashes_is_started_again() {
+    let site = start(PYTHON);
+    let old = site.member("service.py");
+    assert_eq!(site.get("/py/start").ok(), "b\n");
+    let left = old.descendants();
+    assert_eq!(left.len(), 2);
+    assert_eq!(site.post("/py/crash", "").status, 502);
+    site.successor("service.py", &old);
+    assert_eq!(site.wait_for_ok("/py/version"), "one");
+    wait_until("all that it started to end", || {
+        left.iter().all(|process| process.has_exited())
+    });
+    let log = site.service_log();
+    log.wait_for("PRINT service.py last words");
+    log.wait_for("the server ended (exit status: 3)");
+}
+
+fn a_reload_takes_up_new_code_without_a_drop() {
+    let mut site = start(PYTHON);
+    assert_has(&site.reload(PYTHON), "no process had to be replaced");
+    let mut slow = site.connect();
+    slow.begin_post("/py/echo", 4);
+    Traffic::during(
+        site.addresses[0],
+        |caller| {
+            caller.ask("GET", "/py/version", "").ok();
+            assert_eq!(caller.ask("POST", "/py/echo", "a").ok(), "a");
+        },
+        |load| {
+            site.write("my app/server.py", &SERVER.replace("\"one\"", "\"two\""));
+            assert_has(&site.reload(PYTHON), "replaced service.py");
+            assert_eq!(site.get("/py/version").ok(), "two");
+            load.flows();
+            assert_eq!(slow.ask("slow").ok(), "slow");
+            site.service_log().wait_for("one was told to stop");
+
+            site.write("my app/server.py", "this is not Python");
+            assert_has(&site.admin_refusal(&["reload"]), "service.py exited");
+            assert_eq!(site.get("/py/version").ok(), "two");
+        },
+    );
+    drop(slow);
+    site.stop();
+    assert_has(&site.service_log().text(), "two was told to stop");
+}
+
+fn a_server_is_given_its_environment_and_secrets() {
+    let mut site = site_of(&format!(
+        "{PYTHON}env = {{ GREETING = \"héllo\" }}\nsecrets = [\"token\"]\n\
+         [secret.token]\nfile = \"token\"\n"
+    ));
+    site.write("token", "sesame");
+    fs::set_permissions(site.path("token"), Permissions::from_mode(0o600)).unwrap();
+    site.run(&mut site.command());
+    assert_eq!(site.get("/py/given").ok(), "héllo sesame");
+}
+
+fn each_mistake_is_told_with_its_fix() {
+    let mistakes = [
+        ("linked", r#"["./link"]"#, "", "to `paths`"),
+        ("script", r#"["./script"]"#, "", "`#!` line"),
+        (
+            "port",
+            r#"["/usr/bin/python3", "-c", "import socket; socket.socket()"]"#,
+            "",
+            "and not on a port",
+        ),
+        (
+            "deaf",
+            r#"["/bin/sleep", "120"]"#,
+            "start_timeout = \"2s\"",
+            "raise `start_timeout`",
+        ),
+    ];
+    let tables = mistakes.map(|(name, command, more, _)| {
+        format!("[service.{name}]\ncommand = {command}\ncode = \"my app\"\nroutes = [\"/{name}\"]\n{more}\n")
+    });
+    let mut site = site_of(&tables.concat());
+    for script in ["my app/script", "elsewhere"] {
+        site.write(script, "#!/opt/nowhere/python3\n");
+        fs::set_permissions(site.path(script), Permissions::from_mode(0o755)).unwrap();
+    }
+    symlink(site.path("elsewhere"), site.path("my app/link")).unwrap();
+    site.run(&mut site.command());
+    for (name, _, _, fix) in mistakes {
+        wait_until(&format!("{name} to be told of {fix}"), || {
+            let lines = site
+                .service_log()
+                .lines_with(&format!("service.{name} help: "));
+            lines.iter().any(|line| line.contains(fix))
+        });
+    }
+    site.wait_for_output("help: it has no network");
+}
