@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use casemate_config::{Located, Service};
+use casemate_config::{Located, Program, Service};
 pub(crate) use casemate_site::{Site, Sql, migrations};
 
 use crate::Result;
@@ -28,7 +28,11 @@ pub(crate) fn state_directory(arguments: &SiteArguments) -> Result<PathBuf> {
 
 fn check_syscalls(service: &Service) -> Result<()> {
     for Located { value, location } in &service.syscalls {
-        casemate_launcher::check_syscall(value, service.serves()).map_err(|error| {
+        let checked = match service.program.value {
+            Program::Command(_) => casemate_launcher::check_command_syscall(value),
+            _ => casemate_launcher::check_syscall(value, service.serves()),
+        };
+        checked.map_err(|error| {
             let help = error.help.as_deref().unwrap_or("remove it from `syscalls`");
             location.error(&error.cause, help)
         })?;

@@ -9,7 +9,7 @@ use hyper::Response;
 use hyper::body::Incoming;
 
 use crate::failure::{Answer, Failure, dress};
-use crate::pool::{Connection, Pool};
+use crate::pool::Connection;
 use crate::request::Outgoing;
 use crate::response;
 use crate::service::Service;
@@ -61,16 +61,19 @@ impl Exchange<'_> {
         if outgoing.length > Some(limits.body) {
             return Err(Failure::TooLarge(limits.body));
         }
+        let (has_body, asks_upgrade) = (outgoing.has_body, outgoing.asks_upgrade);
+        let tunnel = asks_upgrade.then(|| pool.admit_tunnel()).transpose()?;
         let (connection, mut response) = tokio::select! {
             biased;
-            result = self.ask(pool, &outgoing) => result?,
+            result = self.ask(outgoing) => result?,
             () = self.progress.overdue(limits.request_timeout) => {
                 return Err(Failure::Late(limits.request_timeout));
             }
         };
+        self.service.watch.answered();
         let mut head = response::head_of(&response)?;
         if head.status == 101 {
-            if !outgoing.asks_upgrade {
+            if !asks_upgrade {
                 return Err(Failure::Unusable(
                     "it is a 101, and no upgrade was asked for",
                 ));
@@ -80,6 +83,7 @@ impl Exchange<'_> {
             response::tunnel(server, &self.progress.inflow, reply).await;
             return Ok(());
         }
+        drop(tunnel);
 
         let is_empty = head.length == Some(0);
         let page = is_empty.then(|| dress(&mut head, &self.service.pages.borrow(), self.head));
@@ -95,30 +99,31 @@ impl Exchange<'_> {
         } else {
             true
         };
-        if is_whole && !outgoing.has_body {
+        if is_whole && !has_body {
             pool.keep(connection);
         }
         Ok(())
     }
 
-    async fn ask(
-        &self,
-        pool: &Pool,
-        outgoing: &Outgoing,
-    ) -> Result<(Connection, Response<Incoming>), Failure> {
-        let send = async |mut connection: Connection| {
-            let body = Upload(outgoing.has_body.then(|| self.progress.clone()));
+    async fn ask(&self, outgoing: Outgoing) -> Result<(Connection, Response<Incoming>), Failure> {
+        let (pool, has_body) = (&self.service.pool, outgoing.has_body);
+        let send = async |mut connection: Connection, head: hyper::Request<()>| {
+            let body = Upload(has_body.then(|| self.progress.clone()));
             connection.sender.ready().await?;
-            let sent = (connection.sender).send_request(outgoing.head.clone().map(|()| body));
+            let sent = connection.sender.send_request(head.map(|()| body));
             sent.await.map(|response| (connection, response))
         };
         if outgoing.is_repeatable()
             && let Some(kept) = pool.kept()
-            && let Ok(answered) = send(kept).await
         {
-            return Ok(answered);
+            match send(kept, outgoing.head.clone()).await {
+                // The server closed it with no response, as it may one that is idle.
+                Err(it) if it.is_closed() || it.is_canceled() || it.is_incomplete_message() => {}
+                result => return Ok(result?),
+            }
         }
-        Ok(send(pool.connect().await?).await?)
+        let anew = async { Ok(send(pool.connect().await?, outgoing.head).await?) };
+        pool.first_response(anew).await
     }
 
     /// Logs the true cause, and gives it.
@@ -127,6 +132,9 @@ impl Exchange<'_> {
             true => Failure::TooLarge(self.service.limits.body),
             false => seen,
         };
+        if matches!(failure, Failure::Late(_) | Failure::Unreachable(_)) {
+            self.service.watch.doubt();
+        }
         casemate_child::request::within(self.request.context.request, || failure.log());
         failure
     }

@@ -26,6 +26,11 @@ pub(crate) enum Failure {
          help: to allow more, raise the service's `request_timeout`"
     )]
     Late(Duration),
+    #[error(
+        "the server has {0} {1} open, which is the most for one process\n\
+         help: to allow more, raise the service's `workers`"
+    )]
+    Full(usize, &'static str),
     #[error("cannot connect to the server: {0}")]
     Unreachable(io::Error),
     #[error("the server failed: {}", with_cause(.0))]
@@ -42,6 +47,7 @@ impl Failure {
             Self::BadRequest => StatusCode::BAD_REQUEST,
             Self::Unsupported => StatusCode::NOT_IMPLEMENTED,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Full(..) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Late(_) => StatusCode::GATEWAY_TIMEOUT,
             Self::Unreachable(_) | Self::Broken(_) | Self::Unusable(_) | Self::Fields(_) => {
                 StatusCode::BAD_GATEWAY
@@ -53,7 +59,7 @@ impl Failure {
         match self {
             // Any client can cause these, and the access log has them.
             Self::BadRequest | Self::Unsupported => {}
-            Self::TooLarge(_) => tracing::warn!("{self}"),
+            Self::TooLarge(_) | Self::Full(..) => tracing::warn!("{self}"),
             _ => tracing::error!("{self}"),
         }
     }

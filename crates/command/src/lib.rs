@@ -5,7 +5,7 @@
 //! holds its channels, which the server does not inherit, and never a client's socket.
 //!
 //! - `settings`: what it is told.
-//! - `service`: the launcher's orders, and the server's life.
+//! - `service`: the launcher's orders, and the server's life. `watch` tells if it has hung.
 //! - `server`: starts the server, and stops it. `place` has its socket and secrets, and `system`
 //!   the `unsafe` calls.
 //! - `exchange`: one request, from its head to the end of its response.
@@ -24,6 +24,7 @@ mod settings;
 mod socket;
 mod system;
 mod upload;
+mod watch;
 
 use std::process::ExitCode;
 

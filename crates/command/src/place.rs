@@ -1,5 +1,5 @@
-//! The server's socket and secrets. Both are in this process's temporary directory, which no other
-//! process of the site can find, and which the launcher removes.
+//! The server's socket and secrets. Both are in `$XDG_RUNTIME_DIR`: the jail's own memory, or with
+//! no root of its own, its temporary directory. Either goes when this process does.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -25,7 +25,8 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn prepare(settings: &Settings) -> io::Result<Self> {
-        let directory = std::env::temp_dir();
+        let directory = std::env::var_os("XDG_RUNTIME_DIR").ok_or(io::ErrorKind::NotFound)?;
+        let directory = PathBuf::from(directory);
         let secrets = directory.join("secrets");
         fs::create_dir(&secrets)?;
         for (name, secret) in &settings.secrets {

@@ -2,35 +2,60 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::pin::pin;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use casemate_wire::relay::WINDOW;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Mutex;
 use tokio::task::{JoinHandle, spawn_local};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::failure::Failure;
 use crate::socket::Socket;
 use crate::upload::Upload;
 
-/// Upgraded ones included. Past it, a request waits.
 const MAX_OPEN: usize = 8192;
+/// Of those, so that tunnels leave room for requests.
+const MAX_TUNNELS: usize = 7168;
 const MAX_IDLE: usize = 64;
 /// Less than servers wait before they close an idle connection: gunicorn's 2 s is the least.
 const IDLE: Duration = Duration::from_secs(1);
 /// The kernel does not say when a full backlog has room.
 const BETWEEN_TRIES: Duration = Duration::from_millis(1);
+/// A new connection with no response for longer may be waiting for a thread that a kept one holds.
+const PATIENCE: Duration = Duration::from_millis(5);
 const MAX_RESPONSE_FIELDS: usize = 256;
+
+const PROBE: &[u8] = b"OPTIONS * HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
+
+/// Counts its clones.
+#[derive(Clone, Default)]
+pub(crate) struct Tally(Rc<()>);
+
+impl Tally {
+    fn count(&self) -> usize {
+        Rc::strong_count(&self.0) - 1
+    }
+
+    fn take(&self, limit: usize, what: &'static str) -> Result<Self, Failure> {
+        (self.count() < limit)
+            .then(|| self.clone())
+            .ok_or(Failure::Full(limit, what))
+    }
+}
 
 pub(crate) struct Pool {
     socket: PathBuf,
-    room: Arc<Semaphore>,
+    open: Tally,
+    tunnels: Tally,
+    /// New connections that have waited past [`PATIENCE`].
+    unanswered: Tally,
     /// Requests connect in the order of their coming.
     turn: Mutex<()>,
     /// The oldest first, each with the time at which it is closed.
@@ -42,14 +67,16 @@ pub(crate) struct Pool {
 pub(crate) struct Connection {
     pub sender: SendRequest<Upload>,
     task: JoinHandle<()>,
-    _counted: OwnedSemaphorePermit,
+    _counted: Tally,
 }
 
 impl Pool {
     pub(crate) fn new(socket: PathBuf) -> Rc<Self> {
         Rc::new(Self {
             socket,
-            room: Semaphore::new(MAX_OPEN).into(),
+            open: Tally::default(),
+            tunnels: Tally::default(),
+            unanswered: Tally::default(),
             turn: Mutex::new(()),
             idle: RefCell::default(),
             is_swept: Cell::new(false),
@@ -58,6 +85,32 @@ impl Pool {
 
     pub(crate) async fn is_listening(&self) -> bool {
         Socket::connect(&self.socket).await.is_ok()
+    }
+
+    /// Whatever the server says, even by closing, shows that it is at work.
+    pub(crate) async fn probe(&self) -> io::Result<()> {
+        let ask = async {
+            let mut socket = Socket::connect(&self.socket).await?;
+            socket.write_all(PROBE).await?;
+            socket.read(&mut [0; 4096]).await.map(drop)
+        };
+        self.first_response(ask).await
+    }
+
+    /// Hold it for as long as the tunnel is open.
+    pub(crate) fn admit_tunnel(&self) -> Result<Tally, Failure> {
+        self.tunnels.take(MAX_TUNNELS, "upgraded connections")
+    }
+
+    /// Awaits the response on a new connection. While that is slow, no connection is kept.
+    pub(crate) async fn first_response<T>(&self, response: impl Future<Output = T>) -> T {
+        let mut response = pin!(response);
+        if let Ok(prompt) = timeout(PATIENCE, &mut response).await {
+            return prompt;
+        }
+        let _counted = self.unanswered.clone();
+        self.close_idle();
+        response.await
     }
 
     /// The server may close it at any moment, so it is only for a request that can be repeated.
@@ -69,7 +122,7 @@ impl Pool {
     pub(crate) async fn connect(&self) -> Result<Connection, Failure> {
         // A server with few threads may have all of them waiting on idle connections.
         self.idle.borrow_mut().pop_front();
-        let counted = self.room.clone().acquire_owned().await;
+        let counted = self.open.take(MAX_OPEN, "connections")?;
         let turn = self.turn.lock().await;
         let socket = loop {
             match Socket::connect(&self.socket).await {
@@ -89,16 +142,14 @@ impl Pool {
             sender,
             // The request or its response is told of any error.
             task: spawn_local(async { drop(connection.with_upgrades().await) }),
-            _counted: counted.expect("the semaphore is never closed"),
+            _counted: counted,
         })
     }
 
     /// For a connection whose last response has been read to its end.
     pub(crate) fn keep(self: &Rc<Self>, connection: Connection) {
         let mut idle = self.idle.borrow_mut();
-        // While others wait to connect, this one may be what keeps the server from accepting.
-        if idle.len() == MAX_IDLE || connection.sender.is_closed() || self.turn.try_lock().is_err()
-        {
+        if idle.len() == MAX_IDLE || connection.sender.is_closed() || self.unanswered.count() > 0 {
             return;
         }
         idle.push_back((Instant::now() + IDLE, connection));
@@ -125,5 +176,24 @@ impl Pool {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.task.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn past_a_limit_the_refusal_is_at_once_and_names_it() {
+        let pool = Pool::new("/nowhere".into());
+        let admitted = (0..MAX_OPEN).map_while(|_| pool.admit_tunnel().ok());
+        let mut tunnels: Vec<_> = admitted.collect();
+        assert_eq!(tunnels.len(), MAX_TUNNELS);
+        tunnels.pop();
+        assert!(pool.admit_tunnel().is_ok());
+
+        let _open = vec![pool.open.clone(); MAX_OPEN];
+        let refusal = pool.connect().await.err().unwrap().to_string();
+        assert!(refusal.contains("8192 connections"), "{refusal}");
     }
 }

@@ -166,9 +166,14 @@ fn is_replaced(name: &[u8]) -> bool {
         true => byte.to_ascii_lowercase(),
         false => b'-',
     };
-    let name: Vec<u8> = name.iter().map(plain).collect();
+    let reads_as = |name: &[u8], known: &str| {
+        name.len() == known.len() && name.iter().map(plain).eq(known.bytes())
+    };
     let mut known = HOP_BY_HOP.iter().chain(&PROXYS_OWN);
-    name.starts_with(b"x-forwarded-") || known.any(|known| known.as_bytes() == name)
+    let family = "x-forwarded-";
+    name.get(..family.len())
+        .is_some_and(|start| reads_as(start, family))
+        || known.any(|known| reads_as(name, known))
 }
 
 /// Or is empty.

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use casemate_wire::control::MARKER;
@@ -11,18 +11,15 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tokio::sync::oneshot;
 
 use crate::place::Place;
-use crate::settings::PATH;
 use crate::{Settings, system};
+
+/// For the programs that the server starts, unless `env` has another.
+const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 const PERMISSIONS: &str = "the service has a user of its own, so let everyone read its files and run its program: `chmod -R a+rX` the directory, and `chmod a+x` the program";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StartError {
-    #[error(
-        "there is no program `{0}` in {1}\n\
-         help: install it there, or write its path in `command`"
-    )]
-    NotOnPath(String, String),
     #[error(
         "the jail has no program {0:?}\n\
          help: install it, or correct the first word of `command`"
@@ -49,15 +46,14 @@ pub(crate) enum StartError {
     Other(#[from] io::Error),
 }
 
-/// Gives the server's status, once it has exited.
+/// Gives the server, and its status once it has exited.
 pub(crate) fn start(
     settings: &Settings,
     place: &Place,
-) -> Result<oneshot::Receiver<ExitStatus>, StartError> {
+) -> Result<(Pid, oneshot::Receiver<ExitStatus>), StartError> {
     let socket = place.socket.to_string_lossy();
     let mut words = (settings.command.iter()).map(|word| word.replace("{socket}", &socket));
-    let search = settings.environment.get("PATH").map_or(PATH, |own| own);
-    let program = find(&words.next().unwrap_or_default(), search)?;
+    let program = find(words.next().unwrap_or_default().into())?;
 
     let mut command = Command::new(&program);
     command
@@ -90,23 +86,23 @@ pub(crate) fn start(
     let (server, (tell, exit)) = (Pid::from_child(&server), oneshot::channel());
     let reaper = std::thread::Builder::new().name("reaper".into());
     reaper.spawn(move || reap_until(server).map(|status| tell.send(status)))?;
-    Ok(exit)
+    Ok((server, exit))
 }
 
 /// To the whole process group, since a shell or `npm` would not pass it on.
-pub(crate) fn stop() {
+pub(crate) fn stop(server: Pid) {
     system::ignore_termination();
     // It cannot fail: this process is in the group.
     let _ = process::kill_current_process_group(Signal::TERM);
+    // Some make a group of their own.
+    if let Ok(group) = process::getpgid(Some(server))
+        && group != process::getpgrp()
+    {
+        let _ = process::kill_process_group(group, Signal::TERM);
+    }
 }
 
-fn find(name: &str, search: &str) -> Result<PathBuf, StartError> {
-    if !name.contains('/') {
-        let mut places = std::env::split_paths(search).map(|directory| directory.join(name));
-        let found = places.find(|place| place.is_file());
-        return found.ok_or_else(|| StartError::NotOnPath(name.to_owned(), search.to_owned()));
-    }
-    let program = Path::new(name).to_owned();
+fn find(program: PathBuf) -> Result<PathBuf, StartError> {
     match (program.metadata(), program.read_link()) {
         (Ok(_), _) => Ok(program),
         (Err(error), _) if error.kind() != ErrorKind::NotFound => {

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::place::Place;
 use crate::pool::Pool;
+use crate::watch::Watch;
 use crate::{Settings, exchange, server};
 
 /// How often a server that is starting is tried.
@@ -28,13 +29,14 @@ const LISTEN: &str = "have it listen on the Unix socket that `{socket}` in `comm
 /// What the requests share.
 pub(crate) struct Service {
     pub pool: Rc<Pool>,
+    pub watch: Watch,
     pub limits: RequestLimits,
     pub pages: RefCell<ErrorPages>,
 }
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("cannot write in the temporary directory: {0}")]
+    #[error("cannot make a place for the server's socket and secrets: {0}")]
     Place(std::io::Error),
     #[error(transparent)]
     Start(#[from] server::StartError),
@@ -45,6 +47,11 @@ enum Error {
     NeverListened(ExitStatus),
     #[error("the server ended ({0})")]
     Ended(ExitStatus),
+    #[error(
+        "the server has hung: after a request failed, it answered nothing for {0:?}\n\
+         help: if it was only busy, give it more threads, or raise `hang_timeout`"
+    )]
+    Hung(Duration),
     #[error("lost track of the server")]
     Lost,
 }
@@ -61,9 +68,10 @@ pub(crate) async fn run(control: Control<Settings>, settings: Settings) -> ExitC
 
 async fn serve(control: Control<Settings>, settings: Settings) -> Result<(), Error> {
     let place = Place::prepare(&settings).map_err(Error::Place)?;
-    let mut exit = server::start(&settings, &place)?;
+    let (pid, mut exit) = server::start(&settings, &place)?;
     let service = Rc::new(Service {
         pool: Pool::new(place.socket.clone()),
+        watch: Watch::default(),
         limits: settings.limits,
         pages: RefCell::default(),
     });
@@ -91,11 +99,14 @@ async fn serve(control: Control<Settings>, settings: Settings) -> Result<(), Err
     };
     tokio::select! {
         status = &mut exit => return Err(status.map_or(Error::Lost, Error::Ended)),
+        () = service.watch.hung(&service.pool, settings.hang_timeout) => {
+            return Err(Error::Hung(settings.hang_timeout));
+        }
         () = drain => {}
     }
     // Some servers wait for these before they exit.
     service.pool.close_idle();
-    server::stop();
+    server::stop(pid);
     // Many die of the signal, so the status says nothing.
     let _ = exit.await;
     Ok(())

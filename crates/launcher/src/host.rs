@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::claims::{self, Claims};
 use crate::error::Step;
-use crate::jail::{Jail, Walls, check_host_paths, check_socket};
+use crate::jail::{Jail, Walls, check_exposure, check_socket};
 use crate::listener::Listener;
 use crate::program::Program;
 use crate::site::{Edition, Logs, Site, Slot};
@@ -99,20 +99,13 @@ impl Host {
             );
         }
         let logs = Logs::open(&plan.log_directory)?;
-        let shared = plan
-            .members
-            .iter()
-            .flat_map(|member| &member.launch.grants.directories);
-        let mut private = vec![self.state.path().to_owned(), logs.directory.clone()];
-        private.extend(shared.filter_map(|directory| directory.path.clone()));
-        private.extend(plan.private_files);
-        private.extend(private.clone().iter().flat_map(|path| path.canonicalize()));
+        check_exposure(&plan)?;
         let mut site = Site {
             logs,
             log_level: plan.log_level,
             core_files: plan.core_files,
+            private: plan.private(),
             trusted: plan.trusted,
-            private,
             memo: plan.memo,
             slots: BTreeMap::new(),
         };
@@ -168,7 +161,7 @@ impl Host {
             may_dump_core: plan.may_dump_core() && site.core_files > 0,
             site: self.state.jail(),
         };
-        check_host_paths(&jail, &plan.launch.grants.paths, &site.private)?;
+        jail.check_host_paths(&plan.launch.grants.paths, &site.private)?;
         Ok(Rc::new(Edition {
             jail,
             record: RefCell::default(),
@@ -177,10 +170,7 @@ impl Host {
 
     fn slot(&mut self, plan: MemberPlan, site: &Site, old: Option<&Site>) -> Result<Slot, Error> {
         let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
-            Some(edition) => {
-                check_host_paths(&edition.jail, &plan.launch.grants.paths, &site.private)?;
-                edition
-            }
+            Some(edition) => edition,
             None => self.renew(&plan, site)?,
         };
         if let Some(Reach::Unix(socket)) = &plan.launch.grants.network {

@@ -20,6 +20,7 @@ pub struct Plan {
     /// How many core files are kept. With none, no process writes one.
     pub core_files: usize,
     /// What decides what root does. As root, no member's user may be able to change any of it.
+    /// No command is shown any of it unasked.
     pub trusted: Vec<PathBuf>,
     /// No service is granted a host path that has one of these in it.
     pub private_files: Vec<PathBuf>,
@@ -28,6 +29,20 @@ pub struct Plan {
     pub memo: Encoded,
     /// For the operator who starts or reloads the site.
     pub warning: Option<String>,
+}
+
+impl Plan {
+    /// What no jail may be shown, both as it is named and as its links resolve.
+    pub(crate) fn private(&self) -> Vec<PathBuf> {
+        let shared = (self.members.iter()).flat_map(|member| &member.launch.grants.directories);
+        let named = [&self.state_directory, &self.log_directory].into_iter();
+        (named
+            .chain(shared.flat_map(|directory| &directory.path))
+            .chain(&self.private_files))
+        .flat_map(|path| [std::path::absolute(path), path.canonicalize()])
+        .flatten()
+        .collect()
+    }
 }
 
 /// One daemon that a command runs to its end, beside the site or without it.
@@ -107,7 +122,8 @@ pub struct Grants {
     /// Absolute paths of the host, read-only, each under its own name.
     pub paths: Vec<PathBuf>,
     pub environment: BTreeMap<String, String>,
-    /// Each has passed [`check_syscall`](crate::check_syscall).
+    /// Each has passed [`check_syscall`](crate::check_syscall), or with `runs_programs`,
+    /// [`check_command_syscall`](crate::check_command_syscall).
     pub syscalls: Vec<String>,
     /// Only for a proxy, a migrator or acmed.
     pub network: Option<Reach>,

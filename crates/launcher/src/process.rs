@@ -231,11 +231,11 @@ impl Process {
         line
     }
 
-    /// Once it has exited. Without a PID namespace, what it started would outlive it.
+    /// Without a PID namespace, what it started would outlive it. Call this before it is reaped,
+    /// while its number cannot be another group's.
     pub(crate) fn kill_what_it_left(&self) {
         let jail = &self.edition.jail;
         if jail.launch.grants.runs_programs && !jail.walls.has(Layer::Pid) {
-            // While any of them lives, the number is their group's and cannot be used again.
             let _ = kill_process_group(self.jailed.pid, Signal::KILL);
         }
     }

@@ -53,6 +53,27 @@ pub(crate) fn close_all() -> io::Result<()> {
     Ok(())
 }
 
+/// From now on no memory can be both written and run, or be made to run. It outlasts `exec`.
+pub(crate) fn deny_write_execute() -> io::Result<()> {
+    let (flags, none) = (
+        c_long::from(libc::PR_MDWE_REFUSE_EXEC_GAIN as c_int),
+        0 as c_long,
+    );
+    // SAFETY: the call takes no pointer.
+    check(unsafe { libc::prctl(libc::PR_SET_MDWE, flags, none, none, none) }).map(drop)
+}
+
+/// A child that has exited. It is not reaped, so its number is still its own.
+pub(crate) fn exited_child() -> Option<Pid> {
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zeroes are a valid `siginfo_t`. The call either leaves them, or fills in a child's.
+    Pid::from_raw(unsafe {
+        let mut child: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut child, options);
+        child.si_pid()
+    })
+}
+
 /// `execve`, with `ticket` in two registers that the call ignores and the filter reads.
 pub(crate) fn exec(
     program: &CStr,

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
                 }
                 a_product_is_written_and_a_failure_is_shown(&Bench::new(user, ""));
                 an_interrupt_leaves_nothing(&Bench::new(user, ""));
+                a_daemon_cannot_run_what_it_writes(&Bench::new(user, ""));
             }
             ExitCode::SUCCESS
         }
@@ -79,6 +80,26 @@ fn an_interrupt_leaves_nothing(bench: &Bench) {
     );
     assert!(!child.wait().unwrap().success());
     bench.assert_is_clean();
+}
+
+#[allow(unsafe_code)]
+fn a_daemon_cannot_run_what_it_writes(bench: &Bench) {
+    // SAFETY: the call takes no pointer.
+    let kernel_can = unsafe { libc::prctl(libc::PR_GET_MDWE, 0usize, 0usize, 0usize, 0usize) } >= 0;
+    assert!(!kernel_can || bench.run("map", "").1.contains("Permission denied"));
+}
+
+#[allow(unsafe_code)]
+fn map_to_write_and_run() -> io::Result<()> {
+    let (rights, kind) = (
+        libc::PROT_WRITE | libc::PROT_EXEC,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    // SAFETY: it is a new mapping, and is never used.
+    match unsafe { libc::mmap(std::ptr::null_mut(), 1, rights, kind, -1, 0) } {
+        libc::MAP_FAILED => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 struct Bench {
@@ -198,6 +219,7 @@ async fn daemon(mut control: Control<Task>, (verb, object): Task) -> ExitCode {
             Event::Take(Purpose::Product, file) => File::from(file).write_all(b"product"),
             other => panic!("{other:?}"),
         },
+        "map" => map_to_write_and_run(),
         "wait" => {
             tracing::info!("waiting");
             std::future::pending().await

@@ -76,10 +76,13 @@ impl Link {
             // The name goes in the line unescaped, and a service could use it to pass for another.
             Record::Relayed(service, access) => {
                 let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-                if self.peer.member.role != Role::Dispatcher || !service.bytes().all(is_plain) {
+                if self.peer.member.role != Role::Dispatcher
+                    || service.is_empty()
+                    || !service.bytes().all(is_plain)
+                {
                     return Err(Violation::Rule("it logged a request under another's name"));
                 }
-                logs.access(&format!("service.{service}"), &service, &access);
+                logs.access(format_args!("service.{service}"), &service, &access);
             }
             Record::Event { level, text } => logs.event(level, &self.member, &text),
             Record::Lost {

@@ -1,5 +1,6 @@
 //! Which lines go to the access log, the service log and the terminal.
 
+use std::fmt::Display;
 use std::fs::File;
 
 use casemate_wire::log::{Access, Level};
@@ -64,9 +65,13 @@ impl Logs {
         self.produced
     }
 
-    pub(crate) fn access(&mut self, member: &str, service: &str, access: &Access) {
+    pub(crate) fn access(&mut self, member: impl Display, service: &str, access: &Access) {
         if self.settings.shows_requests {
-            self.show(member, Kind::Printed, &self.settings.request(access));
+            self.show(
+                &member.to_string(),
+                Kind::Printed,
+                &self.settings.request(access),
+            );
         }
         let waiting = &mut self.access.waiting;
         let start = waiting.len();

@@ -2,14 +2,16 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
-use super::{PYTHON, SERVER, site_of, start};
+use super::{PYTHON, SERVER, python, site_of, start};
 use crate::harness::{Traffic, assert_has, tests, wait_until};
 
 tests! {
     a_server_that_crashes_is_started_again needs [Program("/usr/bin/python3")],
     a_reload_takes_up_new_code_without_a_drop needs [Program("/usr/bin/python3")],
-    a_server_is_given_its_environment_and_secrets needs [Program("/usr/bin/python3")],
+    a_hung_server_is_replaced_and_a_hung_handler_is_not needs [Program("/usr/bin/python3")],
+    workers_get_secrets_off_the_disk_and_are_told_to_stop needs [Jails, Program("/usr/bin/python3")],
     each_mistake_is_told_with_its_fix needs [Jails, Program("/usr/bin/python3")],
 }
 
@@ -59,15 +61,38 @@ fn a_reload_takes_up_new_code_without_a_drop() {
     assert_has(&site.service_log().text(), "two was told to stop");
 }
 
-fn a_server_is_given_its_environment_and_secrets() {
+fn a_hung_server_is_replaced_and_a_hung_handler_is_not() {
+    let limits = "request_timeout = \"200ms\"\nhang_timeout = \"3s\"\n";
+    let single = python("single", "--single");
+    let site = start(&format!("{PYTHON}{limits}{single}{limits}"));
+    let [threaded, single] = ["service.py", "service.single"].map(|name| site.member(name));
+    assert_eq!(site.get("/py/deadlock").status, 504);
+    assert_eq!(site.get("/single/deadlock").status, 504);
+    site.service_log().wait_for("the server has hung");
+    site.successor("service.single", &single);
+    assert_eq!(site.wait_for_ok("/single/version"), "one");
+    assert!(!threaded.has_exited());
+}
+
+fn workers_get_secrets_off_the_disk_and_are_told_to_stop() {
     let mut site = site_of(&format!(
-        "{PYTHON}env = {{ GREETING = \"héllo\" }}\nsecrets = [\"token\"]\n\
-         [secret.token]\nfile = \"token\"\n"
+        "{}workers = 2\nenv = {{ GREETING = \"héllo\" }}\nsecrets = [\"token\"]\n\
+         [secret.token]\nfile = \"token\"\n",
+        python("py", "--own-group")
     ));
     site.write("token", "sesame");
     fs::set_permissions(site.path("token"), Permissions::from_mode(0o600)).unwrap();
     site.run(&mut site.command());
+    site.workers("service.py", 2);
     assert_eq!(site.get("/py/given").ok(), "héllo sesame");
+    let mut find = Command::new("find");
+    let found = find
+        .arg(site.path("state"))
+        .args(["-name", "token"])
+        .output();
+    assert_eq!(found.unwrap().stdout, b"");
+    site.stop();
+    assert_eq!(site.service_log().lines_with("was told to stop").len(), 2);
 }
 
 fn each_mistake_is_told_with_its_fix() {

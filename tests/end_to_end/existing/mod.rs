@@ -27,6 +27,13 @@ code = "my app"
 routes = ["/py"]
 "#;
 
+/// [`PYTHON`] under another name and route, with an argument for the server.
+fn python(name: &str, argument: &str) -> String {
+    (PYTHON.replace(".py\"]", &format!(".py\", \"{argument}\"]")))
+        .replace("service.py", &format!("service.{name}"))
+        .replace("/py\"", &format!("/{name}\""))
+}
+
 /// Not yet started.
 fn site_of(config: &str) -> Site {
     let site = Site::new(config);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 
-use super::{PYTHON, site_of, start};
+use super::{PYTHON, python, site_of, start};
 use crate::harness::{Site, assert_has, get, post, repository, request, tests, wait_until};
 
 tests! {
@@ -14,6 +14,7 @@ tests! {
     rules_apply_and_only_the_dispatcher_names_the_client needs [Program("/usr/bin/python3")],
     limits_and_failures_get_the_sites_pages needs [Program("/usr/bin/python3")],
     one_thread_of_http_1_0_with_a_short_backlog_serves_a_crowd needs [Program("/usr/bin/python3")],
+    a_kept_connection_does_not_starve_a_new_one needs [Program("/usr/bin/python3")],
     node_serves needs [Program("/usr/bin/node")],
 }
 
@@ -54,6 +55,9 @@ fn bodies_pass_whole_and_connections_are_kept() {
         assert_eq!(client.ask(get("/py/forgetful")).ok(), "answered");
         assert_eq!(client.ask(post("/py/forgetful", "")).ok(), "answered");
     }
+    wait_until("a request whose response began not to be repeated", || {
+        client.ask(get("/py/worn")).status == 502
+    });
     // The server answers without reading this, and must not take it for a request.
     assert_eq!(site.post("/py/version", get("/py/crash")).ok(), "one");
     assert_eq!(site.get("/py/version").ok(), "one");
@@ -138,9 +142,7 @@ fn limits_and_failures_get_the_sites_pages() {
         "{PYTHON}body_limit = \"1KiB\"\n\
          {}request_timeout = \"200ms\"\n\
          [error_pages]\ndefault = \"error.html\"\n",
-        PYTHON
-            .replace("service.py", "service.hasty")
-            .replace("/py\"", "/hasty\"")
+        python("hasty", "")
     ));
     site.write("templates/error.html", "page {{ status }}");
     site.run(&mut site.command());
@@ -163,7 +165,7 @@ fn limits_and_failures_get_the_sites_pages() {
 }
 
 fn one_thread_of_http_1_0_with_a_short_backlog_serves_a_crowd() {
-    let site = start(&PYTHON.replace(".py\"]", ".py\", \"--old\"]"));
+    let site = start(&python("py", "--old"));
     let mut first = site.connect();
     first.begin_post("/py/echo", 1);
     let mut crowd: Vec<_> = (0..8).map(|_| site.connect()).collect();
@@ -174,6 +176,23 @@ fn one_thread_of_http_1_0_with_a_short_backlog_serves_a_crowd() {
     }
     // The client's connection outlasts the server's.
     assert_eq!(first.ask(get("/py/version")).ok(), "one");
+}
+
+fn a_kept_connection_does_not_starve_a_new_one() {
+    let site = start(&format!(
+        "{}request_timeout = \"1h\"\n",
+        python("py", "--single")
+    ));
+    let [mut busy, mut waiting] = [site.connect(), site.connect()];
+    busy.send(get("/py/crowded"));
+    site.service_log().wait_for("awaiting another connection");
+    waiting.send(get("/py/version"));
+    busy.response().ok();
+    wait_until("the second client to be served", || {
+        busy.ask(get("/py/version")).ok();
+        !waiting.is_silent()
+    });
+    assert_eq!(waiting.response().ok(), "one");
 }
 
 fn node_serves() {

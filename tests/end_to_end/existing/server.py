@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 VERSION = "one"
 IS_OLD = "--old" in sys.argv
+HAS_ONE_THREAD = IS_OLD or "--single" in sys.argv
 RELEASED = threading.Event()
 CLONE_NEWUSER = 0x10000000
 
@@ -96,6 +98,20 @@ class Handler(BaseHTTPRequestHandler):
     def on_hang(self) -> None:
         self.rfile.read(1)
 
+    def on_deadlock(self) -> None:
+        threading.Event().wait()
+
+    def on_crowded(self) -> None:
+        print("awaiting another connection")
+        select.select([server], [], [])
+        self.answer("")
+
+    def on_worn(self) -> None:
+        if self.served == 1:
+            self.answer("")
+        else:
+            self.on_garbage()
+
     def on_garbage(self) -> None:
         self.wfile.write(b"this is not HTTP\r\n\r\n")
 
@@ -113,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def on_shout(self) -> None:
         self.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: shout\r\n\r\nHELLO")
-        while data := self.rfile.read1(65536):
+        while data := self.connection.recv(65536):
             self.wfile.write(data.upper())
         self.wfile.write(b"BYE")
         self.close_connection = True
@@ -126,11 +142,17 @@ class Handler(BaseHTTPRequestHandler):
         subprocess.Popen(["sleep", "120"])
         self.answer(subprocess.check_output(["/bin/sh", "-c", "echo a | tr a b"]))
 
+    def on_signal(self) -> None:
+        """As a server that forks does to its workers."""
+        worker = subprocess.Popen(["sleep", "120"])
+        worker.terminate()
+        self.answer(str(worker.wait()))
+
     def on_given(self) -> None:
         secret = Path(os.environ["CASEMATE_SECRETS"], "token").read_text()
         self.answer(f"{os.environ['GREETING']} {secret}")
 
-    def on_walls(self, site: str) -> None:
+    def on_walls(self, site: str, log: str) -> None:
         def read(path: str) -> str:
             return outcome(Path(path).read_bytes)
 
@@ -140,10 +162,11 @@ class Handler(BaseHTTPRequestHandler):
         outcomes = {
             "granted": read(f"{site}/shown/file"),
             "config": read(f"{site}/casemate.toml"),
-            "log": read(f"{site}/state/logs/service.log"),
+            "log": read(log),
+            "neighbour": read(f"{site}/programs/other"),
             "passwd": read("/etc/passwd"),
-            "write code": outcome(lambda: open("new", "x")),
-            "write library": outcome(lambda: open(os.__file__, "r+")),
+            "write code": outcome(lambda: open("open to all", "r+")),
+            "write granted": outcome(lambda: open(f"{site}/shown/file", "r+")),
             "tcp": outcome(lambda: socket.socket(socket.AF_INET)),
             "datagram": outcome(lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)),
             "socket": connect(f"{site}/shown/socket"),
@@ -160,7 +183,9 @@ def stop(number: int, frame: object) -> None:
 
 
 signal.signal(signal.SIGTERM, stop)
-kind = UnixStreamServer if IS_OLD else ThreadingUnixStreamServer
+if "--own-group" in sys.argv:
+    os.setsid()
+kind = UnixStreamServer if HAS_ONE_THREAD else ThreadingUnixStreamServer
 kind.request_queue_size = 1
 server = kind(os.environ["CASEMATE_SOCKET"], Handler)
 os.chmod(os.environ["CASEMATE_SOCKET"], 0o600)

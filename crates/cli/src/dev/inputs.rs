@@ -138,9 +138,9 @@ impl Inputs {
         // One that is missing is about to be put back, and a restart would only fail.
         let replaced =
             (self.site.statics.iter()).filter(|(_, root)| *root == path && path.is_dir());
-        let is_compiled = path.iter().any(|part| part == "__pycache__");
+        let is_code = |within: &Path| within.iter().all(crate::plan::is_code);
         let edited = (self.site.commands.iter())
-            .filter(|(_, code)| path.starts_with(code) && code.is_dir() && !is_compiled);
+            .filter(|(_, code)| path.strip_prefix(code).is_ok_and(is_code) && code.is_dir());
         let restarts = (replaced.chain(edited)).map(|(service, _)| Need::Restart(service.clone()));
         restarts
             .chain(self.is_template(path).then_some(Need::Publish))

@@ -98,7 +98,8 @@ pub(super) fn of_command(
         uses,
     )?;
     command::check_program(service, command)?;
-    plan.launch.fixed_settings = Encoded::new(&(&plan.uses, settings.fixed()));
+    let version = command::version(&site.config, service, command);
+    plan.launch.fixed_settings = Encoded::new(&(&plan.uses, &settings, version));
     plan.launch.arguments = ["daemon", "command", &service.name]
         .map(String::from)
         .into();
@@ -184,7 +185,7 @@ pub(super) fn jail_grants(site: &Site, service: &Service) -> Result<Grants> {
     };
     if let Program::Command(own) = &service.program.value {
         (service.code.iter()).try_for_each(|code| trees::check(site, code))?;
-        let needed = command::settings(service, own).host_paths(&site.config.directory);
+        let needed = command::host_paths(service, own);
         grants.paths = sorted(grants.paths.into_iter().chain(needed));
         grants.runs_programs = true;
         // It is for the server alone, and comes with the settings.

@@ -16,8 +16,8 @@ use seccompiler::{
 };
 use syscalls::Sysno;
 
-use super::allowed::{self, Condition};
-use super::programs::Enclosure;
+use super::allowed::{self, Condition, Rule};
+use super::programs::{Enclosure, check_command_syscall};
 use super::sockets;
 use crate::error::Step;
 use crate::{Error, Grants, Launch, system};
@@ -42,9 +42,11 @@ pub(super) fn install(
         absent.extend(sockets::absent(grants.network.as_ref()));
         absent.extend(programs.into_iter().flat_map(Enclosure::absent));
         let feigned = programs.map(Enclosure::feigned).unwrap_or_default();
-        // These filters' answers outrank the next one's, so these calls are never announced.
+        // The main filter allows these. An error outranks that, but not a later filter's error.
+        let mut answered = Vec::new();
         for (mut calls, errno) in [(absent, libc::ENOSYS as u32), (feigned, 0)] {
             calls.retain(|(name, when)| !when.is_empty() || !is_granted(grants, name));
+            answered.extend(calls.clone());
             if !calls.is_empty() {
                 let answer = SeccompAction::Errno(errno);
                 let filter = compile(numbered(calls)?, answer, SeccompAction::Allow)?;
@@ -54,7 +56,7 @@ pub(super) fn install(
 
         let denial = SeccompAction::Errno(libc::EPERM as u32);
         let silent = compile(
-            rules(role, grants, listens, programs, ticket)?,
+            rules(role, grants, listens, programs, ticket, answered)?,
             SeccompAction::Allow,
             denial.clone(),
         )?;
@@ -87,12 +89,14 @@ fn rules(
     listens: bool,
     programs: Option<Enclosure>,
     ticket: [u64; 2],
+    answered: Vec<Rule>,
 ) -> Result<Rules, seccompiler::BackendError> {
     let own_pid = rustix::process::getpid().as_raw_nonzero().get();
     let usual = allowed::rules(role, own_pid, ticket)
         .into_iter()
         .chain(sockets::rules(role, grants.network.as_ref(), listens))
         .chain(programs.into_iter().flat_map(Enclosure::rules))
+        .chain(answered)
         .filter(|(name, _)| !is_granted(grants, name));
     let granted = (grants.syscalls)
         .iter()
@@ -172,12 +176,16 @@ impl Denials {
         }
         let name = Sysno::new(number as usize)
             .map_or_else(|| number.to_string(), |call| call.name().to_owned());
-        let help = match allowed::check_syscall(&name, !launch.may_finish) {
+        let grantable = match launch.grants.runs_programs {
+            true => check_command_syscall(&name),
+            false => allowed::check_syscall(&name, !launch.may_finish),
+        };
+        let help = match grantable {
             _ if member.role != Role::Service => {
                 "this is a bug in Casemate; please report it".to_owned()
             }
-            _ if launch.grants.runs_programs && name.starts_with("socket") => {
-                "it has no network; have it listen on the Unix socket that `{socket}` and $CASEMATE_SOCKET name, and not on a port".to_owned()
+            _ if launch.grants.runs_programs && name == "socket" => {
+                "it has no network, and can connect to nothing; have it listen on the Unix socket that `{socket}` and $CASEMATE_SOCKET name, and not on a port".to_owned()
             }
             Ok(()) => format!("if it needs that, add \"{name}\" to `syscalls` under [{member}]"),
             Err(error) => error.cause,
@@ -203,6 +211,19 @@ mod tests {
     use rustix::fs::{OFlags, fcntl_setfl};
 
     use super::*;
+
+    #[test]
+    fn threads_start_where_a_supervisor_already_hears_of_calls() {
+        let attempt = || {
+            rustix::thread::set_no_new_privs(true).unwrap();
+            let open = compile(Rules::new(), SeccompAction::Log, SeccompAction::Allow).unwrap();
+            let _supervisor = system::install_announcing_filter(&open).unwrap();
+            let own = install(Role::Service, &Grants::default(), false, None, [0; 2]);
+            assert!(own.unwrap().is_none());
+            std::thread::spawn(|| {}).join().unwrap();
+        };
+        std::thread::spawn(attempt).join().unwrap();
+    }
 
     #[test]
     fn the_logger_cannot_leave_append_mode() {

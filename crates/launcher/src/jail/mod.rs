@@ -4,12 +4,14 @@
 //! - `fork`: runs the steps in a child, and hears how they went.
 //! - `view`: the files that a child can reach. `root` mounts them, and `paths` enforces the same
 //!   list with Landlock.
+//! - `exposure`: what no view may have in it.
 //! - `server`: what it takes to reach a database server.
 //! - `programs`: what it takes to run an existing server.
 //! - `privileges`: who it is, and its limits.
 //! - `filter`: its system calls. `allowed` lists them, and `sockets` those for a network.
 
 mod allowed;
+mod exposure;
 mod filter;
 mod fork;
 mod paths;
@@ -34,9 +36,10 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::UnshareFlags;
 
 pub use allowed::check_syscall;
+pub use exposure::check_exposure;
 pub(crate) use filter::Denials;
+pub use programs::check_command_syscall;
 pub(crate) use server::check_socket;
-pub(crate) use view::check_host_paths;
 pub(crate) use walls::Walls;
 
 use crate::error::Step;
@@ -86,7 +89,7 @@ impl Jail {
         private: &[PathBuf],
     ) -> Result<Started, Error> {
         // A path may have come to lead elsewhere since the config was checked.
-        check_host_paths(self, paths, private)?;
+        self.check_host_paths(paths, private)?;
         self.home.as_ref().map_or(Ok(()), Storage::restore)?;
         let temporary = self
             .temporary_storage()
@@ -104,6 +107,15 @@ impl Jail {
             denials: refusals.map(Denials::new),
             temporary,
         })
+    }
+
+    pub(crate) fn check_host_paths(
+        &self,
+        paths: &[PathBuf],
+        private: &[PathBuf],
+    ) -> Result<(), Error> {
+        let interpreter = self.program.interpreter.as_deref();
+        exposure::check_host_paths(&self.member, &self.launch, interpreter, paths, private)
     }
 
     pub(crate) fn has_hosts_network(&self) -> bool {
@@ -126,7 +138,7 @@ impl Jail {
         setsid().step("leave the terminal")?;
         redirect_standard_streams(descriptors.output)?;
         // The rules name the host's files, so they are made while those can be seen.
-        let rules = self
+        let mut rules = self
             .walls
             .has(Layer::Landlock)
             .then(|| paths::rules(view))
@@ -134,7 +146,14 @@ impl Jail {
         if self.walls.has(Layer::Mount) {
             root::enter(self, view)?;
         }
+        if view.has_memory {
+            rules = rules.map(paths::allow_memory).transpose()?;
+        }
         privileges::set_limits(self)?;
+        if !self.launch.is_foreign() {
+            // The systemd unit cannot, in a site with a command. A kernel before 6.3 cannot either.
+            let _ = system::deny_write_execute();
+        }
         if self.walls.has_capabilities() {
             // Needs CAP_SETPCAP, which the change of user takes away.
             privileges::drop_bounding_set()?;
@@ -155,7 +174,7 @@ impl Jail {
         if self.walls.has(Layer::Seccomp) {
             let listens = self.launch.listens_on.is_some();
             let grants = &self.launch.grants;
-            let programs = grants.runs_programs.then(|| Enclosure::of(&self.walls));
+            let programs = grants.runs_programs.then(|| Enclosure::of(self));
             let refusals = filter::install(self.member.role, grants, listens, programs, ticket)?;
             refusals
                 .map(|refusals| launcher.give(refusals))
@@ -170,12 +189,13 @@ impl Jail {
         .step("run the program")
     }
 
-    /// Beside the first directory that it can write, so that an upload can be renamed into it.
+    /// Beside the first directory that it can write, so that an upload can be renamed into it. An
+    /// existing server does not count on that, and may have its socket and secrets there.
     fn temporary_storage(&self) -> Option<&Storage> {
         let shared = self
             .directories
             .iter()
-            .find(|(directory, _)| directory.is_writable);
+            .find(|(directory, _)| directory.is_writable && !self.launch.grants.runs_programs);
         shared.map(|(_, storage)| storage).or(self.home.as_ref())
     }
 }

@@ -3,6 +3,7 @@
 //! that lead out of the jail. A jail that runs programs can then connect only to its own sockets.
 
 use std::io;
+use std::path::Path;
 
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, PathFd, Ruleset,
@@ -10,7 +11,7 @@ use landlock::{
     make_bitflags,
 };
 
-use super::view::{Access, View};
+use super::view::{Access, MEMORY, View};
 use crate::error::Step;
 use crate::{Error, system};
 
@@ -51,17 +52,23 @@ pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
         })
         .map_err(io::Error::other)
         .step("make a Landlock rule for a port")?;
-    view.reachable
-        .iter()
-        .try_fold(ports, |rules, (path, access)| {
-            let opened = PathFd::new(path).map_err(io::Error::other);
-            let added = opened.and_then(|opened| {
-                rules
-                    .add_rule(PathBeneath::new(opened, rights(*access)))
-                    .map_err(io::Error::other)
-            });
-            added.step(format_args!("make a Landlock rule for {path:?}"))
-        })
+    (view.reachable.iter()).try_fold(ports, |rules, (path, access)| allow(rules, path, *access))
+}
+
+/// It is not among the host's files, so this comes once the root has been entered.
+pub(super) fn allow_memory(rules: RulesetCreated) -> Result<RulesetCreated, Error> {
+    let rules = allow(rules, MEMORY.as_ref(), Access::Write)?;
+    allow(rules, MEMORY.as_ref(), Access::Sockets)
+}
+
+fn allow(rules: RulesetCreated, path: &Path, access: Access) -> Result<RulesetCreated, Error> {
+    let opened = PathFd::new(path).map_err(io::Error::other);
+    let added = opened.and_then(|opened| {
+        rules
+            .add_rule(PathBeneath::new(opened, rights(access)))
+            .map_err(io::Error::other)
+    });
+    added.step(format_args!("make a Landlock rule for {path:?}"))
 }
 
 pub(super) fn enforce(rules: RulesetCreated) -> Result<(), Error> {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use libc::{AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM, SOL_SOCKET};
 
-use super::allowed::{NEW_NAMESPACES, Rule, bits, is};
-use super::{Jail, Walls};
+use super::Jail;
+use super::allowed::{self, NEW_NAMESPACES, Rule, bits, is};
 use crate::{Error, Layer};
 
 /// Not all of /usr: sites and their data are kept in such as /usr/src and /usr/local/etc.
@@ -42,6 +42,10 @@ const ABSENT: &[&str] = &[
 /// Servers do these to their socket. Landlock does not see them, so they need a read-only root.
 const BY_NAME: &str = "chmod chown fchmodat fchmodat2 fchownat lchown";
 
+/// With any of these, a server could make a socket of another kind, or reach one of the host's.
+const NOT_GRANTED: &str =
+    "connect io_uring_enter io_uring_register io_uring_setup socket socketpair";
+
 /// What stands between a jail's processes and the host's.
 #[derive(Clone, Copy)]
 pub(super) struct Enclosure {
@@ -52,12 +56,13 @@ pub(super) struct Enclosure {
 }
 
 impl Enclosure {
-    pub(super) fn of(walls: &Walls) -> Self {
+    pub(super) fn of(jail: &Jail) -> Self {
+        let walls = &jail.walls;
         Self {
             has_root: walls.has(Layer::Mount),
             has_pids: walls.has(Layer::Pid),
             keeps_signals_in: walls.has(Layer::Pid)
-                || crate::is_root()
+                || jail.user.is_some()
                 || walls.landlock() >= Some(6),
         }
     }
@@ -132,23 +137,15 @@ pub(super) fn system_paths() -> Vec<PathBuf> {
     all.filter(|path| path.exists()).collect()
 }
 
-/// Refuses a jail that would show a private file, or could have a network.
-pub(super) fn check(jail: &Jail, private: &[PathBuf]) -> Result<(), Error> {
-    let member = &jail.member;
-    let mut granted = jail.launch.grants.syscalls.iter();
-    if let Some(name) = granted.find(|name| name.starts_with("socket")) {
+/// Whether the `syscalls` of a service with a `command` may have this name.
+pub fn check_command_syscall(name: &str) -> Result<(), Error> {
+    if NOT_GRANTED.split(' ').any(|listed| listed == name) {
         let cause =
-            format!("`{name}` cannot be allowed for {member}, which could then have a network");
+            format!("`{name}` cannot be allowed for a command, which could then have a network");
         return Err(Error::new(cause).help("remove it from `syscalls`"));
     }
-    for shown in system_paths().iter().flat_map(|path| path.canonicalize()) {
-        if let Some(file) = private.iter().find(|file| file.starts_with(&shown)) {
-            let (shown, file) = (shown.display(), file.display());
-            let cause = format!("{member} runs programs from {shown}, and would see {file}");
-            return Err(Error::new(cause).help("move that elsewhere, such as under /srv"));
-        }
-    }
-    Ok(())
+    // It holds no client's socket.
+    allowed::check_syscall(name, false)
 }
 
 #[cfg(test)]
@@ -160,7 +157,7 @@ mod tests {
     use casemate_wire::control::Role;
     use rustix::process::{getpid, test_kill_current_process_group, test_kill_process};
 
-    use super::super::{allowed, filter};
+    use super::super::filter;
     use super::*;
     use crate::Grants;
 

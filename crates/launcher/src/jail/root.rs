@@ -5,7 +5,7 @@ use std::env::set_current_dir;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{lchown, symlink};
 use std::path::Path;
 
 use rustix::fs::{CWD, Mode};
@@ -16,8 +16,9 @@ use rustix::mount::{
 use rustix::process::{chroot, pivot_root, umask};
 
 use super::Jail;
-use super::view::{Access, Mount, View};
+use super::view::{Access, MEMORY, Mount, View};
 use crate::error::Step;
+use crate::users::User;
 use crate::{Error, system};
 
 const UNMAPPABLE: &str = "keep shared directories on a file system that has ID-mapped mounts, such as ext4, XFS or Btrfs";
@@ -25,7 +26,7 @@ const UNMAPPABLE: &str = "keep shared directories on a file system that has ID-m
 pub(super) fn enter(jail: &Jail, view: &View) -> Result<(), Error> {
     let name = jail.member.to_string();
     mount_empty(&jail.site)?;
-    furnish(&jail.site.join(&name), view)?;
+    furnish(&jail.site.join(&name), view, jail.user)?;
     let sealed = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount::mount_remount(&jail.site, sealed, "").step("make the root read-only")?;
 
@@ -46,7 +47,7 @@ pub(super) fn mount_empty(site: &Path) -> Result<(), Error> {
 
 /// Every mount point is made before anything is mounted, so none is reached through a link that a
 /// service or the host has in a mounted directory.
-fn furnish(root: &Path, view: &View) -> Result<(), Error> {
+fn furnish(root: &Path, view: &View, user: Option<User>) -> Result<(), Error> {
     let within = |inside: &Path| root.join(inside.strip_prefix("/").unwrap_or(inside));
     let target = |mount: &Mount| within(&mount.inside);
     let usual = umask(Mode::from_raw_mode(0o022));
@@ -69,6 +70,9 @@ fn furnish(root: &Path, view: &View) -> Result<(), Error> {
             .and_then(|()| symlink(leads_to, &link))
             .step(format_args!("make {inside:?} in the jail"))?;
     }
+    if view.has_memory {
+        mount_memory(&within(MEMORY.as_ref()), user).step("make /dev/shm")?;
+    }
     umask(usual);
     view.mounts.iter().try_for_each(|mount| {
         let attached =
@@ -81,6 +85,19 @@ fn furnish(root: &Path, view: &View) -> Result<(), Error> {
             }
         })
     })
+}
+
+fn mount_memory(target: &Path, user: Option<User>) -> io::Result<()> {
+    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    make_point(target, true)?;
+    mount::mount(
+        "memory",
+        target,
+        "tmpfs",
+        flags,
+        c"mode=700,size=64m,nr_inodes=16k",
+    )?;
+    lchown(target, user.map(User::id), user.map(User::id))
 }
 
 fn make_point(target: &Path, is_directory: bool) -> io::Result<()> {

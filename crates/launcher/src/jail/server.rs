@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use super::view::overlap;
+use super::exposure::overlap;
 use crate::Error;
 use crate::error::Step;
 use crate::program::Program;
@@ -68,7 +68,7 @@ pub(crate) fn check_socket(
         );
         return Err(refuse(why).help(OWN_DIRECTORY));
     }
-    match overlap([named, &resolved], program, private) {
+    match overlap([named, &resolved], program.interpreter.as_deref(), private) {
         Some(other) => {
             Err(refuse(format!("its directory overlaps {}", other.display())).help(OWN_DIRECTORY))
         }

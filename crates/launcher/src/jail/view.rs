@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use casemate_wire::control::{DIRECTORY_PREFIX, MARKER, Role};
+use casemate_wire::control::{DIRECTORY_PREFIX, MARKER};
 
 use super::{Jail, fork, programs, server};
 use crate::error::Step;
@@ -15,7 +15,10 @@ use crate::storage::{FILES, Storage, Temporary};
 use crate::{Error, Layer, Reach};
 
 /// All that is the jail's own is under this, out of the way of granted paths of the host.
-const OWN: &str = "/jail";
+pub(super) const OWN: &str = "/jail";
+
+/// For a jail that runs programs: its own memory, for its secrets and its socket.
+pub(super) const MEMORY: &str = "/dev/shm";
 
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
 /// Given to every child, if the host has them.
@@ -58,6 +61,8 @@ pub(super) struct View {
     /// Those that it may connect to.
     pub tcp_ports: Vec<u16>,
     pub temporary_directory: Option<PathBuf>,
+    /// Whether it has [`MEMORY`].
+    pub has_memory: bool,
     pub working_directory: PathBuf,
     pub program: CString,
     pub arguments: Vec<CString>,
@@ -127,12 +132,14 @@ impl View {
             let files = view.add_storage(jail, storage, inside, access, temporary)?;
             view.set(&format!("{DIRECTORY_PREFIX}{}", directory.name), files);
         }
-        if let Some((temporary, inside)) =
-            (temporary.zip(view.temporary_directory.clone())).filter(|_| grants.runs_programs)
-        {
+        if let Some(temporary) = temporary.filter(|_| grants.runs_programs) {
             view.reachable
                 .push((temporary.path.clone(), Access::Sockets));
-            view.links.push(("/dev/shm".into(), inside));
+            view.has_memory = view.has_root;
+            match view.has_memory {
+                true => view.set("XDG_RUNTIME_DIR", MEMORY),
+                false => view.set("XDG_RUNTIME_DIR", &temporary.path),
+            }
         } else {
             // A backtrace finds the program's symbols by this link, which would mislead any other
             // program. There is nothing else of /proc.
@@ -263,61 +270,4 @@ impl View {
 
 fn c_string(text: OsString) -> Result<CString, Error> {
     CString::new(text.into_vec()).step("pass a value to the program")
-}
-
-/// A granted path may show nothing in `private`, and may hide nothing that the jail needs.
-pub(crate) fn check_host_paths(
-    jail: &Jail,
-    paths: &[PathBuf],
-    private: &[PathBuf],
-) -> Result<(), Error> {
-    let (refusal, help) = match (jail.member.role, &jail.launch.program) {
-        _ if jail.launch.grants.runs_programs => {
-            programs::check(jail, private)?;
-            (
-                "a command cannot be shown",
-                "give its code and its program a directory of their own, and list in `paths` only what it reads",
-            )
-        }
-        (Role::Publisher, _) => (
-            "the templates cannot be in",
-            "give them a directory of their own",
-        ),
-        (Role::Service, None) => (
-            "`static` cannot be",
-            "give its files a directory of their own",
-        ),
-        _ => (
-            "`paths` cannot have",
-            "grant only the files that the service reads; to share files between services, use a [directory]",
-        ),
-    };
-    paths.iter().try_for_each(|path| {
-        let shown = path.display();
-        let resolved = path.canonicalize().step(format_args!("find {shown}"))?;
-        overlap([path, &resolved], &jail.program, private).map_or(Ok(()), |other| {
-            let cause = format!("{refusal} {shown}, which overlaps {}", other.display());
-            Err(Error::new(cause).help(help))
-        })
-    })
-}
-
-/// What a mount of a path, by either of its `names`, would show or hide, and must not.
-pub(super) fn overlap<'a>(
-    names: [&Path; 2],
-    program: &'a Program,
-    private: &'a [PathBuf],
-) -> Option<&'a Path> {
-    let needed = [OWN, "/dev", "/proc"]
-        .map(Path::new)
-        .into_iter()
-        .chain(program.interpreter.as_deref());
-    let overlaps = |other: &&Path| {
-        names
-            .iter()
-            .any(|own| own.starts_with(other) || other.starts_with(own))
-    };
-    needed
-        .chain(private.iter().map(PathBuf::as_path))
-        .find(overlaps)
 }

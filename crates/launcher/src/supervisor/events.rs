@@ -12,13 +12,13 @@ use casemate_wire::log::Level;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitOptions, waitpid};
 use sd_notify::NotifyState;
 
 use super::{Supervisor, tell_systemd};
 use crate::error::Step;
 use crate::process::Process;
-use crate::{Error, Timeouts};
+use crate::{Error, Timeouts, system};
 
 /// How often each process is pinged and its deadlines are looked at, and systemd's watchdog is fed.
 const TICK: Duration = Duration::from_secs(1);
@@ -62,8 +62,13 @@ impl Supervisor<'_> {
                 _ => {}
             }
         }
-        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            for instance in self.instances(|process| process.jailed.pid == pid) {
+        while let Some(pid) = system::exited_child() {
+            let exited = self.instances(|process| process.jailed.pid == pid);
+            (exited.iter()).for_each(|instance| self.processes[instance].kill_what_it_left());
+            let Ok(Some((_, status))) = waitpid(Some(pid), WaitOptions::NOHANG) else {
+                break;
+            };
+            for instance in exited {
                 self.on_exit(instance, ExitStatus::from_raw(status.as_raw()))?;
             }
         }

@@ -154,7 +154,6 @@ impl Supervisor<'_> {
 
     pub(super) fn on_exit(&mut self, instance: Instance, status: ExitStatus) -> Result<(), Error> {
         let process = self.processes.remove(&instance).expect("it was running");
-        process.kill_what_it_left();
         self.processes
             .values_mut()
             .for_each(|other| _ = other.told.links.remove(&instance));

@@ -25,13 +25,14 @@ fn only_a_dispatcher_names_another_as_the_service_and_only_plainly() {
     for (role, name) in [
         (Role::Dispatcher, "shop"),
         (Role::Dispatcher, "shop id=1\n"),
+        (Role::Dispatcher, ""),
         (Role::Service, "shop"),
     ] {
         let record = Record::Relayed(name.to_owned(), request());
         site.link(role, "null").send(record);
         site.settle();
     }
-    assert_eq!(site.logger.take_faulty().len(), 2);
+    assert_eq!(site.logger.take_faulty().len(), 3);
     let lines = site.stop().lines("access.log");
     assert_eq!(lines.len(), 1);
     assert!(lines[0].ends_with(" service=shop id=0000000000000abc-2"));

@@ -33,6 +33,9 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
         let program = command.program.display();
         lines.push(format!("program {program}, and a Unix socket to serve on"));
         lines.push("the host's programs and libraries (read and run)".to_owned());
+        lines.push(format!(
+            "{CAUTION}for its sake, the systemd unit lets every service make its memory executable"
+        ));
     }
     lines.extend(service.grants.iter().map(|grant| procedure(&grant.value)));
     for name in service.templates.iter().map(|name| &name.value) {
