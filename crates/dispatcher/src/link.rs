@@ -87,7 +87,9 @@ impl Link {
                     .map_err(std::io::Error::other)?;
             }
             self.push_loans(writer, outgoing);
-            borrower.streams.push(writer, openings);
+            if !borrower.streams.push(writer, openings) {
+                borrower.has_news.notify_one();
+            }
             let window_is_spent = borrower.window.get() == 0;
             writer.flush().await?;
             outgoing.clear();

@@ -34,7 +34,9 @@ impl ResponseFields {
                 _ => true,
             };
             if is_kept {
-                text.copy_within(read..read + length, kept);
+                if kept < read {
+                    text.copy_within(read..read + length, kept);
+                }
                 kept += length;
             }
             read += length;
@@ -47,14 +49,8 @@ impl ResponseFields {
         })
     }
 
-    /// Adds a `date`, unless there is one.
-    pub fn date(&mut self, now: &str) {
-        if !std::mem::replace(&mut self.has_date, true) {
-            self.text.reserve("date: \r\n".len() + now.len());
-            for part in ["date: ", now, "\r\n"] {
-                self.text.extend_from_slice(part.as_bytes());
-            }
-        }
+    pub fn has_date(&self) -> bool {
+        self.has_date
     }
 
     /// Whether the service said `connection: close`.
@@ -123,19 +119,16 @@ mod tests {
     }
 
     #[test]
-    fn fields_of_the_connection_are_dropped_and_a_date_is_added_once() {
+    fn fields_of_the_connection_are_dropped_and_a_date_is_noted() {
         let text = "connection: x, Close\r\na: é\t1 \r\ncontent-length: 5\r\nupgrade: x\r\nb: \r\n";
-        let mut fields = check(text).unwrap();
-        fields.date("now");
-        fields.date("later");
-        assert!(fields.closes());
-        let expected = [("a", "é\t1"), ("b", ""), ("date", "now")];
+        let fields = check(text).unwrap();
+        assert!(fields.closes() && !fields.has_date());
+        let expected = [("a", "é\t1"), ("b", "")];
         let expected = expected.map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         assert!(fields.each().eq(expected));
 
-        let mut fields =
-            ResponseFields::check(b"upgrade: x\r\ndate: then\r\n".into(), true).unwrap();
-        fields.date("now");
+        let fields = ResponseFields::check(b"upgrade: x\r\ndate: then\r\n".into(), true).unwrap();
+        assert!(fields.has_date());
         assert_eq!(fields.as_bytes(), b"upgrade: x\r\ndate: then\r\n");
     }
 

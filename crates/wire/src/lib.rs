@@ -13,6 +13,7 @@
 //!   [`publish`], and the [`Context`] that requests and calls carry. [`identity`] and `pace` are
 //!   parts of their settings.
 //! - [`acme`] is what acmed asks of keyd.
+//! - [`patience`] has the limits that both deliveries keep to.
 //! - [`accept`] tells which clients get the error pages in a publication.
 
 pub mod accept;
@@ -30,6 +31,7 @@ pub mod keys;
 pub mod log;
 mod outbox;
 mod pace;
+pub mod patience;
 pub mod publish;
 pub mod relay;
 mod socket;

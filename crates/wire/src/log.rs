@@ -12,6 +12,9 @@ pub const MAX_TEXT: usize = 32 * 1024;
 /// The most bytes of each text in an [`Access`]. A longer one is cut by its sender.
 pub const MAX_FIELD: usize = 8 * 1024;
 
+/// Logged for a request whose client left before there was a response, as other servers do.
+pub const CLIENT_LEFT: u16 = 499;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Level {
     Error,

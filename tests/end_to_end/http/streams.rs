@@ -7,27 +7,19 @@ use rustix::net::sockopt::set_socket_linger;
 use crate::harness::{Client, Delivery, PLAIN, Process, get, pause, request, tests, wait_until};
 
 tests! {
-    a_silent_stream_is_dropped_when_its_client_leaves on EachDelivery,
     an_endless_response_is_dropped_when_its_client_leaves on EachDelivery,
     a_handler_is_dropped_when_its_client_resets_the_connection on EachDelivery,
+    a_client_that_closes_long_after_its_request_has_left on EachDelivery,
     each_event_arrives_at_once_for_a_client_that_accepts_gzip on EachDelivery,
     a_websocket_opens_talks_and_closes on EachDelivery,
     a_websocket_stays_open_while_another_service_is_replaced on EachDelivery,
 }
 
-fn a_silent_stream_is_dropped_when_its_client_leaves(delivery: Delivery) {
-    check_leaving(delivery, "/a/events");
-}
-
 fn an_endless_response_is_dropped_when_its_client_leaves(delivery: Delivery) {
-    check_leaving(delivery, "/a/endless");
-}
-
-fn check_leaving(delivery: Delivery, target: &str) {
     let site = delivery.start(PLAIN);
     let members = site.members();
     let mut client = site.connect();
-    client.send(get(target));
+    client.send(get("/a/endless"));
     assert_eq!(client.head().status, 200);
     let socket = client.server_socket();
     assert_eq!(site.get("/a/streams").ok(), "1");
@@ -40,7 +32,7 @@ fn check_leaving(delivery: Delivery, target: &str) {
         !members.values().any(|process| process.holds(&socket))
     });
     assert_eq!(site.get("/a/streams").ok(), "0");
-    (site.access_log()).wait_for(&format!("{target} HTTP/1.1\" 200 "));
+    site.access_log().wait_for("/a/endless HTTP/1.1\" 200 ");
 }
 
 fn a_handler_is_dropped_when_its_client_resets_the_connection(delivery: Delivery) {
@@ -52,6 +44,28 @@ fn a_handler_is_dropped_when_its_client_resets_the_connection(delivery: Delivery
     drop(client);
     site.access_log().wait_for("/a/hang HTTP/1.1\" 499 ");
     assert_eq!(site.get("/a/streams").ok(), "0");
+}
+
+/// The one that closes with its request is the control: it would be the first to be given up on.
+fn a_client_that_closes_long_after_its_request_has_left(delivery: Delivery) {
+    let site = delivery.start(PLAIN);
+    let [mut waiting, mut unanswered, mut listening] = [(); 3].map(|()| site.connect());
+    unanswered.send(get("/a/hang"));
+    listening.send(get("/a/events"));
+    assert_eq!(listening.head().status, 200);
+    wait_until("the handlers", || site.get("/a/streams").ok() == "2");
+    waiting.send(get("/a/events"));
+    waiting.finish_sending();
+    assert_eq!(waiting.head().status, 200);
+    // Nothing spins on a connection that is half closed.
+    site.member("dispatcher.default").wait_until_idle();
+    site.member("service.a").wait_until_idle();
+    pause(1500);
+    drop((unanswered, listening));
+    wait_until("their end", || site.get("/a/streams").ok() == "1");
+    site.access_log().wait_for("/a/hang HTTP/1.1\" 499 ");
+    site.post("/a/publish", "news").ok();
+    assert_eq!(waiting.chunk(), Some("data: news\n\n".into()));
 }
 
 fn each_event_arrives_at_once_for_a_client_that_accepts_gzip(delivery: Delivery) {

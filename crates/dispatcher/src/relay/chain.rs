@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use casemate_route::{HeadError, HeadScanner};
 
 use crate::borrower::Place;
-use crate::client::Origin;
+use crate::client::{Client, Origin};
 use crate::decision::Decision;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
@@ -22,10 +22,39 @@ pub(super) enum Turn {
     Lend(Rc<Service>),
 }
 
+/// The connection that a request came on.
+#[derive(Clone, Copy)]
+pub(crate) struct Carrier {
+    origin: Origin,
+    pub(super) is_http_2: bool,
+    /// Its socket carries plain HTTP/1, and nothing else.
+    may_lend: bool,
+}
+
+impl Carrier {
+    pub(super) fn http_1(client: &Client) -> Self {
+        Self {
+            origin: client.origin,
+            is_http_2: false,
+            may_lend: client.tls.is_none(),
+        }
+    }
+
+    pub(crate) fn http_2(origin: Origin) -> Self {
+        Self {
+            origin,
+            is_http_2: true,
+            may_lend: false,
+        }
+    }
+}
+
 pub(super) struct Chain {
+    carrier: Carrier,
+    /// Of the request.
     pub origin: Origin,
     pub service: Rc<Service>,
-    /// The request has waited since it was routed, and the routes may have changed.
+    /// The request has waited since it was judged, and the rules or routes may have changed.
     is_stale: bool,
     /// The one that is being asked.
     filter: Option<Rc<Service>>,
@@ -35,8 +64,9 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn new(Decision { service, origin }: Decision) -> Self {
+    pub(super) fn new(Decision { service, origin }: Decision, carrier: Carrier) -> Self {
         Self {
+            carrier,
             origin,
             service,
             is_stale: false,
@@ -51,13 +81,15 @@ impl Chain {
         self.passed.extend(self.filter.take());
     }
 
+    /// `is_untouched` if none of the body has been taken from the connection.
     pub(super) fn poll_turn(
         &mut self,
         cx: &mut Context<'_>,
         reception: &Reception,
         head: &[u8],
-        may_lend: bool,
+        is_untouched: bool,
     ) -> Poll<Result<Turn, Refusal>> {
+        let may_lend = self.carrier.may_lend && is_untouched;
         loop {
             if let Some(admission) = &mut self.admission {
                 let admitted = ready!(admission.as_mut().poll(cx));
@@ -73,7 +105,9 @@ impl Chain {
             self.filter = self.next_filter(reception)?;
             if std::mem::replace(&mut self.is_stale, true) && self.filter.is_none() {
                 let head = HeadScanner::default().scan(head)?;
-                self.service = reception.route(&head.ok_or(HeadError::Syntax)?)?;
+                let head = head.ok_or(HeadError::Syntax)?;
+                let decision = reception.judge_again(&head, self.carrier.origin)?;
+                (self.service, self.origin) = (decision.service, decision.origin);
             }
             if self.filter.is_none() && may_lend && !self.service.is_relayed() {
                 return Poll::Ready(Ok(Turn::Lend(self.service.clone())));

@@ -17,33 +17,34 @@ use casemate_wire::RequestId;
 use casemate_wire::log::Access;
 use casemate_wire::relay::{Piece, Request};
 
-use super::chain::{Chain, Turn};
+use super::backlog;
+use super::chain::{Carrier, Chain, Turn};
 use super::clock::BodyClock;
 use super::inflow::End;
 use super::response::{Asked, ResponseHead};
 use super::slot::Slot;
-use crate::borrower::Place;
+use crate::access;
 use crate::decision::Decision;
+use crate::place::Place;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::service::Service;
 
-// Statuses that only the log has, as in other servers.
+/// A status that only the log has, as in other servers.
 const CLOSED_BY_FILTER: u16 = 444;
-const CLIENT_LEFT: u16 = 499;
 
 /// All but the first two are the last.
 pub(crate) enum Event {
     /// The client expects `100 Continue`, and its body is wanted.
     Continue,
     Head(ResponseHead),
-    /// In place of a head. The exchange logs nothing, since the refusal does.
+    /// In place of a head. An owner that answers so must [withdraw](Exchange::withdraw) it.
     Refuse(Refusal),
     /// After the head: the response will never be whole, and the client must be able to tell.
     Cut,
-    /// A filter's verdict: end the connection without an answer.
+    /// Write nothing more. It is a filter's verdict, or after the head, the backlog is full.
     Close,
-    /// The filters have passed it, and its service takes loans. Never for HTTP/2.
+    /// The filters have passed it, and its service takes loans. Only for plain HTTP/1.
     Lend(Rc<Service>),
 }
 
@@ -54,11 +55,9 @@ pub(crate) struct Exchange {
     reception: Rc<Reception>,
     chain: Chain,
     request: RequestId,
-    /// Until the response begins, since it may have to be sent again.
-    head: Vec<u8>,
     asked: Asked,
     has_body: bool,
-    /// The client has not been sent the `100 Continue` that it expects.
+    /// The client has not been sent the `100 Continue` that it expects, nor gone on without it.
     is_held_back: bool,
     /// More of the body is to be sent.
     is_sending: bool,
@@ -85,26 +84,15 @@ impl Exchange {
         head: &Head<'_>,
         decision: Decision,
         request: RequestId,
-        is_http_2: bool,
+        carrier: Carrier,
     ) -> Self {
-        let access = Access {
-            client: decision.origin.address.ip(),
-            request,
-            request_line: match head.line.strip_suffix(b"1.1") {
-                Some(start) if is_http_2 => [start, b"2.0"].concat(),
-                _ => head.line.to_vec(),
-            },
-            status: CLIENT_LEFT,
-            body_bytes: 0,
-            referer: head.referer.to_vec(),
-            user_agent: head.user_agent.to_vec(),
-        };
+        let is_http_2 = carrier.is_http_2;
+        let access = access::record(head.line, Some(head), decision.origin, request, is_http_2);
         Self {
             escort: None,
             reception: reception.clone(),
-            chain: Chain::new(decision),
+            chain: Chain::new(decision, carrier),
             request,
-            head: head.bytes().to_vec(),
             asked: Asked {
                 is_head: head.method == "HEAD",
                 may_upgrade: head.may_upgrade && !is_http_2,
@@ -156,7 +144,7 @@ impl Exchange {
         if !self.is_sending || (bytes.is_empty() && !is_last) {
             return;
         }
-        self.is_sending = !is_last;
+        (self.is_sending, self.is_held_back) = (!is_last, false);
         self.clock.count(bytes.len());
         match &self.stage {
             Stage::Service(slot) => slot.send(bytes, is_last),
@@ -181,9 +169,20 @@ impl Exchange {
         let length = self.available().min(most);
         if let Some(slot) = self.slot().filter(|_| length > 0) {
             slot.take(length, out);
+            // A client that was never asked for its body may rightly just take the response.
+            if self.is_held_back {
+                self.clock.count(length);
+            }
         }
         if let Some(access) = &mut self.access {
             access.body_bytes += length as u64;
+        }
+    }
+
+    /// Counts bytes that were taken, and still wait for the client, toward the bound on all streams.
+    pub(super) fn count_unsent(&self, bytes: usize) {
+        if let Some(slot) = self.slot() {
+            slot.count_beside(bytes + self.access.as_ref().map_or(0, access::size));
         }
     }
 
@@ -194,25 +193,27 @@ impl Exchange {
             && inflow.is_some_and(|it| it.end == Some(End::Whole) && it.bytes.is_empty())
     }
 
-    pub(crate) fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Event> {
-        let event = ready!(self.poll_stage(cx));
+    /// The owner keeps the request's `head` until the response begins, since it may be sent again.
+    pub(crate) fn poll_event(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Event> {
+        backlog::trim();
+        let event = ready!(self.poll_stage(cx, head));
         match &event {
             Event::Continue => self.is_held_back = false,
             Event::Head(head) => self.begin(head.status),
-            Event::Refuse(_) | Event::Lend(_) => self.withdraw(),
-            Event::Cut => self.enter(Stage::Over),
-            Event::Close => {
+            Event::Lend(_) => self.withdraw(),
+            Event::Close if self.status.is_none() => {
                 self.begin(CLOSED_BY_FILTER);
                 self.enter(Stage::Over);
             }
+            Event::Refuse(_) | Event::Cut | Event::Close => self.enter(Stage::Over),
         }
         Poll::Ready(event)
     }
 
-    fn poll_stage(&mut self, cx: &mut Context<'_>) -> Poll<Event> {
+    fn poll_stage(&mut self, cx: &mut Context<'_>, request: &[u8]) -> Poll<Event> {
         loop {
             let slot = match &self.stage {
-                Stage::Waiting => match ready!(self.poll_turn(cx)) {
+                Stage::Waiting => match ready!(self.poll_turn(cx, request)) {
                     Some(event) => return Poll::Ready(event),
                     None => continue,
                 },
@@ -240,7 +241,10 @@ impl Exchange {
                 Some(End::Whole) => return Poll::Pending,
                 Some(End::Failed) if self.available() > 0 => return Poll::Pending,
                 Some(End::Failed) => return Poll::Ready(self.failure(Refusal::BadResponse)),
-                Some(End::Close) => return Poll::Ready(Event::Close),
+                Some(End::Shed) if self.status.is_none() => {
+                    return Poll::Ready(Event::Refuse(Refusal::Busy));
+                }
+                Some(End::Close | End::Shed) => return Poll::Ready(Event::Close),
                 Some(End::Pass) => self.chain.pass(),
                 Some(End::Recalled) if is_service => self.recalled = Some(slot.take_back()),
                 Some(End::Recalled) => {}
@@ -251,12 +255,12 @@ impl Exchange {
     }
 
     /// Opens the next stream, unless it has an event to give.
-    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
-        let may_lend = !self.asked.is_http_2 && self.recalled.is_none();
-        match ready!((self.chain).poll_turn(cx, &self.reception, &self.head, may_lend)) {
-            Ok(Turn::Filter(place)) => self.stage = Stage::Filter(self.open(place, true)),
+    fn poll_turn(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Option<Event>> {
+        let is_untouched = self.recalled.is_none();
+        match ready!((self.chain).poll_turn(cx, &self.reception, head, is_untouched)) {
+            Ok(Turn::Filter(place)) => self.stage = Stage::Filter(self.open(place, head, true)),
             Ok(Turn::Service(place)) => {
-                let slot = self.open(place, false);
+                let slot = self.open(place, head, false);
                 if let Some(piece) = self.recalled.take() {
                     slot.send(&piece.bytes, piece.is_last);
                 }
@@ -265,10 +269,11 @@ impl Exchange {
             Ok(Turn::Lend(service)) => return Poll::Ready(Some(Event::Lend(service))),
             Err(refusal) => return Poll::Ready(Some(Event::Refuse(refusal))),
         }
+        self.count_unsent(0);
         Poll::Ready(None)
     }
 
-    fn open(&self, mut place: Place, is_for_verdict: bool) -> Rc<Slot> {
+    fn open(&self, mut place: Place, head: &[u8], is_for_verdict: bool) -> Rc<Slot> {
         place.escort.clone_from(&self.escort);
         let request = Request {
             context: casemate_wire::Context {
@@ -277,7 +282,7 @@ impl Exchange {
                 scheme: self.chain.origin.scheme,
                 ..Default::default()
             },
-            head: self.head.clone(),
+            head: head.to_vec(),
             is_http_2: self.asked.is_http_2,
             has_body: self.has_body && !is_for_verdict,
             is_for_verdict,
@@ -287,7 +292,7 @@ impl Exchange {
 
     fn poll_late(&mut self, cx: &mut Context<'_>, is_asked_for: bool) -> Poll<Refusal> {
         // A service that reads only after it has responded does not ask.
-        let is_due = self.status.map_or(is_asked_for, |_| !self.is_held_back);
+        let is_due = is_asked_for || self.status.is_some();
         if !(self.has_body && is_due && self.room() > 0) {
             self.clock.pause();
             return Poll::Pending;
@@ -303,7 +308,7 @@ impl Exchange {
     }
 
     fn begin(&mut self, status: u16) {
-        (self.status, self.head) = (Some(status), Vec::new());
+        self.status = Some(status);
         if let Some(access) = &mut self.access {
             access.status = status;
         }
@@ -311,6 +316,7 @@ impl Exchange {
             self.is_sending = true;
             self.log();
         }
+        self.count_unsent(0);
     }
 
     fn slot(&self) -> Option<&Rc<Slot>> {

@@ -4,33 +4,33 @@ use std::future::poll_fn;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::rc::Rc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use casemate_route::Head;
-use casemate_wire::RequestId;
+use casemate_wire::patience::SKIP_TIME;
 
 use super::clock::Timer;
 use super::intake::Intake;
 use super::output::Output;
-use super::{Event, Exchange, Next};
+use super::{Carrier, Event, Exchange, Next};
 use crate::client::Client;
 use crate::decision::Decision;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::seats::Stage;
 
-/// A client that has closed its sending side may be waiting or may have left, and only a write
-/// tells which. If there is nothing to write to it for this long, its request is dropped.
-const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
-
-/// How long the rest of a body that nobody wants is waited for, after the response.
-const SKIP_TIME: Duration = Duration::from_secs(5);
-
 /// Puts the request that `unread` begins to the filters, then relays it and its response.
 pub(crate) async fn serve(reception: &Reception, client: &mut Client, mut trip: Box<Trip>) -> Next {
     let next = poll_fn(|cx| trip.poll(cx, reception, client)).await;
     if trip.output.would_seem_whole() {
         return Next::Reset;
+    }
+    if let Next::Refuse { .. } = next {
+        // A `100 Continue` that has been begun goes first.
+        let written = poll_fn(|cx| trip.output.poll_write(cx, client, &trip.exchange)).await;
+        if written.is_err() {
+            return Next::Close;
+        }
+        trip.exchange.withdraw();
     }
     if let Next::Request = next {
         if !trip.intake.is_done() && !Box::pin(skip_rest(trip.into_intake(), client)).await {
@@ -69,10 +69,11 @@ impl Trip {
         reception: &Rc<Reception>,
         head: &Head<'_>,
         decision: Decision,
-        request: RequestId,
+        client: &Client,
     ) -> Box<Self> {
+        let carrier = Carrier::http_1(client);
         Box::new(Self {
-            exchange: Exchange::new(reception, head, decision, request, false),
+            exchange: Exchange::new(reception, head, decision, client.request, carrier),
             intake: Intake::new(head),
             output: Output::new(head),
             silence: Timer::default(),
@@ -97,11 +98,10 @@ impl Trip {
                 Continue(false) => break,
             }
         }
-        if !(self.intake.has_finished && self.output.is_clear()) {
-            return Poll::Pending;
+        match self.intake.patience().filter(|_| self.output.is_clear()) {
+            Some(patience) => self.silence.poll(cx, patience).map(|()| Next::Close),
+            None => Poll::Pending,
         }
-        let silence = self.silence.poll(cx, SILENCE_AFTER_CLOSE);
-        silence.map(|()| Next::Close)
     }
 
     /// Goes on with whether there may be more to do.
@@ -115,7 +115,9 @@ impl Trip {
             return Break(Next::Close);
         };
         has_moved |= self.pass_body(client)?;
-        while let Poll::Ready(event) = self.exchange.poll_event(cx) {
+        while let Poll::Ready(event) =
+            (self.exchange).poll_event(cx, self.intake.head(&client.unread))
+        {
             self.heed(event, reception, client)?;
             has_moved = true;
         }
@@ -145,10 +147,7 @@ impl Trip {
         match self.intake.pass(&mut client.unread, &mut self.exchange) {
             Ok(has_moved) => Continue(has_moved),
             Err(_) if self.output.has_begun() => Break(Next::Linger),
-            Err(_) => {
-                self.exchange.withdraw();
-                Break(self.refuse(Refusal::BadBody))
-            }
+            Err(_) => Break(self.refuse(Refusal::BadBody)),
         }
     }
 
@@ -165,6 +164,7 @@ impl Trip {
             }
             Event::Head(head) => {
                 self.intake.drop_head(&mut client.unread);
+                client.seat.hold_head(0);
                 if head.status == 101 {
                     self.intake.is_tunnel = true;
                     client.seat.set(Stage::Tunnel);
@@ -185,13 +185,9 @@ impl Trip {
 
     fn refuse(&self, refusal: Refusal) -> Next {
         let is_of_body = matches!(refusal, Refusal::BadBody | Refusal::SlowBody);
-        match self.output.is_clear() {
-            true => Next::Refuse {
-                refusal,
-                may_keep_alive: self.intake.is_untouched && !is_of_body,
-            },
-            // Part of `100 Continue` may have been written.
-            false => Next::Close,
+        Next::Refuse {
+            refusal,
+            may_keep_alive: self.intake.is_untouched && !is_of_body,
         }
     }
 

@@ -16,6 +16,8 @@ pub(super) enum End {
     Close,
     /// The process cannot have seen the request.
     Recalled,
+    /// To bring the backlog within its limit.
+    Shed,
 }
 
 pub(super) struct Inflow {

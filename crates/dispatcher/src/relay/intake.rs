@@ -2,20 +2,19 @@
 
 use std::io;
 use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use casemate_route::{BadChunk, BodyScanner, Head};
+use casemate_wire::patience::{MAX_SKIPPED, Parting, READ_AHEAD};
 
 use super::Exchange;
 use crate::client::Client;
 
-/// Reading stops once this much waits for credit, or for its turn as the next request.
-const READ_AHEAD: usize = 16 * 1024;
-
-/// So much of a body that nobody wants is read and dropped, so that the connection can go on.
-const MAX_SKIPPED: u64 = 1024 * 1024;
+/// So much room is kept for the next request.
+const SPARE: usize = 4096;
 
 pub(super) struct Intake {
-    /// How much of `unread` is the head. It stays until the response begins, for a refusal.
+    /// How much of `unread` is the head. It stays until the response begins.
     head: usize,
     body: BodyScanner,
     /// The client may be waiting for `100 Continue`.
@@ -24,7 +23,8 @@ pub(super) struct Intake {
     pub is_untouched: bool,
     pub is_tunnel: bool,
     /// The client has closed its sending side.
-    pub has_finished: bool,
+    has_finished: bool,
+    parting: Parting,
     skipped: u64,
 }
 
@@ -37,6 +37,7 @@ impl Intake {
             is_untouched: true,
             is_tunnel: false,
             has_finished: false,
+            parting: Parting::default(),
             skipped: 0,
         }
     }
@@ -51,19 +52,42 @@ impl Intake {
         self.is_done() || !(self.is_held_back || length > MAX_SKIPPED)
     }
 
+    /// Once the client has closed its sending side: how long there may be nothing to write to it.
+    pub(super) fn patience(&mut self) -> Option<Duration> {
+        // A tunnel's service is told of the close, and may have more to say.
+        if self.is_tunnel {
+            self.parting.hear();
+        }
+        self.parting.patience(self.has_finished, Instant::now)
+    }
+
+    /// Nothing, once the response has begun.
+    pub(super) fn head<'a>(&self, unread: &'a [u8]) -> &'a [u8] {
+        unread[..self.head].trim_ascii_start()
+    }
+
     pub(super) fn drop_head(&mut self, unread: &mut Vec<u8>) {
         unread.drain(..std::mem::take(&mut self.head));
+        // The response may last, and a large head's memory is no longer counted.
+        unread.shrink_to(SPARE);
     }
 
     /// Tells whether anything came. It reads past the request too, to learn if the client leaves.
     pub(super) fn read(&mut self, cx: &mut Context<'_>, client: &mut Client) -> io::Result<bool> {
-        if self.has_finished || client.unread.len() - self.head >= READ_AHEAD {
+        if self.has_finished {
+            return Ok(false);
+        }
+        if client.unread.len() - self.head >= READ_AHEAD {
+            self.parting.hear();
             return Ok(false);
         }
         let Poll::Ready(length) = client.poll_receive(cx)? else {
             return Ok(false);
         };
-        self.has_finished = length == 0;
+        match length {
+            0 => self.has_finished = true,
+            _ => self.parting.hear(),
+        }
         Ok(true)
     }
 

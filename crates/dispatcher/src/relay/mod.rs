@@ -6,7 +6,7 @@
 //! - `streams`: the requests that one process has, for its link.
 //! - `slot`: one of them, between the two. `inflow` holds the service to the protocol, and
 //!   `response` checks its head.
-//! - `backlog`: bounds what waits for slow clients.
+//! - `backlog`: bounds what waits for slow clients and slow services.
 
 mod backlog;
 mod chain;
@@ -24,6 +24,7 @@ mod tests;
 
 use std::rc::Rc;
 
+pub(crate) use self::chain::Carrier;
 pub(crate) use self::exchange::{Event, Exchange};
 pub(crate) use self::http1::{Trip, serve};
 pub(crate) use self::response::ResponseHead;

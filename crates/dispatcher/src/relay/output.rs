@@ -14,7 +14,7 @@ use crate::client::Client;
 const MAX_WRITE: usize = 32 * 1024;
 
 /// More than a status line and the fields that are added here.
-const FRAMING: usize = 128;
+const FRAMING: usize = 160;
 
 /// How often a blocked write is tried within the stall timeout. The kernel accepts one long before
 /// it reports room, so only that shows whether a slow client is moving.
@@ -40,6 +40,8 @@ pub(super) struct Output {
     sent: usize,
     blockage: Timer,
     tries: u32,
+    /// `bytes` count toward the backlog, since the client has left them waiting.
+    is_counted: bool,
 }
 
 impl Output {
@@ -54,6 +56,7 @@ impl Output {
             sent: 0,
             blockage: Timer::default(),
             tries: 0,
+            is_counted: false,
         }
     }
 
@@ -90,6 +93,11 @@ impl Output {
             self.put(part.as_bytes());
         }
         self.put(fields);
+        if let Some(date) = &head.date {
+            for part in [&b"date: "[..], date, b"\r\n"] {
+                self.put(part);
+            }
+        }
 
         self.stage = Stage::Plain;
         match head.length {
@@ -142,6 +150,8 @@ impl Output {
         exchange: &Exchange,
     ) -> Poll<io::Result<()>> {
         while self.poll_try(cx, client)?.is_pending() {
+            self.is_counted = true;
+            exchange.count_unsent(self.bytes.capacity());
             if self.tries == TRIES {
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
@@ -150,8 +160,15 @@ impl Output {
             self.tries += 1;
             client.socket.stop_waiting_for_room();
         }
-        // A stream may now be silent for a long time.
-        (self.bytes, self.sent) = (Vec::new(), 0);
+        if std::mem::take(&mut self.is_counted) {
+            exchange.count_unsent(0);
+        }
+        match exchange.available() {
+            // A stream may now be silent for a long time.
+            0 => self.bytes = Vec::new(),
+            _ => self.bytes.clear(),
+        }
+        self.sent = 0;
         self.note_progress();
         Poll::Ready(Ok(()))
     }

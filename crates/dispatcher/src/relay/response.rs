@@ -1,14 +1,16 @@
 //! Turns a service's word on a response into a head that is safe to send.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use casemate_route::{BadField, ResponseFields};
 use casemate_wire::relay::{MAX_FIELDS, Piece, Response};
 
+type Date = [u8; "Thu, 01 Jan 1970 00:00:00 GMT".len()];
+
 thread_local! {
     /// A second, and its text.
-    static DATE: RefCell<(u64, String)> = const { RefCell::new((u64::MAX, String::new())) };
+    static DATE: Cell<(u64, Date)> = const { Cell::new((u64::MAX, [0; _])) };
 }
 
 /// What a request allows of its response.
@@ -23,8 +25,9 @@ pub(super) struct Asked {
 pub(crate) struct ResponseHead {
     /// From 200 to 999, or a 101 that an HTTP/1 client asked for.
     pub status: u16,
-    /// With a `date`.
     pub fields: ResponseFields,
+    /// Unless the fields have one.
+    pub date: Option<Date>,
     /// What `content-length` is to say. A body that differs from it is cut.
     pub length: Option<u64>,
     /// Not for HEAD, 204 or 304.
@@ -53,8 +56,7 @@ impl ResponseHead {
         if response.fields.0.len() > MAX_FIELDS {
             return Err(Flaw::FieldsTooLarge);
         }
-        let mut fields = ResponseFields::check(response.fields.0, !asked.is_http_2)?;
-        with_date(|now| fields.date(now));
+        let fields = ResponseFields::check(response.fields.0, !asked.is_http_2)?;
         let (length, has_body) = match status {
             101 => (None, true),
             204 | 304 => (None, false),
@@ -66,20 +68,26 @@ impl ResponseHead {
         };
         Ok(Self {
             status,
+            date: (!fields.has_date()).then(date),
             fields,
             length,
             has_body,
         })
     }
+
+    /// Each name and value, with the date.
+    pub(crate) fn each_field(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let date = self.date.as_ref().map(|date| (&b"date"[..], &date[..]));
+        self.fields.each().chain(date)
+    }
 }
 
-fn with_date(read: impl FnOnce(&str)) {
+fn date() -> Date {
     let now = SystemTime::now();
     let second = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    DATE.with_borrow_mut(|date| {
-        if date.0 != second {
-            *date = (second, httpdate::fmt_http_date(now));
-        }
-        read(&date.1);
-    });
+    if DATE.get().0 != second {
+        let text = httpdate::fmt_http_date(now).into_bytes();
+        DATE.set((second, text.try_into().expect("dates are of one length")));
+    }
+    DATE.get().1
 }

@@ -15,7 +15,7 @@ use casemate_wire::relay::{Down, Piece, Request, Stream, Up, WINDOW};
 use super::backlog::Holding;
 use super::inflow::{End, Inflow};
 use super::response::{Asked, Flaw};
-use crate::borrower::Place;
+use crate::place::Place;
 
 /// Less credit than this is not worth a frame. The service still has the rest of its window.
 const MIN_CREDIT: usize = WINDOW / 4;
@@ -30,7 +30,9 @@ struct State {
     place: Option<Place>,
     waker: Option<Waker>,
     inflow: Inflow,
-    holding: Option<Holding>,
+    holding: Holding,
+    /// What its exchange keeps.
+    beside: usize,
     /// The link knows that it has something to say.
     is_listed: bool,
     // What that is.
@@ -45,10 +47,11 @@ impl Slot {
         let slot = Rc::new(Self {
             stream: place.borrower.streams.number(),
             state: RefCell::new(State {
+                holding: Holding::new(place.range()),
                 place: Some(place),
                 waker: None,
                 inflow: Inflow::new(asked, request.is_for_verdict),
-                holding: None,
+                beside: 0,
                 is_listed: false,
                 request: Some(request),
                 body: Piece::default(),
@@ -71,12 +74,24 @@ impl Slot {
 
     /// Keeps the backlog's count.
     fn hold(self: &Rc<Self>, state: &mut State) {
-        if state.inflow.bytes.is_empty() {
-            (state.inflow.bytes, state.holding) = (VecDeque::new(), None);
-        } else {
-            let holding = state.holding.get_or_insert_with(|| Holding::new(self));
-            holding.resize(state.inflow.bytes.capacity());
+        let inflow = &mut state.inflow;
+        if inflow.bytes.is_empty() {
+            inflow.bytes = VecDeque::new();
         }
+        let asked = (state.request.as_ref()).map_or(0, |request| request.head.len());
+        let fields = (inflow.head.as_ref()).map_or(0, |head| head.fields.as_bytes().len());
+        let bodies = state.body.bytes.capacity() + inflow.bytes.capacity();
+        (state.holding).resize(self, asked + fields + bodies + state.beside);
+    }
+
+    pub(super) fn holding(&self) -> Ref<'_, Holding> {
+        Ref::map(self.state.borrow(), |state| &state.holding)
+    }
+
+    /// Gives up all that it holds, for the backlog.
+    pub(super) fn shed(self: &Rc<Self>) {
+        self.cancel();
+        self.state.borrow_mut().inflow.end = Some(End::Shed);
     }
 }
 
@@ -105,7 +120,15 @@ impl Slot {
         let mut state = self.state.borrow_mut();
         state.body.bytes.extend_from_slice(bytes);
         state.body.is_last = is_last;
+        self.hold(&mut state);
         self.list(&mut state);
+    }
+
+    /// Counts what the exchange keeps as the stream's own.
+    pub(super) fn count_beside(self: &Rc<Self>, bytes: usize) {
+        let mut state = self.state.borrow_mut();
+        state.beside = bytes;
+        self.hold(&mut state);
     }
 
     /// What was sent of the body, after [`End::Recalled`].
@@ -121,7 +144,7 @@ impl Slot {
         out.extend_from_slice(&front[..of_front]);
         out.extend_from_slice(&back[..length - of_front]);
         state.inflow.bytes.drain(..length);
-        state.holding = None;
+        state.holding.note_progress();
         self.hold(state);
         state.owed += length;
         if state.owed >= MIN_CREDIT {
@@ -130,11 +153,15 @@ impl Slot {
     }
 
     /// Ends it for the client, and asks the service to end it.
-    pub(super) fn cancel(self: &Rc<Self>) {
+    fn cancel(self: &Rc<Self>) {
         let mut state = self.state.borrow_mut();
         state.must_cancel |= state.inflow.end.is_none();
         state.inflow.fail();
-        (state.holding, state.body) = (None, Piece::default());
+        (state.beside, state.body) = (0, Piece::default());
+        if let Some(request) = &mut state.request {
+            request.head = Vec::new();
+        }
+        self.hold(&mut state);
         if state.must_cancel {
             self.list(&mut state);
         }
@@ -151,7 +178,7 @@ impl Slot {
 /// For the link.
 impl Slot {
     /// All that there is to say, in order.
-    pub(super) fn frames(&self) -> [Option<Down>; 3] {
+    pub(super) fn frames(self: &Rc<Self>) -> [Option<Down>; 3] {
         let state = &mut *self.state.borrow_mut();
         state.is_listed = false;
         let request = state.request.take();
@@ -168,6 +195,10 @@ impl Slot {
         let (body, credit) = (take(&mut state.body), take(&mut state.owed));
         state.inflow.unpaid += body.bytes.len();
         state.inflow.credit += credit;
+        if !body.bytes.is_empty() {
+            state.holding.note_progress();
+        }
+        self.hold(state);
         [
             request.map(Down::Open),
             (body.is_last || !body.bytes.is_empty()).then_some(Down::Data(body)),

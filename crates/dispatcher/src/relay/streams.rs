@@ -1,7 +1,7 @@
 //! The requests that are relayed to one process, as its link sees them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use casemate_wire::handoff::ToService;
@@ -12,11 +12,14 @@ use super::backlog;
 use super::response::Flaw;
 use super::slot::Slot;
 
+/// A write takes no more streams' frames past this size. The rest stay where the backlog counts them.
+const FULL_WRITE: usize = 256 * 1024;
+
 #[derive(Default)]
 pub(crate) struct Streams {
     next: Cell<u64>,
     /// Those that have something to say.
-    listed: RefCell<Vec<Rc<Slot>>>,
+    listed: RefCell<VecDeque<Rc<Slot>>>,
     /// Those that the service has been told of, and has not ended.
     open: RefCell<BTreeMap<Stream, Rc<Slot>>>,
 }
@@ -49,7 +52,7 @@ impl Streams {
     }
 
     pub(super) fn list(&self, slot: Rc<Slot>) {
-        self.listed.borrow_mut().push(slot);
+        self.listed.borrow_mut().push_back(slot);
     }
 
     /// Whether the process has a stream to end.
@@ -57,9 +60,13 @@ impl Streams {
         !self.open.borrow().is_empty()
     }
 
-    /// Queues all that there is to say. It must be the last to add to a write.
-    pub(crate) fn push(&self, writer: &mut Writer<ToService>, openings: &mut Openings) {
-        for slot in self.listed.borrow_mut().drain(..) {
+    /// Queues what there is to say, and tells whether that was all. It must be the last to add to
+    /// a write.
+    pub(crate) fn push(&self, writer: &mut Writer<ToService>, openings: &mut Openings) -> bool {
+        let next = || self.listed.borrow_mut().pop_front();
+        while writer.unsent() < FULL_WRITE
+            && let Some(slot) = next()
+        {
             let (stream, mut opening) = (slot.stream, None);
             for frame in slot.frames().into_iter().flatten() {
                 let message = ToService::Relay(stream, frame);
@@ -81,6 +88,7 @@ impl Streams {
             }
         }
         openings.length = writer.unsent();
+        self.listed.borrow().is_empty()
     }
 
     /// Gives what was wrong with a response that has had to be dropped.
@@ -98,8 +106,10 @@ impl Streams {
 
     /// Has the requests that were not yet queued for a write go to another process.
     pub(crate) fn recall_unopened(&self) {
-        let mut listed = self.listed.borrow_mut();
-        for slot in listed.extract_if(.., |slot| slot.is_unopened()) {
+        let listed = self.listed.take().into_iter();
+        let (unopened, rest): (VecDeque<_>, _) = listed.partition(|slot| slot.is_unopened());
+        self.listed.replace(rest);
+        for slot in unopened {
             slot.recall(Piece::default());
         }
     }

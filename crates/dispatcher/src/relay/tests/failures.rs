@@ -40,6 +40,32 @@ async fn a_request_that_is_known_to_be_bad_reaches_no_service() {
     assert_eq!(reception.service("a").unwrap().load(), 1);
 }
 
+const HELD_BACK: &str =
+    "POST /a HTTP/1.1\r\nhost: a\r\nexpect: 100-continue\r\ncontent-length: 5\r\n\r\n";
+
+#[tokio::test(flavor = "local")]
+async fn a_service_that_asks_for_a_body_and_fails_at_once_gives_502() {
+    let (_reception, mut process, stream, client) = begin(HELD_BACK).await;
+    process.say(stream, [Up::Continue, Up::Abort]).await;
+    let text = client.read_to_close().await;
+    assert!(text.starts_with("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 502 "));
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_body_that_was_never_asked_for_is_timed_once_the_response_has_begun() {
+    for sent in ["", "h"] {
+        let mut settings = settings(&[]);
+        settings.services[0].stall_timeout = Duration::from_millis(50);
+        let reception = Reception::new(settings);
+        let mut process = Process::link(&reception, "a", 1);
+        let client = Client::ask(&reception, &format!("{HELD_BACK}{sent}"));
+        let (stream, _) = process.request().await;
+        process.say(stream, [opening("x")]).await;
+        assert!(client.read_to_close().await.ends_with("1\r\nx\r\n"));
+        while !matches!(process.frame().await.1, Down::Cancel) {}
+    }
+}
+
 #[tokio::test(flavor = "local")]
 async fn a_dead_process_costs_only_the_requests_that_it_may_have_seen() {
     let (reception, dead, _, seen) = begin(GET).await;

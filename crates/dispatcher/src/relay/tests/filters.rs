@@ -3,6 +3,7 @@
 use casemate_wire::control::Outlook;
 
 use super::*;
+use crate::Rule;
 
 fn start<const N: usize>(names: [&str; N]) -> (Rc<Reception>, [Process; N], Process) {
     let reception = Reception::new(settings(&names));
@@ -87,4 +88,24 @@ async fn a_reload_makes_no_request_miss_a_filter() {
     one.say(stream, [Up::Pass]).await;
     pass(&mut two).await;
     service.request().await;
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_request_that_waits_through_a_reload_meets_the_new_rules() {
+    for filters in [&[][..], &["gate"]] {
+        let reception = Reception::new(settings(filters));
+        let mut gate = (filters.first()).map(|name| Process::link(&reception, name, 1));
+        let client = Client::ask(&reception, GET);
+        settle().await;
+        let mut stricter = settings(filters);
+        stricter.rules.push(Rule {
+            deny: vec!["127.0.0.0/8".parse().unwrap()],
+            ..Default::default()
+        });
+        reception.apply(stricter);
+        if let Some(gate) = &mut gate {
+            pass(gate).await;
+        }
+        assert_eq!(client.status().await, "403");
+    }
 }

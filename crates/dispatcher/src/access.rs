@@ -1,0 +1,38 @@
+//! The access log's record of a request that the dispatcher answers or relays.
+
+use casemate_route::Head;
+use casemate_wire::RequestId;
+use casemate_wire::log::{Access, CLIENT_LEFT, MAX_FIELD};
+
+use crate::client::Origin;
+
+/// As it stands until there is a response. It may be kept for long, so it has only what is logged.
+/// Without a `head`, `line` is as much as came of its first line.
+pub(crate) fn record(
+    line: &[u8],
+    head: Option<&Head<'_>>,
+    origin: Origin,
+    request: RequestId,
+    is_http_2: bool,
+) -> Access {
+    let cut = |text: &[u8]| text[..text.len().min(MAX_FIELD)].to_vec();
+    let mut request_line = cut(line);
+    // An HTTP/2 head has been written as HTTP/1.1.
+    if is_http_2 && let [.., major @ b'1', b'.', minor @ b'1'] = &mut request_line[..] {
+        (*major, *minor) = (b'2', b'0');
+    }
+    Access {
+        client: origin.address.ip(),
+        request,
+        request_line,
+        status: CLIENT_LEFT,
+        body_bytes: 0,
+        referer: head.map_or_else(Vec::new, |head| cut(head.referer)),
+        user_agent: head.map_or_else(Vec::new, |head| cut(head.user_agent)),
+    }
+}
+
+/// The memory that its texts take.
+pub(crate) fn size(access: &Access) -> usize {
+    access.request_line.len() + access.referer.len() + access.user_agent.len()
+}
