@@ -2,14 +2,14 @@
 
 use std::fs::{self, Permissions};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use super::{PYTHON, python, site_of, start};
+use super::{PYTHON, SERVER, python, site_of, start};
 use crate::harness::{Need, Signal, Site, assert_has, program, tests, wait_until};
 
 tests! {
@@ -78,6 +78,19 @@ fn no_setting_shows_it_the_site_or_a_network() {
     assert_has(&refusal(site), "service.py is shown");
     let site = start(&format!("{PYTHON}paths = [\"/usr/share\"]\n{neighbour}"));
     site.get("/py/version").ok();
+
+    // Another's interpreter is the host's, even by a link such as a virtual environment has.
+    site.write("linked/server.py", SERVER);
+    symlink("/usr/bin/python3", site.path("linked/python")).unwrap();
+    let linked = second
+        .replace("/usr/bin/python3", "./python")
+        .replace("my app", "linked");
+    let by_env = PYTHON.replace(
+        "\"/usr/bin/python3\", \"server.py\"",
+        "\"/usr/bin/env\", \"python3\", \"server.py\"",
+    );
+    site.configure(&format!("{by_env}{linked}"));
+    site.admin(&["check"]);
 }
 
 /// Its program is neither the host's nor under `code`. Only the jail keeps it from writing.

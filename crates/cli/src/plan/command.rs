@@ -34,12 +34,10 @@ pub(super) fn settings(service: &Service, command: &Command) -> Settings {
     }
 }
 
-/// What its jail needs by name: `code`, and the program's own file if that is elsewhere.
+/// What its jail needs by name: `code`, and the program's own file.
 pub(super) fn host_paths(service: &Service, command: &Command) -> Vec<PathBuf> {
-    let code = service.code.as_ref().map(|own| own.value.clone());
-    let is_in_code = (code.as_ref()).is_some_and(|code| command.program.starts_with(code));
-    let program = (!is_in_code).then(|| command.program.clone());
-    code.into_iter().chain(program).collect()
+    let code = service.code.iter().map(|own| &own.value);
+    code.chain([&command.program]).cloned().collect()
 }
 
 pub(super) fn programs(config: &Config) -> impl Iterator<Item = PathBuf> {
