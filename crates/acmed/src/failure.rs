@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use casemate_home::Mistake;
 use instant_acme::{Error, Problem};
 
 /// The most characters of a server's text that are logged.
@@ -19,7 +20,13 @@ impl Failure {
         let cause = cause.to_string();
         let line = cause.chars().map(|c| if c.is_control() { ' ' } else { c });
         let line: String = line.take(MAX_QUOTED).collect();
-        Self(format!("{line}\nhelp: {help}"))
+        Mistake::new(line, help).into()
+    }
+}
+
+impl From<Mistake> for Failure {
+    fn from(mistake: Mistake) -> Self {
+        Self(mistake.to_string())
     }
 }
 

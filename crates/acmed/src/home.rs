@@ -2,22 +2,32 @@
 //!
 //! docs/acme.md has their names and contents. Every later release must find and read them.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
+use casemate_home::SECRET;
 use instant_acme::Key;
 use pem::{EncodeConfig, LineEnding, Pem};
 use ring::digest::{SHA256, digest};
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
 use crate::schedule::Attempts;
 
-pub(crate) struct Home(pub PathBuf);
+const ATTEMPTS: &str = "attempts-";
+
+pub(crate) struct Home(casemate_home::Home);
 
 impl Home {
+    /// Removes attempts that are too old to count, such as those for names that left the config.
+    pub(crate) fn open(directory: impl Into<PathBuf>, now: SystemTime) -> Self {
+        let home = casemate_home::Home::new("acmed", directory);
+        home.sweep(now, |name, written| {
+            name.starts_with(ATTEMPTS).then_some(written)
+        });
+        Self(home)
+    }
+
     /// It is stored before the server hears of it, so no failure leads to a second account.
     pub(crate) fn account_key(
         &self,
@@ -25,26 +35,17 @@ impl Home {
     ) -> Result<(Key, PrivatePkcs8KeyDer<'static>), Failure> {
         let hash = digest(&SHA256, directory.as_bytes());
         let name = format!("account-{}.key", hex::encode(&hash.as_ref()[..8]));
-        let path = self.0.join(&name);
-        if !path.exists() {
-            let (_, der) = Key::generate_pkcs8()?;
+        let text = self.0.read_or_make(&name, || {
+            let (_, der) = Key::generate_pkcs8().expect("the kernel has random bytes");
             let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
-            let text = pem::encode_config(&Pem::new("PRIVATE KEY", der.secret_pkcs8_der()), style);
-            match (self.draft(text.as_bytes())).and_then(|it| Ok(it.persist_noclobber(&path)?)) {
-                // Another acmed may have been first.
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-                    return Err(cannot_write(&name, &error));
-                }
-                _ => {}
-            }
-        }
+            pem::encode_config(&Pem::new("PRIVATE KEY", der.secret_pkcs8_der()), style)
+        })?;
         let unusable = |why: &dyn std::fmt::Display| {
             Failure::new(
                 format_args!("cannot use {name} in acmed's home: {why}"),
                 "restore it with its owner, or remove it to have a new account made",
             )
         };
-        let text = fs::read(&path).map_err(|error| unusable(&error))?;
         let section = pem::parse(text).map_err(|_| unusable(&"it is not PEM"))?;
         let der = PrivatePkcs8KeyDer::from(section.into_contents());
         let key = Key::from_pkcs8_der(der.clone_key()).map_err(|error| unusable(&error))?;
@@ -53,53 +54,38 @@ impl Home {
 
     /// A file that is missing or damaged stands for none.
     pub(crate) fn attempts(&self, id: &str) -> Attempts {
-        let text = fs::read(self.0.join(attempts_file(id))).unwrap_or_default();
-        serde_json::from_slice(&text).unwrap_or_default()
+        let text = self.0.read(&attempts_file(id)).ok().flatten();
+        serde_json::from_slice(&text.unwrap_or_default()).unwrap_or_default()
     }
 
     pub(crate) fn count(&self, id: &str, count: impl FnOnce(&mut Attempts)) -> Result<(), Failure> {
-        let (name, mut attempts) = (attempts_file(id), self.attempts(id));
+        let mut attempts = self.attempts(id);
         count(&mut attempts);
-        let text = serde_json::to_vec(&attempts).expect("it has only numbers");
-        let written = (self.draft(&text)).and_then(|it| Ok(it.persist(self.0.join(&name))?));
-        written
-            .map(drop)
-            .map_err(|error| cannot_write(&name, &error))
+        let text = serde_json::to_string(&attempts).expect("it has no map");
+        Ok(self.0.write(&attempts_file(id), &text, SECRET)?)
     }
 
     pub(crate) fn forget(&self, id: &str) {
-        let _ = fs::remove_file(self.0.join(attempts_file(id)));
-    }
-
-    fn draft(&self, text: &[u8]) -> io::Result<NamedTempFile> {
-        let mut draft = NamedTempFile::with_prefix_in(".unfinished-", &self.0)?;
-        draft.write_all(text)?;
-        draft.as_file().sync_all()?;
-        Ok(draft)
+        self.0.remove(&attempts_file(id));
     }
 }
 
 pub(crate) fn attempts_file(id: &str) -> String {
-    format!("attempts-{}.json", id.replace('/', "-"))
-}
-
-fn cannot_write(name: &str, error: &io::Error) -> Failure {
-    Failure::new(
-        format_args!("cannot write {name} in acmed's home: {error}"),
-        "make room on the disk of the state directory, and check that it is writable",
-    )
+    format!("{ATTEMPTS}{}.json", id.replace('/', "-"))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
+    use std::fs;
+    use std::time::Duration;
 
     use super::*;
 
     #[test]
     fn each_server_has_one_account_under_a_name_that_never_changes() {
         let top = tempfile::tempdir().unwrap();
-        let key = |url| Home(top.path().into()).account_key(url).map(|(_, der)| der);
+        let home = || Home::open(top.path(), SystemTime::now());
+        let key = |url| home().account_key(url).map(|(_, der)| der);
         let first = key("https://a.test/dir").unwrap();
         assert!(key("https://a.test/dir").unwrap() == first);
         assert!(key("https://b.test/dir").unwrap() != first);
@@ -113,11 +99,27 @@ mod tests {
     #[test]
     fn attempts_outlast_the_process() {
         let top = tempfile::tempdir().unwrap();
-        let (home, now) = (|| Home(top.path().into()), SystemTime::now());
+        let now = SystemTime::now();
+        let home = || Home::open(top.path(), now);
         home().count("a", |attempts| attempts.order(now)).unwrap();
         assert!(home().attempts("a").next(now) > now);
         assert!(home().attempts("b").next(now) < now);
         home().forget("a");
         assert_eq!(home().attempts("a"), Attempts::default());
+    }
+
+    #[test]
+    fn old_attempts_and_drafts_are_removed_and_accounts_are_not() {
+        let top = tempfile::tempdir().unwrap();
+        for name in ["attempts-a.json", ".unfinished-1", "account-1.key"] {
+            fs::write(top.path().join(name), "").unwrap();
+        }
+        let left_after = |days: u64| {
+            let now = SystemTime::now() + Duration::from_secs(days * 24 * 60 * 60);
+            let Home(home) = Home::open(top.path(), now);
+            home.list().map(|(name, _)| name).collect::<Vec<_>>()
+        };
+        assert_eq!(left_after(29).len(), 3);
+        assert_eq!(left_after(31), ["account-1.key"]);
     }
 }

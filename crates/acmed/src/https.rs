@@ -9,7 +9,7 @@ use http::header::{HOST, RETRY_AFTER};
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Limited};
 use hyper_util::rt::TokioIo;
-use instant_acme::{BodyWrapper, BytesResponse, Error, HttpClient};
+use instant_acme::{BodyWrapper, BytesResponse, Error, HttpClient, Problem};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::{TcpStream, lookup_host};
@@ -58,7 +58,11 @@ impl Https {
         })
     }
 
-    /// How long the server has asked to be left alone, if it has since the last call.
+    /// How long the server has asked to be left alone, if it has since that was last taken.
+    pub(crate) fn hold(&self) -> Option<Duration> {
+        *self.hold.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn take_hold(&self) -> Option<Duration> {
         let mut hold = self.hold.lock().unwrap_or_else(PoisonError::into_inner);
         hold.take()
@@ -110,12 +114,16 @@ impl HttpClient for Https {
     ) -> Pin<Box<dyn Future<Output = Result<BytesResponse, Error>> + Send>> {
         let this = self.clone();
         Box::pin(async move {
-            let silent = format!("{} did not answer in time", request.uri());
+            let url = request.uri().clone();
+            let silent = format!("{url} did not answer in time");
             let answered = timeout(REQUEST_TIMEOUT, this.exchange(request)).await;
             let response = (answered.unwrap_or_else(|_| Err(Failure::new(silent, CHECK_NETWORK))))
                 .map_err(|failure| Error::Other(failure.into()))?;
             if let Some(wait) = retry_after(&response, SystemTime::now()) {
                 *this.hold.lock().unwrap_or_else(PoisonError::into_inner) = Some(wait);
+            }
+            if let Some(problem) = trouble(&url, &response) {
+                return Err(problem.into());
             }
             let (parts, body) = response.into_parts();
             let body = Box::new(body);
@@ -135,6 +143,28 @@ async fn connect(host: &str, port: u16) -> std::io::Result<TcpStream> {
         }
     }
     Err(latest)
+}
+
+/// An outage or a rate limit. The library would take one at the directory, or one that a proxy words
+/// as a page, for a server that does not speak ACME.
+fn trouble(url: &Uri, response: &Response<Bytes>) -> Option<Problem> {
+    let status = response.status();
+    let kind = match status.as_u16() {
+        429 => "rateLimited",
+        500.. => "serverInternal",
+        _ => return None,
+    };
+    let said = serde_json::from_slice::<Problem>(response.body()).ok();
+    let mut problem = said
+        .filter(|it| it.r#type.is_some())
+        .unwrap_or_else(|| Problem {
+            r#type: Some(kind.to_owned()),
+            detail: Some(format!("{status} from {url}")),
+            status: None,
+            subproblems: Vec::new(),
+        });
+    problem.status = Some(status.as_u16());
+    Some(problem)
 }
 
 fn retry_after<B>(response: &Response<B>, now: SystemTime) -> Option<Duration> {

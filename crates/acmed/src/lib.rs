@@ -20,6 +20,7 @@ mod schedule;
 
 use std::pin::pin;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use casemate_child::{Control, Event};
 use casemate_wire::control::{Purpose, Role};
@@ -63,7 +64,7 @@ async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<(),
     let (ends, received) = mpsc::unbounded_channel();
     let mut work = pin!(rounds::run(Client {
         https: Https::new(&settings.roots)?,
-        home: Home(".".into()),
+        home: Home::open(".", SystemTime::now()),
         keyd: Keyd::new(received, control.reporter()),
         settings,
     }));

@@ -7,18 +7,24 @@ use instant_acme::{
     Account, AuthorizationStatus, ChallengeStatus, ChallengeType, Error, Identifier, NewOrder,
     Order, OrderStatus, RetryPolicy,
 };
+use tokio::time::sleep;
 
 use crate::Settings;
 use crate::failure::Failure;
 use crate::home::Home;
 use crate::https::Https;
 use crate::keyd::Keyd;
+use crate::schedule::Attempts;
 
 /// How the server is watched while it validates, and while it issues.
 const POLLING: RetryPolicy = RetryPolicy::new()
     .initial_delay(Duration::from_millis(100))
     .backoff(1.5)
     .timeout(Duration::from_secs(180));
+/// The seconds before each further request for a certificate that may have been issued.
+const RETRIES: [u64; 5] = [1, 2, 4, 8, 15];
+/// The longest `Retry-After` that is waited out for one.
+const MAX_RETRY: Duration = Duration::from_secs(60);
 
 pub(crate) struct Client {
     pub settings: Settings,
@@ -36,25 +42,61 @@ impl Client {
         keyd.ask(Question::PutUp(id.clone(), Vec::new())).await?;
         let account = self.account().await?;
 
-        (self.home).count(id, |attempts| attempts.order(SystemTime::now()))?;
-        tracing::info!("ordering a certificate for {}", wanted.names.join(", "));
-        let names: Vec<_> = wanted.names.iter().cloned().map(Identifier::Dns).collect();
-        let mut order = account.new_order(&NewOrder::new(&names)).await?;
+        let mut order = self.place(&account, wanted).await?;
         if order.state().status == OrderStatus::Pending {
             let challenges = challenges(&mut order).await?;
             keyd.ask(Question::PutUp(id.clone(), challenges)).await?;
             validate(&mut order).await?;
         }
 
-        (self.home).count(id, |it| it.issued = it.issued.saturating_add(1))?;
-        if let Err(error) = order.finalize_csr(&request).await {
-            if matches!(error, Error::Api(_)) {
-                (self.home).count(id, |it| it.issued = it.issued.saturating_sub(1))?;
-            }
-            return Err(error.into());
-        }
-        let chain = order.poll_certificate(&POLLING).await?;
+        let chain = self.collect(id, &mut order, &request).await?;
         keyd.ask(Question::Store(id.clone(), chain)).await.map(drop)
+    }
+
+    /// An outage does not count as an order, since no name was put to the test.
+    async fn place(&self, account: &Account, wanted: &Wanted) -> Result<Order, Failure> {
+        let (id, before) = (&wanted.id, self.home.attempts(&wanted.id));
+        (self.home).count(id, |it| it.order(SystemTime::now()))?;
+        tracing::info!("ordering a certificate for {}", wanted.names.join(", "));
+        let names: Vec<_> = wanted.names.iter().cloned().map(Identifier::Dns).collect();
+        let placed = account.new_order(&NewOrder::new(&names)).await;
+        if placed.as_ref().is_err_and(is_outage) {
+            self.home.count(id, |it| *it = before)?;
+        }
+        Ok(placed?)
+    }
+
+    /// Certificates are rationed, so a short outage must not lose one. It counts as issued unless
+    /// the server says that it was not.
+    async fn collect(
+        &self,
+        id: &str,
+        order: &mut Order,
+        request: &[u8],
+    ) -> Result<String, Failure> {
+        let before = self.home.attempts(id);
+        self.home.count(id, Attempts::issue)?;
+        let mut retries = RETRIES.map(Duration::from_secs).into_iter();
+        loop {
+            let error = match finalize(order, request).await {
+                Ok(chain) => return Ok(chain),
+                Err(error) => error,
+            };
+            let is_refused = match order.state().status {
+                OrderStatus::Invalid => true,
+                OrderStatus::Ready => matches!(error, Error::Api(_)) && !is_outage(&error),
+                _ => false,
+            };
+            if is_refused {
+                self.home.count(id, |it| *it = before)?;
+                return Err(error.into());
+            }
+            let hold = self.https.hold().unwrap_or_default();
+            match retries.next().map(|wait| wait.max(hold)) {
+                Some(wait) if is_outage(&error) && wait <= MAX_RETRY => sleep(wait).await,
+                _ => return Err(error.into()),
+            }
+        }
     }
 
     /// The server makes an account for a key that is new to it, and otherwise finds the one it has.
@@ -71,6 +113,23 @@ impl Client {
         }
         Ok(account)
     }
+}
+
+/// Whether the same request may do better later.
+fn is_outage(error: &Error) -> bool {
+    match error {
+        Error::Api(problem) => problem.status >= Some(500),
+        // Only `Https` makes these.
+        other => matches!(other, Error::Other(_)),
+    }
+}
+
+/// It can be repeated: the server may have had a request whose answer was lost.
+async fn finalize(order: &mut Order, request: &[u8]) -> Result<String, Error> {
+    if order.refresh().await?.status == OrderStatus::Ready {
+        order.finalize_csr(request).await?;
+    }
+    order.poll_certificate(&POLLING).await
 }
 
 /// Those of the names that the server does not remember as proved.

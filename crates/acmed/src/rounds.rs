@@ -25,11 +25,16 @@ struct Rounds {
     client: Client,
     /// For each certificate that is due, and that the log has told of.
     misses: BTreeMap<String, Misses>,
+    /// What keyd wanted in the round before.
+    known: Vec<Wanted>,
 }
 
 pub(crate) async fn run(client: Client) -> Infallible {
-    let misses = BTreeMap::new();
-    let mut rounds = Rounds { client, misses };
+    let mut rounds = Rounds {
+        client,
+        misses: BTreeMap::new(),
+        known: Vec::new(),
+    };
     loop {
         let mut wanted = rounds.client.keyd.wanted().await;
         // During a reload that changes the server, the rest are for the next acmed.
@@ -43,6 +48,7 @@ pub(crate) async fn run(client: Client) -> Infallible {
                 let _ = tokio::time::timeout(wait, rounds.client.keyd.replaced()).await;
             }
         }
+        rounds.known = wanted;
     }
 }
 
@@ -53,6 +59,10 @@ impl Rounds {
             // Only now, so that a certificate that is due as it arrives counts as a failure.
             self.client.home.forget(id);
             self.misses.remove(id);
+            if !self.known.contains(wanted) {
+                let (names, due) = (wanted.names.join(", "), date(wanted.due));
+                tracing::info!("the certificate for {names} will be renewed at {due}");
+            }
             return wait;
         }
         let next = self.client.home.attempts(id).next(now);
@@ -60,7 +70,7 @@ impl Rounds {
         let misses = self.misses.entry(id.clone()).or_insert_with(|| {
             if !wait.is_zero() {
                 tracing::warn!(
-                    "the last order for {} failed, and the next is at {}\nhelp: to order sooner, remove {} from acmed's home",
+                    "the last try for {} failed, and the next is at {}\nhelp: to order sooner, remove {} from acmed's home",
                     wanted.names.join(", "),
                     date(next),
                     attempts_file(id),

@@ -19,7 +19,8 @@ const WAITS: [u64; 7] = [
     4 * HOUR,
     6 * HOUR,
 ];
-/// After this many certificates that may have been issued and were not kept, the wait is longer.
+/// After this many certificates that may have been issued and were not kept, each further one
+/// is followed by a longer wait.
 const MAX_WASTED: u32 = 3;
 const AFTER_WASTE: u64 = 36 * HOUR;
 /// The longest that a server's `Retry-After` is obeyed for.
@@ -34,9 +35,11 @@ const MAX_PAUSE: u64 = 10 * MINUTE;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Attempts {
-    pub orders: u32,
+    orders: u32,
     /// Orders that got as far as the signing request, and were not refused.
-    pub issued: u32,
+    issued: u32,
+    /// Whether the latest order is one of those.
+    was_issued: bool,
     latest: u64,
     /// The server asked for nothing before this.
     hold: u64,
@@ -49,7 +52,7 @@ impl Attempts {
             // A clock that has been put back must not stop renewals until it catches up.
             _ if self.latest > now + HOUR => 0,
             0 => 0,
-            _ if self.issued >= MAX_WASTED => AFTER_WASTE,
+            _ if self.was_issued && self.issued >= MAX_WASTED => AFTER_WASTE,
             orders => WAITS[orders.min(WAITS.len()) - 1],
         };
         let rested = if wait == 0 { 0 } else { self.latest + wait };
@@ -67,6 +70,12 @@ impl Attempts {
         }
         self.orders = self.orders.saturating_add(1);
         self.latest = seconds(now);
+        self.was_issued = false;
+    }
+
+    pub(crate) fn issue(&mut self) {
+        self.issued = self.issued.saturating_add(1);
+        self.was_issued = true;
     }
 
     pub(crate) fn hold_for(&mut self, wait: Duration, now: SystemTime) {
@@ -101,7 +110,9 @@ mod tests {
             now = now.max(seconds(attempts.next(at(now)))) + random.u64(0..=seed);
             attempts.order(at(now));
             let is_issued = is_issued(&mut random);
-            attempts.issued += u32::from(is_issued);
+            if is_issued {
+                attempts.issue();
+            }
             orders.push((now, is_issued));
         }
         orders
@@ -127,6 +138,18 @@ mod tests {
                 assert!(allowance >= 1.0, "seed {seed}");
             }
         }
+    }
+
+    #[test]
+    fn the_longest_wait_follows_only_a_lost_certificate() {
+        let mut attempts = Attempts::default();
+        for _ in 0..MAX_WASTED {
+            attempts.order(at(START));
+            attempts.issue();
+        }
+        assert_eq!(attempts.next(at(START)), at(START + AFTER_WASTE));
+        attempts.order(at(START));
+        assert_eq!(attempts.next(at(START)), at(START + WAITS[3]));
     }
 
     #[test]

@@ -5,16 +5,19 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use casemate_home::Mistake;
 use casemate_wire::ChannelError;
 use casemate_wire::acme::{Answer, Question};
 use casemate_wire::control::Instance;
 
 use crate::keyring::Keyring;
-use crate::mistake::Mistake;
 use crate::shared::Shared;
 
 /// How long the dispatchers have to start, and to read the challenges.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// After each answer. Most questions touch the disk, and handshakes must not wait behind a flood
+/// of them.
+pub(crate) const REST: Duration = Duration::from_millis(50);
 
 pub(crate) async fn serve(shared: Rc<Shared>, acmed: Instance, end: OwnedFd) -> ChannelError {
     let Err(error) = converse(&shared, acmed, end).await;
@@ -34,8 +37,7 @@ async fn converse(
         (writer.push(&answer, None))
             .map_err(|error| ChannelError::Io(std::io::Error::other(error)))?;
         writer.flush().await?;
-        // Most questions touch the disk, and handshakes must not wait behind a flood of them.
-        tokio::task::yield_now().await;
+        tokio::time::sleep(REST).await;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use casemate_home::Mistake;
 use casemate_wire::keys::{Certificate, KeyId};
 use ring::digest::{SHA256, digest};
 use rustls::SignatureScheme;
@@ -13,7 +14,6 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{AuthorityInfoAccessSyntax, SubjectAltName};
 
 use crate::lifetime::Lifetime;
-use crate::mistake::Mistake;
 use crate::sections;
 
 /// The most bytes in a chain. Common clients take no larger message in a handshake.

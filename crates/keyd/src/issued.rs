@@ -3,22 +3,20 @@
 //! docs/acme.md has the files' names and contents. Every later release must find and read them.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use casemate_home::{Home, Mistake, SECRET};
 use casemate_wire::acme::Wanted;
 use humantime::format_rfc3339_seconds as date;
 use rcgen::{CertificateParams, DistinguishedName};
 use ring::digest::{Context, SHA256};
 
 use crate::credential::Credential;
-use crate::home::{Home, SECRET, UNFINISHED};
-use crate::lifetime::{DAY, Lifetime};
-use crate::mistake::Mistake;
+use crate::key::kept_key;
+use crate::lifetime::Lifetime;
 use crate::sections;
 
 const PREFIX: &str = "acme-";
-/// How long files that the config does not ask for are kept after they are of any use.
-const KEPT: Duration = DAY.saturating_mul(30);
 
 pub(crate) struct Issued {
     pub id: String,
@@ -122,7 +120,7 @@ impl Issued {
 
     /// In DER. Its key is written first, so no certificate is issued that could not be kept.
     pub(crate) fn request(&self, home: &Home) -> Result<Vec<u8>, Mistake> {
-        let key = home.key(&self.file("key"))?;
+        let key = kept_key(home, &self.file("key"))?;
         let request = CertificateParams::new(self.wanted().names).and_then(|mut params| {
             params.distinguished_name = DistinguishedName::new();
             params.serialize_request(&key)
@@ -150,7 +148,7 @@ impl Issued {
                 "check `directory` under [acme], and the host's clock",
             )
         };
-        let key = home.key(&self.file("key"))?.serialize_pem();
+        let key = kept_key(home, &self.file("key"))?.serialize_pem();
         let new = Credential::read(chain.as_bytes(), key.as_bytes());
         let new = new.map_err(|mistake| unfit(&mistake.cause))?;
         if !self.is_covered_by(&new) {
@@ -173,19 +171,14 @@ fn load(home: &Home, file: &str) -> Result<Option<Credential>, Mistake> {
     text.map(|text| Credential::read(&text, &text)).transpose()
 }
 
-/// Removes what is long out of use: expired certificates, keys of orders that were given up, and
-/// writes that a crash cut short.
+/// Removes what is long out of use: expired certificates, and keys of orders that were given up.
 pub(crate) fn sweep(home: &Home, is_wanted: impl Fn(&str) -> bool, now: SystemTime) {
-    for (name, written) in home.list() {
-        let parts = (name.strip_prefix(PREFIX)).and_then(|rest| rest.rsplit_once('.'));
-        let of_use_until = match parts {
-            Some((id, _)) if is_wanted(id) => None,
-            Some((_, "pem")) => (load(home, &name).ok().flatten()).map(|it| it.lifetime.until),
-            Some((_, "key")) => Some(written),
-            _ => name.starts_with(UNFINISHED).then_some(written),
-        };
-        if of_use_until.is_some_and(|until| until + KEPT < now) {
-            home.remove(&name);
+    home.sweep(now, |name, written| {
+        match name.strip_prefix(PREFIX)?.rsplit_once('.')? {
+            (id, _) if is_wanted(id) => None,
+            (_, "pem") => Some(load(home, name).ok()??.lifetime.until),
+            (_, "key") => Some(written),
+            _ => None,
         }
-    }
+    });
 }

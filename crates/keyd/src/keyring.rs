@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use casemate_home::{Home, Mistake};
 use casemate_wire::acme::{Challenge, Wanted};
 use rcgen::{CertificateParams, CustomExtension, KeyPair};
 
 use crate::configured::Configured;
 use crate::credential::Credential;
-use crate::home::{Home, new_key};
 use crate::issued::{self, Issued};
+use crate::key::new_key;
 use crate::listener::Listener;
-use crate::mistake::Mistake;
 use crate::{Settings, Source, local};
 
 enum Slot {

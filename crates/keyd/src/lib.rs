@@ -4,9 +4,8 @@
 //! dispatchers nor acmed. It holds the keys and its home, and has no network.
 //!
 //! - `settings`: what it is told.
-//! - `credential`: a chain and its key. `sections` finds them in PEM, `lifetime` has the dates, and
-//!   `mistake` says what is wrong.
-//! - `configured`, `local` and `issued`: the three sources of those. `home` has the files.
+//! - `credential`: a chain and its key. `sections` finds them in PEM, and `lifetime` has the dates.
+//! - `configured`, `local` and `issued`: the three sources of those. `key` makes their keys.
 //! - `keyring`: all of them, and `listener`: one listener's. `handshake` says what may be signed.
 //! - `dispatcher` and `acmed`: the channels, and `shared`: what those have in common.
 #![forbid(unsafe_code)]
@@ -16,13 +15,12 @@ mod configured;
 mod credential;
 mod dispatcher;
 mod handshake;
-mod home;
 mod issued;
+mod key;
 mod keyring;
 mod lifetime;
 mod listener;
 mod local;
-mod mistake;
 mod sections;
 mod settings;
 mod shared;
@@ -35,11 +33,11 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use casemate_child::{Control, Event, Reporter};
+use casemate_home::Home;
 use casemate_wire::control::{Peer, Purpose, Role};
 use tokio::task::spawn_local;
 
 use configured::Configured;
-use home::Home;
 use keyring::Keyring;
 use lifetime::DAY;
 pub use settings::{ListenerKeys, Settings, Source};
@@ -72,7 +70,7 @@ async fn serve(mut control: Control<Settings>, settings: Settings) -> Option<()>
     if settings.only_check {
         return Some(());
     }
-    let keyring = Keyring::open(&settings, &configured, Home(".".into()), now);
+    let keyring = Keyring::open(&settings, &configured, Home::new("keyd", "."), now);
     let keyring = keyring.map_err(|error| tracing::error!("{error}")).ok()?;
     let shared = Rc::new(Shared::new(keyring));
     spawn_local(keep_up(shared.clone(), configured));

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use casemate_home::Mistake;
 use humantime::format_rfc3339_seconds as date;
-
-use crate::mistake::Mistake;
 
 pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long before its end a certificate is warned of, unless it is a short one.

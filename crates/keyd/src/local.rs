@@ -3,13 +3,13 @@
 
 use std::time::{Duration, SystemTime};
 
+use casemate_home::{Home, Mistake, PUBLIC};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair};
 
 use crate::LOCAL_CERTIFICATE;
 use crate::credential::Credential;
-use crate::home::{Home, PUBLIC};
+use crate::key::kept_key;
 use crate::lifetime::DAY;
-use crate::mistake::Mistake;
 
 /// It outlasts each certificate, so that the two files always fit.
 const KEY: &str = "local.key";
@@ -21,7 +21,7 @@ const MARGIN: Duration = DAY.saturating_mul(30);
 
 /// The one that is kept, or else a new one.
 pub(crate) fn credential(home: &Home, now: SystemTime) -> Result<Credential, Mistake> {
-    let key = home.key(KEY)?;
+    let key = kept_key(home, KEY)?;
     let read = |chain: &[u8]| Credential::read(chain, key.serialize_pem().as_bytes());
     if let Some(Ok(kept)) = home.read(LOCAL_CERTIFICATE)?.as_deref().map(read)
         && kept.lifetime.from <= now

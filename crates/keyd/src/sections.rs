@@ -1,9 +1,8 @@
 //! Finds the certificates and the key in PEM text, or says what the text is instead.
 
+use casemate_home::Mistake;
 use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::PrivateKeyDer;
-
-use crate::mistake::Mistake;
 
 const CERTIFICATE: &str = "CERTIFICATE";
 const BEGIN: &[u8] = b"-----BEGIN ";

@@ -13,7 +13,8 @@ pub struct Settings {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListenerKeys {
-    /// Its dispatcher is sent these certificates, and can use no other's keys.
+    /// Its dispatcher is sent these certificates, and can use only their keys. Until an ACME
+    /// certificate comes, stored ones that share a name stand in for it.
     pub name: String,
     pub sources: Vec<Source>,
 }

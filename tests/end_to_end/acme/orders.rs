@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use super::pebble::{Pebble, Port};
-use super::visit::{curl, output, visit};
-use crate::harness::{Signal, Site, assert_has, pause, tests, wait_until};
+use super::pebble::{Pebble, Port, trusting};
+use super::visit::{curl, output};
+use crate::harness::{Load, Signal, Site, assert_has, pause, tests, wait_for};
+use crate::tls::TlsClient;
 
 tests! {
     a_certificate_is_renewed_without_a_drop needs [Program("pebble"), Program("curl")],
@@ -13,6 +14,8 @@ tests! {
 }
 
 pub(super) const OBTAINED: &str = "obtained a certificate for ";
+/// Said once by each acmed, when it finds that there is nothing to order.
+const CONTENT: &str = " will be renewed at ";
 
 /// The names and contents of the files in a daemon's home.
 pub(super) fn home(site: &Site, daemon: &str) -> Vec<(String, String)> {
@@ -39,14 +42,15 @@ fn one_line_has_a_certificate_issued_and_kept() {
         &format!("::{}", pebble.address(Port::Redirect)),
     ]);
     plain.args(["--write-out", "%{response_code} %{redirect_url}"]);
-    let port = pebble.address(Port::Site).port();
     assert_has(
         &output(plain.arg("http://site.test/a?b")).unwrap(),
-        &format!("308 https://site.test:{port}/a?b"),
+        "308 https://site.test/a?b",
     );
 
+    site.service_log().wait_for(CONTENT);
     site.restart();
     assert_eq!(pebble.visit("site.test").unwrap(), issued);
+    site.service_log().wait_for_lines(2, CONTENT);
     site.kill("keyd");
     assert_eq!(pebble.visit("site.test").unwrap(), issued);
     site.stop();
@@ -70,16 +74,32 @@ fn a_certificate_is_renewed_without_a_drop() {
     pebble.start();
     let site = pebble.site(&["site.test"]);
     site.service_log().wait_for(OBTAINED);
-    // On a busy host so short a certificate can expire, so its dates are not checked.
-    let shown = || visit(pebble.address(Port::Site), "site.test", None, &[]).unwrap();
-    let first = shown();
-    wait_until("a new certificate", || {
-        pause(50);
-        shown() != first
-    });
-    wait_until("a certificate that is good", || {
-        pebble.visit("site.test").is_ok()
-    });
+    let config = trusting(&pebble.root());
+    let open = || match TlsClient::open(pebble.address(Port::Site), "site.test", &config) {
+        // On a busy host so short a certificate can expire.
+        Err(error) if error.to_string().contains("expired") => None,
+        opened => Some(opened.unwrap()),
+    };
+    let shown = |client: &mut TlsClient| {
+        client.get("/a");
+        client.session().peer_certificates().unwrap()[0].clone()
+    };
+    let mut held = wait_for("a certificate that is good", open);
+    let newcomer = || {
+        pause(20);
+        open().map(|mut client| shown(&mut client))
+    };
+    let first = shown(&mut held);
+    Load::during(
+        || drop(newcomer()),
+        |_| {
+            wait_for("a new certificate", || {
+                held.get("/a");
+                newcomer().filter(|it| *it != first)
+            })
+        },
+    );
+    held.get("/a");
     assert_eq!(pebble.accounts(), 1);
 }
 

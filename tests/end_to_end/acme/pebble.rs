@@ -10,6 +10,11 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use casemate_test_databases::Authority;
+use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -36,7 +41,8 @@ pub(super) struct Pebble {
     /// The name server, and Pebble.
     running: Vec<Launch>,
     first_port: u16,
-    authority: Authority,
+    /// Of its own certificate. Sites trust no other, so they can talk to no other server.
+    pub authority: Authority,
     directory: TempDir,
 }
 
@@ -166,10 +172,23 @@ redirect_from = "{redirect}"
     /// Returns when the site is ready, which may be before it has a certificate.
     #[track_caller]
     pub(super) fn site(&self, names: &[&str]) -> Site {
-        let mut site = Site::new(&self.config(names));
+        self.site_with(&self.config(names))
+    }
+
+    #[track_caller]
+    pub(super) fn site_with(&self, config: &str) -> Site {
+        // Without this line, the site would go to Let's Encrypt.
+        let is_local = |host| config.contains(&format!("\ndirectory = \"https://{host}"));
+        assert!(is_local("127.") || is_local("localhost:"));
+        let mut site = Site::new(config);
         site.write("pebble.pem", &self.authority.pem());
         site.run(&mut site.command());
         site
+    }
+
+    /// The authority of the certificates that it issues.
+    pub(super) fn root(&self) -> String {
+        fs::read_to_string(self.path("root.pem")).unwrap()
     }
 
     /// By a client that trusts only Pebble.
@@ -177,4 +196,22 @@ redirect_from = "{redirect}"
         let root = self.path("root.pem");
         visit(self.address(Port::Site), name, Some(&root), &[])
     }
+}
+
+#[allow(deprecated, reason = "for lacking post-quantum key exchange")]
+pub(super) fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// It resumes no session, so each of its handshakes needs a signature.
+pub(super) fn trusting(authority: &str) -> ClientConfig {
+    let mut roots = RootCertStore::empty();
+    (roots.add(CertificateDer::from_pem_slice(authority.as_bytes()).unwrap())).unwrap();
+    let mut config = ClientConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    config.resumption = Resumption::disabled();
+    config
 }

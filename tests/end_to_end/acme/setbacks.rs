@@ -4,18 +4,28 @@ use std::fs;
 
 use super::orders::{OBTAINED, home};
 use super::pebble::{Pebble, Port};
-use crate::harness::{assert_has, tests};
+use crate::harness::{Site, assert_has, tests};
 
 tests! {
     the_site_starts_while_the_server_is_down needs [Program("pebble"), Program("curl")],
     neither_a_crash_nor_a_reload_hurries_the_next_order needs [Program("pebble"), Program("curl")],
 }
 
+pub(super) const FAILED: &str = "cannot obtain a certificate for site.test";
+pub(super) const WAITING: &str = "the last try for site.test failed, and the next is at ";
+
+/// The name and the contents of acmed's count.
+pub(super) fn attempts(site: &Site) -> (String, serde_json::Value) {
+    let mut files = home(site, "acmed").into_iter();
+    let (name, text) = files.find(|it| it.0.starts_with("attempts-")).unwrap();
+    (name, serde_json::from_str(&text).unwrap())
+}
+
 fn the_site_starts_while_the_server_is_down() {
     let mut pebble = Pebble::new();
     let site = pebble.site(&["site.test"]);
     let log = site.service_log();
-    let failure = log.wait_for("cannot obtain a certificate for site.test");
+    let failure = log.wait_for(FAILED);
     assert_has(&failure, "Connection refused");
     log.wait_for("help: check `directory` under [acme]");
 
@@ -25,23 +35,18 @@ fn the_site_starts_while_the_server_is_down() {
 }
 
 fn neither_a_crash_nor_a_reload_hurries_the_next_order() {
-    const WAITING: &str = "the last order for site.test failed, and the next is at ";
     let mut pebble = Pebble::new();
     pebble.validates_at = Port::Closed;
     pebble.start();
     let site = pebble.site(&["site.test"]);
     let log = site.service_log();
-    let failure = log.wait_for("cannot obtain a certificate for site.test");
+    let failure = log.wait_for(FAILED);
     assert_has(&failure, "site.test is not proved");
     log.wait_for("must lead to this listener on port 443");
 
     // The first wait is short enough to pass on a busy host, so make this the fourth.
     site.member("acmed").freeze();
-    let mut files = home(&site, "acmed").into_iter();
-    let (name, text) = files
-        .find(|(name, _)| name.starts_with("attempts-"))
-        .unwrap();
-    let mut attempts: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let (name, mut attempts) = attempts(&site);
     attempts["orders"] = 4.into();
     let file = site.path(&format!("state/acmed/files/{name}"));
     fs::write(&file, attempts.to_string()).unwrap();

@@ -74,6 +74,22 @@ fn acmed_goes_on_only_when_the_dispatchers_have_read_the_challenges() {
 }
 
 #[test]
+fn keyd_rests_between_the_questions_of_a_flood() {
+    run(&[acme(&["a.test"])], async |shared| {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        spawn_local(acmed::serve(shared, Instance(9), theirs.into()));
+        let (mut writer, mut answers) = casemate_wire::open::<Question, Answer>(ours.into());
+        let began = std::time::Instant::now();
+        (0..5).for_each(|_| writer.push(&Question::Wanted, None).unwrap());
+        writer.flush().await.unwrap();
+        for rests in 0..5 {
+            answers.receive().await.unwrap();
+            assert!(began.elapsed() >= acmed::REST * rests);
+        }
+    });
+}
+
+#[test]
 fn a_dispatcher_that_does_not_read_holds_up_only_itself() {
     run(&[files("a.test")], async |shared| {
         let [mut deaf, mut other] = [1, 2].map(|number| link(&shared, "0", number));

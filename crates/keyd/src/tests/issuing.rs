@@ -23,7 +23,7 @@ fn obtain(keyring: &mut Keyring, home: &TempDir, today: u32) -> String {
 }
 
 fn listing(home: &TempDir) -> Vec<String> {
-    (Home(home.path().into()).list().map(|(name, _)| name)).collect()
+    (Home::new("keyd", home.path()).list().map(|(name, _)| name)).collect()
 }
 
 pub(super) fn challenge(name: &str) -> Challenge {

@@ -7,13 +7,14 @@ mod signing;
 
 use std::time::{Duration, SystemTime};
 
+use casemate_home::Home;
 use casemate_wire::control::SecretBytes;
 use casemate_wire::keys::{Certificate, Sign};
 use rcgen::{CertificateParams, DnType, Issuer, KeyPair};
 use tempfile::TempDir;
 
 use crate::configured::Configured;
-use crate::home::{Home, new_key};
+use crate::key::new_key;
 use crate::keyring::Keyring;
 use crate::lifetime::DAY;
 use crate::{ListenerKeys, Settings, Source};
@@ -72,7 +73,13 @@ fn settings(sources: &[Source]) -> Settings {
 fn open(home: &TempDir, sources: &[Source], today: u32) -> Keyring {
     let settings = settings(sources);
     let configured = Configured::read(&settings).unwrap();
-    Keyring::open(&settings, &configured, Home(home.path().into()), day(today)).unwrap()
+    Keyring::open(
+        &settings,
+        &configured,
+        Home::new("keyd", home.path()),
+        day(today),
+    )
+    .unwrap()
 }
 
 fn served(keyring: &Keyring, listener: &str) -> Vec<Certificate> {

@@ -1,22 +1,22 @@
-//! What is wrong with a certificate, and the fix. None of it quotes a file.
+//! What is wrong with a certificate or a file, and the fix. None of it quotes a file.
 
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Mistake {
+pub struct Mistake {
     pub cause: String,
     pub help: String,
 }
 
 impl Mistake {
-    pub(crate) fn new(cause: impl fmt::Display, help: impl fmt::Display) -> Self {
+    pub fn new(cause: impl fmt::Display, help: impl fmt::Display) -> Self {
         Self {
             cause: cause.to_string(),
             help: help.to_string(),
         }
     }
 
-    pub(crate) fn at(&self, location: &str) -> String {
+    pub fn at(&self, location: &str) -> String {
         format!("{}\n  --> {location}\nhelp: {}", self.cause, self.help)
     }
 }
