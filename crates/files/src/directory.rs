@@ -15,6 +15,7 @@ use rustix::io::Errno;
 
 use crate::file::{File, ReadError};
 use crate::name::Name;
+use crate::sharing::OpenFiles;
 
 /// How often a file is opened again, if it changes while it is read.
 const ATTEMPTS: usize = 3;
@@ -27,6 +28,7 @@ pub(crate) struct Directory {
     path: PathBuf,
     handle: fs::File,
     at_start: Metadata,
+    open: RefCell<OpenFiles>,
     complaints: RefCell<(Instant, Vec<Name>)>,
 }
 
@@ -52,6 +54,7 @@ impl Directory {
             path: path.to_owned(),
             at_start: handle.metadata()?,
             handle,
+            open: RefCell::default(),
             complaints: RefCell::new((Instant::now(), Vec::new())),
         })
     }
@@ -71,7 +74,7 @@ impl Directory {
             let (open, metadata) = opened.map_err(|error| self.explain(name, &error))?;
             regular(&metadata)?;
             match File::new(open, &metadata) {
-                Ok(file) => return Ok(Rc::new(file)),
+                Ok(file) => return Ok(self.open.borrow_mut().share(file)),
                 Err(ReadError::Changed) => {}
                 Err(ReadError::Io(error)) => return Err(self.explain(name, &error)),
             }

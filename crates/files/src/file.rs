@@ -14,8 +14,14 @@ pub(crate) struct File {
     pub content: Content,
     /// Seconds and nanoseconds.
     modified: (i64, i64),
+    /// Its device and inode.
+    node: (u64, u64),
     fingerprint: u64,
 }
+
+/// Equal for two openings of one version.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Identity((u64, u64), u64);
 
 pub(crate) enum Content {
     Read(Vec<u8>),
@@ -63,6 +69,7 @@ impl File {
             size: metadata.len(),
             content: Content::Open(open),
             modified: (metadata.mtime(), metadata.mtime_nsec()),
+            node: (metadata.dev(), metadata.ino()),
             fingerprint: 0,
         };
         let mut hasher = DefaultHasher::new();
@@ -91,6 +98,10 @@ impl File {
             true => Ok(()),
             false => Err(ReadError::Changed),
         }
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        Identity(self.node, self.fingerprint)
     }
 
     /// Its ETag, as the variant with this suffix.

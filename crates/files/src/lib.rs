@@ -10,7 +10,7 @@
 //! - `name`: from a path to a file's name. `media` gives its type.
 //! - `coding`: precompressed variants.
 //! - `conditions`: preconditions and ranges.
-//! - `directory`: opens a `file`, and nothing outside.
+//! - `directory`: opens a `file`, and nothing outside. `sharing` keeps each open only once.
 //! - `cache`: remembers what it found, until `watch` tells of a change.
 //!
 //! And it is delivered by handoff or by relay, each request in its `turn`:
@@ -35,6 +35,7 @@ mod relay;
 mod request;
 mod response;
 mod service;
+mod sharing;
 mod turn;
 mod watch;
 

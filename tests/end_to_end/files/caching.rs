@@ -2,14 +2,14 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{config, get_with, large_text, set_modified, start};
-use crate::harness::{get, request, tests};
+use super::{config, get_with, large_text, set_modified, start, start_by};
+use crate::harness::{Delivery, get, request, tests};
 
 tests! {
-    preconditions_are_held_against_the_tag_and_the_date,
+    preconditions_are_held_against_the_tag_and_the_date on EachDelivery,
     a_date_out_of_range_is_brought_into_it,
-    one_range_is_served_and_several_are_answered_whole,
-    each_variant_has_its_own_tag_and_every_answer_varies,
+    one_range_is_served_and_several_are_answered_whole on EachDelivery,
+    each_variant_has_its_own_tag_and_every_answer_varies on EachDelivery,
     a_variant_is_ignored_if_it_is_older_or_has_no_original,
     the_longest_prefix_gives_the_cache_control,
 }
@@ -22,8 +22,8 @@ fn then(milliseconds: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_millis(1_000_000_000_000 + milliseconds)
 }
 
-fn preconditions_are_held_against_the_tag_and_the_date() {
-    let site = start(&config(""));
+fn preconditions_are_held_against_the_tag_and_the_date(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     set_modified(&site, "public/a.txt", then(500));
     let whole = site.get("/static/a.txt");
     assert_eq!(whole.field("last-modified"), Some(THEN));
@@ -75,8 +75,8 @@ fn a_date_out_of_range_is_brought_into_it() {
     );
 }
 
-fn one_range_is_served_and_several_are_answered_whole() {
-    let site = start(&config(""));
+fn one_range_is_served_and_several_are_answered_whole(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     let mut client = site.connect();
     for text in ["0123456789".to_owned(), large_text()] {
         site.write("public/b.txt", &text);
@@ -110,8 +110,8 @@ fn one_range_is_served_and_several_are_answered_whole() {
     assert_eq!(whole.field("accept-ranges"), Some("bytes"));
 }
 
-fn each_variant_has_its_own_tag_and_every_answer_varies() {
-    let site = start(&config(""));
+fn each_variant_has_its_own_tag_and_every_answer_varies(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     for suffix in ["br", "zst", "gz"] {
         site.write(&format!("public/a.txt.{suffix}"), &format!("as {suffix}"));
     }

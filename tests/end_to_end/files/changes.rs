@@ -110,6 +110,11 @@ fn a_directory_that_is_made_anew_is_served_by_a_new_process(delivery: Delivery) 
         assert!(!old.has_exited());
         fs::remove_dir_all(site.path("public")).unwrap();
         site.write("public/a.txt", "rebuilt");
+        if delivery == Delivery::Relay {
+            // Only a socket can be handed back for the next process.
+            let first = site.get("/static/a.txt");
+            assert_eq!((first.status, first.field("retry-after")), (503, Some("1")));
+        }
         assert_eq!(site.wait_for_ok("/static/a.txt"), "rebuilt");
         assert!(old.has_exited());
         site.service_log().wait_for("has been removed or replaced");

@@ -90,9 +90,14 @@ fn a_body_is_never_taken_for_a_request(delivery: Delivery) {
     }
 
     let response = client.ask(request("POST", "/static/a.txt", &[&length]));
-    assert_eq!(response.field("connection"), Some("close"));
     client.send(&inner);
-    client.expect_close();
+    // Only the dispatcher waits for a body in order to skip it.
+    if delivery == Delivery::Handoff {
+        assert_eq!(response.field("connection"), Some("close"));
+        client.expect_close();
+    } else {
+        assert_eq!(client.ask(get("/static/a.txt")).ok(), "hello");
+    }
 }
 
 fn a_body_that_is_still_coming_ends_the_connection_in_good_order() {

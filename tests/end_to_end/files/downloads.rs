@@ -6,7 +6,7 @@ use crate::harness::{Client, Delivery, Process, Site, get, pause, tests, wait_un
 tests! {
     a_huge_file_leaves_memory_flat_and_others_are_served_meanwhile on EachDelivery,
     a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not on EachDelivery,
-    a_client_that_leaves_is_forgotten on EachDelivery,
+    downloads_share_a_descriptor_until_the_last_client_leaves on EachDelivery,
     a_download_outlives_a_restart_of_its_service on EachDelivery,
 }
 
@@ -23,9 +23,10 @@ fn begin(site: &Site, size: u64) -> Client {
     client
 }
 
-fn holds_the_file(service: &Process) -> bool {
-    let descriptors = service.descriptors();
-    descriptors.iter().any(|path| path.ends_with("public/big"))
+/// How many descriptors it has for the file that [`begin`] asks for.
+fn openings(service: &Process) -> usize {
+    let descriptors = service.descriptors().into_iter();
+    descriptors.filter(|it| it.ends_with("public/big")).count()
 }
 
 fn a_huge_file_leaves_memory_flat_and_others_are_served_meanwhile(delivery: Delivery) {
@@ -59,29 +60,28 @@ fn a_huge_file_leaves_memory_flat_and_others_are_served_meanwhile(delivery: Deli
 
 fn a_client_that_takes_nothing_is_dropped_and_a_slow_one_is_not(delivery: Delivery) {
     let site = start_by(delivery, &config("stall_timeout = \"2s\""));
-    let holder = site.member(match delivery {
-        Delivery::Handoff => "service.assets",
-        Delivery::Relay => "dispatcher.default",
-    });
     let mut slow = begin(&site, HUGE);
-    let stalled = begin(&site, HUGE);
-    let (kept, dropped) = (slow.server_socket(), stalled.server_socket());
+    let _stalled = begin(&site, HUGE);
+    // A download is logged when it ends.
+    let ended = || site.access_log().lines_with("/static/big").len();
     wait_until("the stalled client to be dropped", || {
         slow.bytes(32 * 1024);
         pause(100);
-        !holder.holds(&dropped)
+        ended() > 0
     });
-    assert!(holder.holds(&kept));
     slow.bytes(32 * MEBIBYTE);
+    assert_eq!(ended(), 1);
 }
 
-fn a_client_that_leaves_is_forgotten(delivery: Delivery) {
+fn downloads_share_a_descriptor_until_the_last_client_leaves(delivery: Delivery) {
     let site = start_by(delivery, &config(""));
     let service = site.member("service.assets");
-    let client = begin(&site, HUGE);
-    assert!(holds_the_file(&service));
-    drop(client);
-    wait_until("the file to be closed", || !holds_the_file(&service));
+    let [first, second, mut last] = [(); 3].map(|()| begin(&site, HUGE));
+    assert_eq!(openings(&service), 1);
+    drop((first, second));
+    last.bytes(16 * MEBIBYTE);
+    drop(last);
+    wait_until("the file to be closed", || openings(&service) == 0);
     site.access_log().wait_for("/static/big");
     service.wait_until_idle();
     assert!(!service.has_exited());

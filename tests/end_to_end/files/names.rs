@@ -1,12 +1,12 @@
 //! Which file a request gets, and as what.
 
-use super::{BROWSER, config, get_with, start};
-use crate::harness::{Site, assert_has, get, request, tests, wait_until};
+use super::{BROWSER, config, get_with, start, start_by};
+use crate::harness::{Delivery, Site, assert_has, get, request, tests, wait_until};
 
 tests! {
     a_file_is_served_with_its_media_type,
     a_name_is_decoded_once,
-    a_directory_is_its_index_and_is_never_listed,
+    a_directory_is_its_index_and_is_never_listed on EachDelivery,
     a_redirect_cannot_lead_to_another_host,
     the_matched_route_is_left_out_and_follows_a_reload,
     a_route_that_names_a_file_serves_nothing_else,
@@ -64,8 +64,8 @@ fn a_name_is_decoded_once() {
     }
 }
 
-fn a_directory_is_its_index_and_is_never_listed() {
-    let site = start(&config("index = \"home.html\""));
+fn a_directory_is_its_index_and_is_never_listed(delivery: Delivery) {
+    let site = start_by(delivery, &config("index = \"home.html\""));
     site.write("public/home.html", "top");
     site.write("public/a b/home.html", "inner");
     site.write("public/bare/secret.txt", "");

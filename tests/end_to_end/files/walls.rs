@@ -6,11 +6,11 @@ use std::os::unix::net::UnixListener;
 
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
-use super::{config, get_with, start};
-use crate::harness::{Signal, Site, assert_has, tests};
+use super::{config, get_with, start, start_by};
+use crate::harness::{Delivery, Signal, Site, assert_has, tests};
 
 tests! {
-    no_dotfile_is_served_however_it_is_spelt,
+    no_dotfile_is_served_however_it_is_spelt on EachDelivery,
     no_link_is_followed_and_no_path_leads_out,
     a_new_process_is_not_given_a_link_to_the_site_itself,
     a_fifo_or_a_socket_is_not_a_file,
@@ -19,8 +19,8 @@ tests! {
     what_services_wrote_is_sandboxed_and_has_no_variants,
 }
 
-fn no_dotfile_is_served_however_it_is_spelt() {
-    let site = start(&config(""));
+fn no_dotfile_is_served_however_it_is_spelt(delivery: Delivery) {
+    let site = start_by(delivery, &config(""));
     for name in [".env", ".git/config", ".git/index.html", "d/.a.txt.swp"] {
         site.write(&format!("public/{name}"), "secret");
     }
