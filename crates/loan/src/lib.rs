@@ -12,6 +12,8 @@
 mod lease;
 mod lender;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -29,9 +31,7 @@ use tokio::task::spawn_local;
 
 pub use lease::Lease;
 pub use lender::Lender;
-pub use stream::{
-    Cancellation, Cancelled, FieldsTooLarge, Inflow, Intake, MAX_SKIPPED, Relayed, Reply,
-};
+pub use stream::{Cancellation, Cancelled, FieldsTooLarge, Inflow, Intake, Relayed, Reply};
 
 /// How long after a response the connection is kept for another whole head.
 pub const IDLE: Duration = Duration::from_millis(100);
