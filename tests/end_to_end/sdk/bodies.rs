@@ -6,6 +6,7 @@ use crate::harness::{Delivery, pause, request, tests, wait_until};
 tests! {
     a_task_can_read_the_body_after_the_response on EachDelivery,
     a_handler_whose_client_leaves_in_the_body_can_tidy_up on EachDelivery,
+    a_target_that_is_no_uri_gets_400_though_its_body_is_still_coming on EachDelivery,
     a_body_that_trickles_gets_408 on EachDelivery,
     time_that_the_client_is_not_waited_for_is_not_held_against_it on EachDelivery,
 }
@@ -35,6 +36,15 @@ fn a_handler_whose_client_leaves_in_the_body_can_tidy_up(delivery: Delivery) {
     client.send("half");
     drop(client);
     site.service_log().wait_for("tidied up after None");
+}
+
+fn a_target_that_is_no_uri_gets_400_though_its_body_is_still_coming(delivery: Delivery) {
+    let site = delivery.start(&with_min_rate("1KB", "1h"));
+    let mut client = site.connect();
+    let head = request("POST", "/a/<", &["Content-Length: 2000000"]);
+    assert_eq!(client.ask(head).status, 400);
+    // Its line is written when the request has ended.
+    site.access_log().wait_for("/a/< HTTP/1.1\" 400 ");
 }
 
 fn a_body_that_trickles_gets_408(delivery: Delivery) {

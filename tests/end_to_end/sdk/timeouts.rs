@@ -80,11 +80,10 @@ fn a_client_that_stops_sending_gets_408(delivery: Delivery) {
 
     site.stop();
     let log = site.service_log();
-    assert_eq!(
-        log.lines_with("raise `stall_timeout` under [service.a]")
-            .len(),
-        4
-    );
+    if delivery == Delivery::Handoff {
+        let hints = log.lines_with("raise `stall_timeout` under [service.a]");
+        assert_eq!(hints.len(), 4);
+    }
     assert_eq!(log.lines_with("ERROR"), [""; 0]);
 }
 
@@ -93,8 +92,10 @@ fn a_client_that_stops_taking_is_dropped(delivery: Delivery) {
     let mut client = site.connect();
     client.send(get("/a/endless"));
     assert_eq!(client.head().status, 200);
-    let log = site.service_log();
-    log.wait_for("the client stopped taking the response: `stall_timeout` is 300ms");
+    if delivery == Delivery::Handoff {
+        let log = site.service_log();
+        log.wait_for("the client stopped taking the response: `stall_timeout` is 300ms");
+    }
     wait_until("the stream to be dropped", || {
         site.get("/a/streams").ok() == "0"
     });

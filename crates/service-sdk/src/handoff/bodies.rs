@@ -4,18 +4,13 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use casemate_loan::MAX_SKIPPED;
+use casemate_wire::patience::{MAX_SKIPPED, SKIP_TIME};
 use hyper::body::{Frame, Incoming, SizeHint};
 
 use super::exchange::Exchange;
 use crate::serving::{Allowance, BodyError};
-
-/// A body that its handler did not read is read and dropped, so that the connection can go on.
-/// Past this time or [`MAX_SKIPPED`], the connection is closed after the response.
-const SKIP_TIME: Duration = Duration::from_secs(5);
 
 /// Left unread, a body would make hyper close the connection or not, depending on how much of it
 /// had happened to arrive.
@@ -87,7 +82,8 @@ impl HttpBody for RequestBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         self.held_back = false;
-        let Some(body) = &mut self.body else {
+        // hyper never ends a body whose last byte comes after the whole response has gone.
+        let Some(body) = self.body.as_mut().filter(|body| !body.is_end_stream()) else {
             return Poll::Ready(None);
         };
         let polled = Pin::new(body).poll_frame(cx);

@@ -6,15 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::body::{Body, HttpBody};
 use axum::http::header::{CONNECTION, EXPECT};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
+use casemate_wire::log::CLIENT_LEFT;
 use hyper::body::Incoming;
 use tokio::time::Instant;
 
 use super::bodies::{RequestBody, ResponseBody};
 use crate::instance::Instance;
 use crate::serving::{Allowance, Breach, Breaches};
-
-/// Logged for a request whose client left before there was a response, as other servers do.
-const CLIENT_LEFT: u16 = 499;
 
 /// The connection's current exchange.
 pub(super) struct Exchange {

@@ -21,14 +21,15 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::{Method, Request, Response, StatusCode};
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Method, Request, Response, StatusCode};
+use axum::response::IntoResponse;
 use casemate_child::request::within;
 use casemate_loan::{Cancellation, Intake, Relayed, Reply};
 use tokio::time::Instant;
 
 use crate::Verdict;
-use crate::error::bare;
-use crate::serving::{Application, Asked, Breaches, Sight, Watchdog, log_failure};
+use crate::serving::{Application, Asked, Breach, Breaches, Sight, Watchdog, log_failure};
 use bell::Bell;
 use upgrade::Offer;
 
@@ -58,7 +59,9 @@ impl Server {
             mut cancellation,
         } = relayed;
         let Some(request) = head::parse(given.head, given.is_http_2) else {
-            let refusal = bare(StatusCode::BAD_REQUEST);
+            // The stream could not end while somebody held its body.
+            drop(body);
+            let refusal = StatusCode::BAD_REQUEST.into_response();
             return response::send(refusal, false, reply, cancellation).await;
         };
         let is_head = request.method() == Method::HEAD;
@@ -124,9 +127,17 @@ impl Server {
                 watchdog.watch(cx, sight, &application.instance, breaches);
             }
         };
-        application
-            .answer(request, context, asked, breaches, watch)
-            .await
+        let is_refused_unread = breaches.first().is_some();
+        let answer = application.answer(request, context, asked, breaches, watch);
+        let mut response = answer.await;
+        // A body that failed as it was read ends its connection, as it does on handoff.
+        if let Some(Breach::TooLarge | Breach::MalformedForm) = breaches.first()
+            && !is_refused_unread
+        {
+            let close = HeaderValue::from_static("close");
+            response.headers_mut().insert(CONNECTION, close);
+        }
+        response
     }
 }
 

@@ -20,6 +20,7 @@ use casemate_loan::{IDLE, Lease, Lender};
 use casemate_route::{BodyScanner, Head, HeadScanner, is_blank};
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
+use casemate_wire::patience::Parting;
 use casemate_wire::{MinRate, Socket};
 use hyper::rt::ReadBufCursor;
 use rustix::net::{Shutdown, shutdown};
@@ -36,6 +37,7 @@ pub(super) struct Gate {
     /// Read from the socket, and not yet shown to hyper.
     unread: Vec<u8>,
     client_has_finished: bool,
+    parting: Parting,
     /// hyper wants more of the request, and the socket has none.
     is_starved: bool,
     phase: Phase,
@@ -81,6 +83,7 @@ impl Gate {
             socket: Socket::new(socket),
             unread: Vec::new(),
             client_has_finished: false,
+            parting: Parting::default(),
             is_starved: false,
             phase: Phase::Close,
             reader_waits: false,
@@ -111,6 +114,7 @@ impl Gate {
         self.exchange.reset(access.request.sequence);
         self.access = Some(access);
         self.watchdog = None;
+        self.parting.hear();
         self.body_shown = 0;
         self.timer.clear();
         self.phase = Phase::Request {
@@ -123,6 +127,9 @@ impl Gate {
     fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
         if !self.client_has_finished {
             self.client_has_finished = ready!(self.socket.poll_receive(cx, &mut self.unread))? == 0;
+            if !self.client_has_finished {
+                self.parting.hear();
+            }
         }
         Poll::Ready(Ok(()))
     }

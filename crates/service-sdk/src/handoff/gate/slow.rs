@@ -2,20 +2,14 @@
 
 use std::io;
 use std::task::Context;
-use std::time::Duration;
+use std::time::Instant;
 
 use casemate_loan::IDLE;
+use casemate_wire::patience::READ_AHEAD;
 
 use super::{Gate, Phase};
 use crate::handoff::exchange::Stage;
 use crate::serving::{Sight, Watchdog};
-
-/// A client that has closed its sending side may be waiting or may have left, and only a write
-/// tells which. If there is nothing to write to it for this long, its request is dropped.
-const SILENCE_AFTER_CLOSE: Duration = Duration::from_secs(10);
-
-/// A slow response stops watching for the client to leave once it has read this much ahead.
-const READ_AHEAD: usize = 16 * 1024;
 
 impl Gate {
     /// Holds an exchange to its limits, once it has turned out slow.
@@ -50,7 +44,8 @@ impl Gate {
             && self.unread.len() < READ_AHEAD
             && self.poll_fill(cx)?.is_ready()
         {}
-        match self.client_has_finished && self.timer.poll(cx, SILENCE_AFTER_CLOSE).is_ready() {
+        let patience = (self.parting).patience(self.client_has_finished, Instant::now);
+        match patience.is_some_and(|patience| self.timer.poll(cx, patience).is_ready()) {
             true => Err(io::ErrorKind::TimedOut.into()),
             false => Ok(()),
         }
