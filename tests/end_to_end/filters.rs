@@ -3,8 +3,12 @@
 use std::fs;
 
 use crate::harness::{
-    Client, Delivery, PLAIN, Signal, Site, assert_has, get, program, repository, request, tests,
+    Client, Delivery, PLAIN, Response, Signal, Site, assert_has, get, program, repository, request,
+    tests, wait_until,
 };
+use crate::http2::Http2;
+use crate::sdk::UPGRADE;
+use crate::tls::{self, TlsClient};
 
 tests! {
     a_filter_passes_answers_or_closes on EachDelivery,
@@ -13,21 +17,27 @@ tests! {
     a_filter_that_fails_or_is_down_lets_nothing_through on EachDelivery,
     a_filter_has_neither_the_body_nor_the_socket on EachDelivery,
     a_reload_puts_a_filter_before_an_open_connection on EachDelivery,
+    a_websocket_is_vetted_once_when_it_opens on EachDelivery,
+    each_request_over_tls_and_each_http_2_stream_is_vetted,
     a_filter_is_jailed needs [Jails],
     a_verdict_that_was_not_asked_for_is_a_logged_500 on EachDelivery,
     the_example_keeps_its_gate,
 }
 
 /// `more` follows each filter's heading.
-fn config(filters: &[&str], more: &str) -> String {
+fn services(filters: &[&str], more: &str) -> String {
     let filter = |name| {
         format!(
             "[service.{name}]\nbinary = \"bin/test-service\"\n\
              settings = {{ is_filter = true }}\n{more}\n"
         )
     };
-    let services: String = filters.iter().map(filter).collect();
-    format!("{PLAIN}{services}[[listener]]\naddress = \"127.0.0.1:0\"\nfilters = {filters:?}\n")
+    PLAIN.to_owned() + &filters.iter().map(filter).collect::<String>()
+}
+
+fn config(filters: &[&str], more: &str) -> String {
+    let services = services(filters, more);
+    format!("{services}[[listener]]\naddress = \"127.0.0.1:0\"\nfilters = {filters:?}\n")
 }
 
 fn told(target: &str, order: &str) -> Vec<u8> {
@@ -106,22 +116,26 @@ fn a_filter_that_fails_or_is_down_lets_nothing_through(delivery: Delivery) {
     }
     assert_eq!(hanging.response().status, 504);
 
+    let refusal = |response: Response| response.service().is_none().then_some(response.status);
+    site.admin(&["stop", "gate"]);
+    assert_eq!(refusal(site.get("/a")), Some(503));
+    // A slow test must not turn the next case into a 504.
+    site.reload(&config(&["gate"], "request_timeout = \"1h\""));
+    site.admin(&["start", "gate"]);
+
     // One request is in its hands when it dies, and no other process can start.
-    let (gate, fail) = (
-        site.member("service.gate"),
-        site.path("state/service.gate/files/fail"),
-    );
-    fs::write(&fail, "").unwrap();
+    let fail = site.path("state/service.gate/files/fail");
     hanging.send(told("/a/last", "x-gate: hang"));
     site.service_log().wait_for("vetting /a/last");
-    gate.signal(Signal::KILL);
-    let lost = hanging.response();
-    assert!(lost.status >= 500 && lost.service().is_none(), "{lost:?}");
-    let refused = site.get("/a");
-    assert!(
-        refused.status >= 500 && refused.service().is_none(),
-        "{refused:?}"
-    );
+    fs::write(&fail, "").unwrap();
+    site.member("service.gate").signal(Signal::KILL);
+    assert_eq!(refusal(hanging.response()), Some(502));
+    wait_until("the filter to be marked broken", || {
+        match refusal(site.get("/a")) {
+            Some(status @ (500 | 503)) => status == 500,
+            other => panic!("a request met {other:?}"),
+        }
+    });
 
     fs::remove_file(fail).unwrap();
     site.admin(&["restart", "gate"]);
@@ -129,7 +143,7 @@ fn a_filter_that_fails_or_is_down_lets_nothing_through(delivery: Delivery) {
 }
 
 fn a_filter_has_neither_the_body_nor_the_socket(delivery: Delivery) {
-    let site = delivery.start(&config(&["gate"], "body_limit = \"1KB\""));
+    let site = delivery.start(&config(&["gate"], ""));
     let body = "x".repeat(100_000);
     assert!(site.post("/a/echo", &body).ok() == body);
     site.service_log().wait_for("vetting /a/echo with 0 bytes");
@@ -157,6 +171,45 @@ fn a_reload_puts_a_filter_before_an_open_connection(delivery: Delivery) {
     assert_eq!(client.response().status, 403);
     site.reload(&config(&[], ""));
     client.ask(&refused).ok();
+}
+
+fn a_websocket_is_vetted_once_when_it_opens(delivery: Delivery) {
+    let mut site = delivery.start(&config(&["gate"], ""));
+    let mut client = site.connect();
+    let refused = [&UPGRADE[..], &["x-gate: answer"]].concat();
+    let refused = client.ask(request("GET", "/a/websocket", &refused));
+    assert_eq!((refused.status, refused.service()), (403, Some("gate")));
+    client.send(request("GET", "/a/websocket", &UPGRADE));
+    assert_eq!(client.head().status, 101);
+    client.send(b"\x81\x82\0\0\0\0hi");
+    assert_eq!(client.bytes(4), b"\x81\x02hi");
+    drop(client);
+    site.stop();
+    assert_eq!(site.service_log().lines_with("vetting").len(), 2);
+}
+
+fn each_request_over_tls_and_each_http_2_stream_is_vetted() {
+    let site = tls::start_with(&services(&["gate"], ""), "filters = [\"gate\"]");
+    let connect = || TlsClient::connect(site.addresses[0]);
+    let (mut answered, mut closed) = (connect(), connect());
+    assert_eq!(answered.get("/a"), "GET /a");
+    answered.send(told("/a", "x-gate: answer"));
+    assert_eq!(answered.bytes(12).unwrap(), b"HTTP/1.1 403");
+    closed.send(told("/a/tls", "x-gate: close"));
+    assert!(closed.bytes(1).is_err());
+    site.access_log().wait_for("/a/tls HTTP/1.1\" 444 ");
+
+    // A stream that waits for its verdict holds up no other.
+    let client = Http2::connect(site.addresses[0]);
+    let told = |target, order| client.open("GET", target, &[("x-gate", order)]);
+    let waiting = told("/a/waiting", "hang");
+    assert_eq!(client.answer(told("/a", "answer")).status, 403);
+    assert_eq!(client.post("/a/echo", "body").ok(), "body");
+    site.service_log().wait_for("vetting /a/echo with 0 bytes");
+    // The verdict is on the connection, so it ends every stream.
+    assert!(client.try_answer(told("/a/h2", "close")).is_err());
+    assert!(client.try_answer(waiting).is_err());
+    site.access_log().wait_for("/a/h2 HTTP/2.0\" 444 ");
 }
 
 fn a_filter_is_jailed() {

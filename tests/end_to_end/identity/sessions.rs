@@ -2,13 +2,16 @@
 
 use casemate_test_databases::Database;
 
-use crate::accounts::{Accounts, SQLITE, bearer, config, with};
+use crate::accounts::{Accounts, Operator, SQLITE, bearer, config, with};
 use crate::harness::{assert_has, tests};
+use crate::http2::Http2;
+use crate::tls;
 
 tests! {
     each_user_sees_the_rows_that_their_token_allows on EachEngine,
     a_token_comes_as_a_cookie_or_a_header_and_the_header_wins,
     the_site_relays_unless_it_is_told_to_hand_off,
+    the_cookie_is_secure_over_https_whatever_the_config_says,
     a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them,
 }
 
@@ -116,6 +119,17 @@ fn the_site_relays_unless_it_is_told_to_hand_off() {
     site.add_note(&ann, "ann");
     assert_eq!([site.notes(&ann), site.notes(&bob)], ["ann", ""]);
     assert_eq!(site.get("/app/notes").status, 401);
+}
+
+fn the_cookie_is_secure_over_https_whatever_the_config_says() {
+    let config = with(&config(SQLITE), "identity", "secure_cookie = false");
+    let mut site = Accounts::new(&tls::config(&config, ""), Operator::Own);
+    tls::certify(&site, "site", &["site.test"]);
+    site.launch();
+    let client = Http2::connect(site.addresses[0]);
+    client.post("/login/register/1?org=10", "password").ok();
+    let answer = client.post("/login/login/1", "password");
+    assert_has(answer.fields["set-cookie"].to_str().unwrap(), "; Secure");
 }
 
 fn a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them() {
