@@ -17,7 +17,8 @@ use super::{OWN_PROGRAM, systemd, upgrade};
 use crate::arguments::SiteArguments;
 use crate::{Result, admin, plan};
 
-const STORE: &str = "/usr/local/lib/casemate";
+/// Not under /usr, whose programs and libraries every command is shown.
+const STORE: &str = "/opt/casemate";
 const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
 const LOG_DIRECTORY: u32 = 0o750;
 
