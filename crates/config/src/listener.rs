@@ -66,7 +66,7 @@ pub struct Listener {
     /// The most on one connection, if it speaks TLS. With none, HTTP/2 is not offered.
     pub http2_streams: u32,
     pub(crate) redirect_from: RedirectFrom,
-    /// If it comes of another's `redirect_from`, that one's port. It then has no services.
+    /// If it comes of another's `redirect_from`, that one's public port. It then has no services.
     pub redirects_to: Option<u16>,
     /// As the config has it. [`Config::delivery`] supplies the default.
     pub delivery: Option<Located<Delivery>>,

@@ -77,7 +77,11 @@ fn address_of(secure: &Listener) -> Option<Located<SocketAddr>> {
 }
 
 fn listener_for(secure: &Listener, address: Located<SocketAddr>) -> Result<Listener> {
-    let port = secure.address.value.port();
+    // A challenge comes to 443 and a balancer listens there, whichever port that leads to.
+    let port = match secure.acme().is_some() || secure.balancers.is_some() {
+        true => HTTPS,
+        false => secure.address.value.port(),
+    };
     if port == 0 {
         let cause = "a redirect must name the listener's port, and port 0 leaves that open";
         let help = "give `address` a port, or remove `redirect_from`";

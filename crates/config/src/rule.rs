@@ -85,7 +85,7 @@ fn require_service(route: &Located<Route>, listeners: &[Name], site: &Config) ->
     let mut served = services
         .filter(|service| service.listeners.iter().any(|own| listeners.contains(own)))
         .flat_map(|service| &service.routes);
-    if served.any(|own| routes::overlap(&own.value, &route.value)) {
+    if served.any(|own| own.value.overlaps(&route.value)) {
         return Ok(());
     }
     let cause = format!(

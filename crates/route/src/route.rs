@@ -70,6 +70,30 @@ impl Route {
     pub fn depth(&self) -> usize {
         self.segments.len()
     }
+
+    /// Whether some request is under both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let mut pairs = self.segments.iter().zip(&other.segments);
+        (self.takes_methods_of(other) || other.takes_methods_of(self))
+            && (self.host.is_none() || other.host.is_none() || self.host == other.host)
+            && pairs.all(|(own, other)| own == other || [own, other].contains(&&Segment::Any))
+    }
+
+    /// Whether every request under `other` is under this.
+    pub fn covers(&self, other: &Self) -> bool {
+        let mut pairs = self.segments.iter().zip(&other.segments);
+        self.takes_methods_of(other)
+            && (self.host.is_none() || self.host == other.host)
+            && self.depth() <= other.depth()
+            && pairs.all(|(own, other)| own == other || *own == Segment::Any)
+    }
+
+    fn takes_methods_of(&self, other: &Self) -> bool {
+        match (self.method.as_deref(), other.method.as_deref()) {
+            (None, _) | (Some("GET"), Some("HEAD")) => true,
+            (own, other) => own == other,
+        }
+    }
 }
 
 impl FromStr for Route {

@@ -93,6 +93,7 @@ fn check_puts_linked_certificates_to_keyd_and_starts_no_acmed() {
     )));
     assert_has(&site.admin(&["check"]), "are valid");
     assert_has(&site.admin(&["audit"]), "the ACME certificate for a.test");
+    // Both have exited, so a connection of theirs would be waiting.
     assert!(server.accept().is_err());
 
     site.write("archive/local.key", "hunter2");

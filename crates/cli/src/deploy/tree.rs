@@ -15,9 +15,6 @@ const MAX_ENTRIES: usize = 1_000_000;
 /// How many files a warning names.
 const MAX_NAMED: usize = 3;
 
-/// What tools keep beside code.
-const NOT_CODE: [&str; 5] = [".git", ".hg", ".svn", ".DS_Store", "__pycache__"];
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     /// pubd follows a link that stays inside, so that is listed as what it leads to.
@@ -33,11 +30,7 @@ impl Kind {
         match self {
             Self::Templates => casemate_pubd::is_template(name),
             Self::Static => !(name.iter()).any(|part| part.as_encoded_bytes().starts_with(b".")),
-            Self::Code => {
-                let name = name.file_name().unwrap_or_default().to_string_lossy();
-                let is_backup = name.ends_with('~') || name.ends_with(".swp");
-                !is_backup && !NOT_CODE.contains(&&*name)
-            }
+            Self::Code => name.file_name().is_none_or(crate::plan::is_code),
         }
     }
 }
@@ -146,9 +139,9 @@ fn keeps_its_meaning(target: &Path, root: &Path, depth: usize) -> bool {
         .components()
         .filter(|own| *own == Component::ParentDir);
     match target.is_absolute() {
-        true => !(target.parent())
-            .and_then(|own| own.canonicalize().ok())
-            .is_some_and(|own| own.starts_with(root)),
+        true => !(target.ancestors().take(2))
+            .flat_map(Path::canonicalize)
+            .any(|own| own.starts_with(root)),
         false => ups.count() <= depth,
     }
 }

@@ -11,6 +11,8 @@ use crate::Result;
 const MAX_CERTIFICATES: usize = 2 * 1024 * 1024;
 /// Ten times a long chain of large keys.
 const MAX_CHAIN: usize = 64 * 1024;
+/// How the label of every kind of key ends, in PEM.
+const PRIVATE_KEY: &str = "PRIVATE KEY-----";
 /// Debian, Arch and Alpine; Fedora; SUSE; the rest.
 const HOST_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -52,7 +54,7 @@ pub(crate) fn read(file: &Located<PathBuf>) -> Result<String> {
     let bytes = read_bytes(file, MAX_CERTIFICATES)?;
     // Comments between certificates come in any encoding.
     let text = String::from_utf8_lossy(&bytes);
-    if text.contains("PRIVATE KEY-----") {
+    if text.contains(PRIVATE_KEY) {
         let help = "keep only certificates in it, and their key in a secret of its own";
         return Err(at.error(format!("{shown} has a private key"), help).into());
     }
@@ -63,9 +65,18 @@ pub(crate) fn read(file: &Located<PathBuf>) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// A listener's, as it is. Only keyd is given it.
-pub(super) fn read_chain(file: &Located<PathBuf>) -> Result<Vec<u8>> {
-    read_bytes(file, MAX_CHAIN)
+/// A listener's, as it is. It may have a key only if it is `key_file`, which is kept from services.
+pub(super) fn read_chain(file: &Located<PathBuf>, key_file: &Path) -> Result<Vec<u8>> {
+    let bytes = read_bytes(file, MAX_CHAIN)?;
+    if String::from_utf8_lossy(&bytes).contains(PRIVATE_KEY)
+        && file.value.canonicalize()? != key_file.canonicalize()?
+    {
+        let shown = file.value.display();
+        let cause = format!("{shown} has a private key, and is not the file of its `key`");
+        let help = "keep only certificates in it, or name it as that secret's `file` too";
+        return Err(file.location.error(cause, help).into());
+    }
+    Ok(bytes)
 }
 
 fn read_bytes(file: &Located<PathBuf>, limit: usize) -> Result<Vec<u8>> {

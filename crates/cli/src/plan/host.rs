@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use casemate_backend::{Address, Server, Target};
-use casemate_config::{Config, Database, Located, Url};
+use casemate_config::{Config, Database, Located, Name, Url};
 use casemate_procedures::sql_files;
+use casemate_wire::control::SecretBytes;
 
 use super::certificates;
 use super::secrets::Secrets;
@@ -45,9 +46,15 @@ impl<'a> Host<'a> {
         certificates::read(file)
     }
 
-    pub(super) fn chain(&mut self, file: &Located<PathBuf>) -> Result<Vec<u8>> {
+    pub(super) fn chain_and_key(
+        &mut self,
+        file: &Located<PathBuf>,
+        secret: &Name,
+    ) -> Result<(Vec<u8>, SecretBytes)> {
         self.public_files.push(file.value.clone());
-        certificates::read_chain(file)
+        let key = self.secrets.bytes(secret)?;
+        let chain = certificates::read_chain(file, &self.secrets.files[secret])?;
+        Ok((chain, key))
     }
 
     pub(super) fn roots(&mut self, database: &Database) -> Result<String> {

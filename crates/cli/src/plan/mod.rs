@@ -44,6 +44,7 @@ use casemate_wire::control::{Member, Role};
 
 use crate::Result;
 use crate::site::Site;
+pub(crate) use command::is_code;
 use host::Host;
 use identity::Keys;
 pub(crate) use reach::{CAUTION, SPEAKS_TLS};
@@ -79,7 +80,7 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
     }
     members.extend(tls::keyd(&mut host, false)?);
     members.extend(tls::acmed(&mut host)?);
-    tls::refuse_exposed_keys(&host, &members)?;
+    tls::refuse_shared_keys(&host)?;
     host.secrets.refuse_copies()?;
     for listener in &config.listeners {
         members.push(dispatcher::plan(config, listener));
@@ -88,7 +89,8 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
     let mut trusted = host.trusted();
     trusted.extend(binaries.iter().flatten().cloned());
     trusted.extend(trees::all(config));
-    Ok(Plan {
+    trusted.extend(command::programs(config));
+    let plan = Plan {
         state_directory: site.state_directory.clone(),
         log_directory: (config.log.directory.clone())
             .unwrap_or_else(|| site.state_directory.join("logs")),
@@ -100,7 +102,9 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
         members,
         memo: Encoded::default(),
         warning: None,
-    })
+    };
+    casemate_launcher::check_exposure(&plan)?;
+    Ok(plan)
 }
 
 /// The members that [`make`] would give, and what each can reach. It needs no binary and no secret:

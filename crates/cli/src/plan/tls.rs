@@ -1,6 +1,6 @@
 //! keyd and acmed. Root reads their certificates and keys as bytes, and parses none.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use casemate_config::{Certificate, Config, Listener, Located, Name};
 use casemate_keyd::{ListenerKeys, Settings, Source};
@@ -68,32 +68,22 @@ pub(super) fn acmed(host: &mut Host<'_>) -> Result<Option<MemberPlan>> {
     Ok(Some(plan))
 }
 
-/// No key's file may be where a service can read it, by its own name or by where its links lead.
-/// [`keyd`] has read them.
-pub(super) fn refuse_exposed_keys(host: &Host<'_>, members: &[MemberPlan]) -> Result<()> {
-    let names = |path: &Path| -> Vec<PathBuf> {
-        let beside = path.parent().zip(path.file_name());
-        let beside = beside.and_then(|(own, name)| Some(own.canonicalize().ok()?.join(name)));
-        beside.into_iter().chain(path.canonicalize()).collect()
-    };
-    let mut keys = Vec::new();
-    for (_, key) in files(host.config) {
-        let file = &host.secrets.files[&key.value];
-        keys.extend(names(file).into_iter().map(|own| (key, own)));
-    }
-    for plan in members.iter().filter(|_| !keys.is_empty()) {
-        let grants = &plan.launch.grants;
-        let shared = grants.directories.iter().flat_map(|own| &own.path);
-        for granted in grants.paths.iter().chain(shared) {
-            let real = granted.canonicalize().unwrap_or_else(|_| granted.clone());
-            if let Some((key, _)) = keys.iter().find(|(_, file)| file.starts_with(&real)) {
+/// No key's file may be in a `[directory]`. [`keyd`] has read them, and the launcher's own check
+/// keeps them out of all else that a service is shown.
+pub(super) fn refuse_shared_keys(host: &Host<'_>) -> Result<()> {
+    for directory in &host.config.directories {
+        let path = directory.path.as_ref();
+        let Some(real) = path.and_then(|own| own.value.canonicalize().ok()) else {
+            continue;
+        };
+        for (_, key) in files(host.config) {
+            let mut way = host.secrets.files[&key.value].ancestors();
+            if way.any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(&real))) {
                 let cause = format!(
-                    "{} could read the TLS key in secret `{}`: it is granted {}",
-                    plan.member,
-                    key.value,
-                    granted.display()
+                    "services could read the TLS key in secret `{}`: it is in directory `{}`",
+                    key.value, directory.name
                 );
-                let help = "move the key out of there, or grant less; only keyd needs it";
+                let help = "move the key out of there; only keyd needs it";
                 return Err(key.location.error(cause, help).into());
             }
         }
@@ -114,7 +104,7 @@ pub(crate) fn files(config: &Config) -> impl Iterator<Item = (&Located<PathBuf>,
 fn source(host: &mut Host<'_>, own: &Located<Certificate>, total: &mut usize) -> Result<Source> {
     Ok(match &own.value {
         Certificate::Files { chain, key } => {
-            let (chain, key) = (host.chain(chain)?, host.secrets.bytes(&key.value)?);
+            let (chain, key) = host.chain_and_key(chain, &key.value)?;
             *total += chain.len() + key.0.len();
             if *total > MAX_TOTAL {
                 let cause = format!("all chains and keys are over the limit of {MAX_TOTAL} bytes");

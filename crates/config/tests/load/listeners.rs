@@ -300,6 +300,15 @@ fn the_redirect_is_a_listener_that_clashes_with_nothing() {
     );
     let chosen = "address = '[::1]:8443'\ncertificates = ['local']\nredirect_from = '[::1]:81'";
     assert_eq!(of(chosen)[1], "default-redirect [::1]:81 to 8443");
+    for mapped in [
+        "acme = ['a.test']",
+        "balancers = ['::1']\nclient_address = 'proxy-protocol'",
+    ] {
+        assert_eq!(
+            of(&format!("{chosen}\n{mapped}"))[1],
+            "default-redirect [::1]:81 to 443"
+        );
+    }
 
     for (lines, cause) in [
         (

@@ -55,6 +55,7 @@ fn code_is_packed_with_its_programs_and_links_and_without_its_secrets() {
     for (link, target) in links.into_iter().chain([("key", "../key")]) {
         symlink(target, place.path("app").join(link)).unwrap();
     }
+    symlink(place.path("app"), place.path("app/itself")).unwrap();
     let pack = || {
         place.pack(None).unwrap().services[0]
             .code

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use casemate_config::{Certificate, Config, Delivery, Listener, Rule, Service};
+use casemate_config::{Certificate, Config, Delivery, Listener, Program, Rule, Service};
+use casemate_route::Route;
 
 use super::{CAUTION, ERROR_PAGES};
 use crate::plan::dispatcher::is_always_relayed;
@@ -42,6 +43,18 @@ pub(crate) fn dispatcher(
         ));
     }
     lines.extend(listener.rules.iter().map(rule));
+    let is_command = |own: &&&Service| matches!(own.program.value, Program::Command(_));
+    for command in services.iter().filter(is_command) {
+        let parts = ruled_parts(listener, services, command);
+        if !parts.is_empty() {
+            lines.push(format!(
+                "{CAUTION}a rule covers only part of service {} ({}), whose server may take \
+                 another spelling for the same request",
+                command.name,
+                listed(&parts)
+            ));
+        }
+    }
     if !listener.filters.is_empty() {
         let names: Vec<_> = listener.filters.iter().map(|own| &*own.value).collect();
         lines.push(format!("filters: {}", names.join(", then ")));
@@ -93,6 +106,25 @@ fn rule(rule: &Rule) -> String {
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     format!("rule for {covered}: {}", parts.join("; "))
+}
+
+/// The routes of rules that cover some of what `service` is sent, and not the rest.
+fn ruled_parts<'a>(listener: &'a Listener, all: &[&Service], service: &Service) -> Vec<&'a Route> {
+    let others = all.iter().filter(|other| other.name != service.name);
+    let others = others.flat_map(|other| &other.routes).map(|own| &own.value);
+    let mut parts = Vec::new();
+    for whole in service.routes.iter().map(|own| &own.value) {
+        let is_anothers = |part| (others.clone()).any(|own| whole.covers(own) && own.covers(part));
+        for rule in &listener.rules {
+            let ruled = rule.routes.iter().map(|own| &own.value);
+            if !ruled.clone().any(|own| own.covers(whole)) {
+                parts.extend(ruled.filter(|own| own.overlaps(whole) && !is_anothers(own)));
+            }
+        }
+    }
+    parts.sort_by_cached_key(ToString::to_string);
+    parts.dedup();
+    parts
 }
 
 /// Empty if the site has no keyd.

@@ -141,8 +141,56 @@ fn no_service_may_be_shown_a_tls_key_by_any_name() {
         symlink("archive", files.path("alias")).unwrap();
         files.write("copy", "key\n");
         let refusal = files.refusal();
-        let is_right = refusal.contains("TLS key") || refusal.contains("must stay private");
-        assert!(is_right, "{grant}\n{refusal}");
+        let is_right = refusal.contains("TLS key")
+            || refusal.contains("key.pem")
+            || refusal.contains("key1.pem");
+        assert!(
+            is_right && refusal.contains("site.toml:"),
+            "{grant}\n{refusal}"
+        );
+    }
+}
+
+#[test]
+fn a_chain_may_have_a_key_only_if_it_is_the_secret_too() {
+    let files = files(FILES);
+    files.write("archive/chain1.pem", "-----BEGIN EC PRIVATE KEY-----");
+    assert!(files.refusal().contains("chain.pem has a private key"));
+    let combined = config(FILES).replace("live/key.pem", "archive/chain1.pem");
+    files.write("site.toml", &combined);
+    files.plan().unwrap();
+}
+
+#[test]
+fn what_the_launcher_would_refuse_of_a_command_makes_no_plan() {
+    let files = files("[secret.shown]\nfile = '/usr/share/absent.key'");
+    assert!(files.refusal().contains("would see /usr/share/absent.key"));
+
+    let with_socket = config("").replace("code =", "syscalls = ['socket']\ncode =");
+    files.write("site.toml", &with_socket);
+    let refusal = files.site().err().unwrap().to_string();
+    assert!(
+        refusal.contains("have a network") && refusal.contains("site.toml:7"),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn a_rule_for_part_of_a_command_gets_a_caution() {
+    let inner = "[service.inner]\nbinary = 'b'\nroutes = ['/old/inner']";
+    for (routes, part) in [
+        ("'/old/admin', '/a/b'", Some("/old/admin")),
+        ("'POST /'", Some("POST /")),
+        ("'a.test/old'", Some("a.test/old")),
+        ("'/old/admin', '/{any}'", None),
+        ("'/old/inner/admin'", None),
+    ] {
+        let rule = format!("[[rule]]\nroutes = [{routes}]\ndeny = ['::1']\n{inner}");
+        let plan = files(&rule).plan().unwrap();
+        let reach = member(&plan, "dispatcher.default").reach.join("\n");
+        let found = reach.split_once("only part of service old (");
+        let found = found.and_then(|(_, rest)| Some(rest.split_once(')')?.0));
+        assert_eq!(found, part, "{reach}");
     }
 }
 
