@@ -31,14 +31,14 @@ pub(super) struct Browser {
     driver: SocketAddr,
     /// The start of each command's path.
     session: String,
-    site: SocketAddr,
+    origin: String,
     // Before the directory, so that it is dropped first.
     _launch: Launch,
     home: TempDir,
 }
 
 impl Browser {
-    pub(super) fn visiting(site: SocketAddr) -> Self {
+    pub(super) fn visiting(origin: String) -> Self {
         let home = TempDir::with_prefix("casemate-test-").unwrap();
         let mut command = Command::new("chromedriver");
         command.arg("--port=0");
@@ -49,7 +49,7 @@ impl Browser {
         let mut browser = Self {
             driver: ([127, 0, 0, 1], port.parse().unwrap()).into(),
             session: "/session".into(),
-            site,
+            origin,
             _launch: launch,
             home,
         };
@@ -59,6 +59,7 @@ impl Browser {
         flags.extend(Need::Root.is_met().then_some("--no-sandbox"));
         let preferences = json!({ "download.default_directory": browser.path("downloads") });
         let wanted = json!({
+            "acceptInsecureCerts": true,
             "goog:chromeOptions": { "args": flags, "prefs": preferences },
             "goog:loggingPrefs": { "browser": "ALL" },
         });
@@ -74,7 +75,7 @@ impl Browser {
 
     #[track_caller]
     pub(super) fn open(&self, target: &str) {
-        let url = format!("http://{}{target}", self.site);
+        let url = format!("{}{target}", self.origin);
         self.post("/url", json!({ "url": url }));
     }
 

@@ -16,7 +16,7 @@ const MARKUP: &str = "<b>bold</b> <script>hacked = 1</script> <img src=x onerror
 
 fn a_visitor_uses_every_page() {
     let site = start();
-    let browser = Browser::visiting(site.addresses[0]);
+    let browser = Browser::visiting(format!("http://{}", site.addresses[0]));
     follow_each_link(&browser);
     sign_the_guestbook(&browser);
     upload_and_download(&browser);
@@ -149,7 +149,7 @@ fn expect_only_a_complaint_of(browser: &Browser, part: &str) {
 }
 
 /// Checks what every page must do, and keeps screenshots.
-fn inspect(browser: &Browser, name: &str) {
+pub(super) fn inspect(browser: &Browser, name: &str) {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
     fs::create_dir_all(&directory).unwrap();
     for (device, width, scheme, background) in [

@@ -2,10 +2,12 @@
 //!
 //! - `pages`, `uploads`, `chat`: over plain HTTP.
 //! - `in_a_browser`: as a visitor sees them. `browser` drives Chromium.
+//! - `over_https`: by curl, nghttp and Chromium.
 
 mod browser;
 mod chat;
 mod in_a_browser;
+mod over_https;
 mod pages;
 mod uploads;
 
@@ -18,6 +20,7 @@ use crate::harness::{Site, repository};
 pub(crate) fn tests() -> Vec<Trial> {
     let lists = [
         in_a_browser::tests(),
+        over_https::tests(),
         pages::tests(),
         uploads::tests(),
         chat::tests(),
@@ -51,9 +54,15 @@ fn copy(site: &Site, name: &str) {
     }
 }
 
-/// The demo, running. In place of the seed's million rows it has the one that the home page links.
 fn start() -> Site {
+    start_with("")
+}
+
+/// The demo, running, with more keys for its listener. In place of the seed's million rows it has
+/// the one that the home page links.
+fn start_with(keys: &str) -> Site {
     let mut site = copy_of_the_demo(|config| {
+        let config = config.replace("[[listener]]\n", &format!("[[listener]]\n{keys}"));
         let config = config.replace("after = [\"seed\"]\n", "");
         let tables = config.split_inclusive("\n\n");
         tables

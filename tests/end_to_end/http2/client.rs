@@ -15,19 +15,19 @@ use tokio_rustls::TlsConnector;
 use crate::harness::{Client, PATIENCE};
 use crate::tls::offering;
 
-pub(super) struct Http2 {
+pub(crate) struct Http2 {
     requests: SendRequest<Bytes>,
     connection: JoinHandle<Result<(), h2::Error>>,
     runtime: Runtime,
 }
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     pub response: ResponseFuture,
     pub body: SendStream<Bytes>,
 }
 
 #[derive(Debug)]
-pub(super) struct Answer {
+pub(crate) struct Answer {
     pub status: u16,
     pub fields: HeaderMap,
     pub body: Vec<u8>,
@@ -36,7 +36,7 @@ pub(super) struct Answer {
 impl Http2 {
     /// Each stream's window is 64 KB, and the connection's never runs out.
     #[track_caller]
-    pub(super) fn connect(address: SocketAddr) -> Self {
+    pub(crate) fn connect(address: SocketAddr) -> Self {
         let socket = Client::connect(address).socket().try_clone().unwrap();
         socket.set_nonblocking(true).unwrap();
         let mut runtime = runtime::Builder::new_current_thread();
@@ -70,7 +70,7 @@ impl Http2 {
 
     /// Only a POST has a body to come.
     #[track_caller]
-    pub(super) fn open(&self, method: &str, target: &str, fields: &[(&str, &str)]) -> Stream {
+    pub(crate) fn open(&self, method: &str, target: &str, fields: &[(&str, &str)]) -> Stream {
         (self.try_open(request(method, target, fields), method != "POST")).unwrap()
     }
 
@@ -95,7 +95,7 @@ impl Http2 {
     }
 
     #[track_caller]
-    pub(super) fn try_answer(&self, stream: Stream) -> Result<Answer, h2::Error> {
+    pub(crate) fn try_answer(&self, stream: Stream) -> Result<Answer, h2::Error> {
         let (head, body) = self.run(stream.response)?.into_parts();
         Ok(Answer {
             status: head.status.as_u16(),
@@ -105,7 +105,7 @@ impl Http2 {
     }
 
     #[track_caller]
-    pub(super) fn answer(&self, stream: Stream) -> Answer {
+    pub(crate) fn answer(&self, stream: Stream) -> Answer {
         self.try_answer(stream).unwrap()
     }
 
@@ -122,7 +122,7 @@ impl Http2 {
 
     /// With no stated length.
     #[track_caller]
-    pub(super) fn post(&self, target: &str, body: impl AsRef<[u8]>) -> Answer {
+    pub(crate) fn post(&self, target: &str, body: impl AsRef<[u8]>) -> Answer {
         let mut stream = self.open("POST", target, &[]);
         stream.send(body, true);
         self.answer(stream)
@@ -187,7 +187,7 @@ impl Answer {
     }
 
     #[track_caller]
-    pub(super) fn ok(&self) -> String {
+    pub(crate) fn ok(&self) -> String {
         assert_eq!(self.status, 200, "{}", self.text());
         self.text()
     }

@@ -1,16 +1,20 @@
 //! Windows, and clients that stall.
 
+use std::collections::BTreeSet;
+
 use h2::Reason;
 
 use super::client::Http2;
-use crate::harness::{PLAIN, Process, Signal, pause, tests, wait_until};
-use crate::tls::{TlsClient, count, start, start_with};
+use super::frames::{DATA, Frames, HEADERS, get, widen};
+use crate::harness::{PLAIN, Process, Signal, tests, wait_until};
+use crate::tls::{TlsClient, config, count, start, start_with};
 
 tests! {
     a_stream_that_is_not_read_holds_back_its_service_and_no_other_stream,
     a_body_that_is_not_read_holds_back_its_client_and_no_other_stream,
     a_stream_whose_window_stays_shut_is_reset,
-    a_stream_whose_window_opens_too_slowly_is_reset,
+    a_client_that_withholds_its_window_is_a_slow_reader,
+    streams_that_share_a_small_window_each_have_a_turn_soon,
     a_body_that_does_not_come_is_refused,
     a_stream_is_reset_if_its_service_dies,
 }
@@ -55,11 +59,21 @@ fn a_body_that_is_not_read_holds_back_its_client_and_no_other_stream() {
     let sent = client.fill(&mut stalled, 2_000_000);
     assert!((64_000..400_000).contains(&sent), "{sent}");
 
+    // Nor do many.
+    let mut others: Vec<_> = (0..20)
+        .map(|_| client.open("POST", "/a/echo", &[]))
+        .collect();
+    (others.iter_mut()).for_each(|it| it.send(vec![0; 400_000], true));
+    assert_eq!(client.fill(&mut stalled, 1), 0);
+
     let body = count(200_000);
     assert!(client.post("/b/echo", &body).body == body);
     service.signal(Signal::CONT);
     stalled.send(&body, true);
     assert!(client.answer(stalled).body == [vec![0; sent], body].concat());
+    for other in others {
+        assert_eq!(client.answer(other).body.len(), 400_000);
+    }
 }
 
 fn a_stream_whose_window_stays_shut_is_reset() {
@@ -79,20 +93,52 @@ fn a_stream_whose_window_stays_shut_is_reset() {
     drop(quiet);
 }
 
-fn a_stream_whose_window_opens_too_slowly_is_reset() {
-    let site = start("min_rate = \"10MB\"\nmin_rate_grace = \"1s\"");
-    let client = Http2::connect(site.addresses[0]);
-    let mut body = client.begin("/a/endless");
-    let mut error = None;
-    wait_until("the stream to be reset", || {
-        match client.run(body.data()).unwrap() {
-            Ok(piece) => _ = body.flow_control().release_capacity(piece.len()),
-            Err(reset) => error = Some(reset),
+fn a_client_that_withholds_its_window_is_a_slow_reader() {
+    let site = start("min_rate = false\nslow_readers = 1");
+    let streams = || TlsClient::connect(site.addresses[0]).get("/a/streams");
+    let clients = [(); 3].map(|()| Http2::connect(site.addresses[0]));
+    // The last has nothing to take.
+    let targets = ["/a/endless", "/a/endless", "/a/events"];
+    let _bodies: Vec<_> = (clients.iter().zip(targets))
+        .map(|(client, target)| client.begin(target))
+        .collect();
+    site.service_log()
+        .wait_for("raise the listener's `slow_readers`");
+    wait_until("one to be closed", || streams() == "2");
+
+    site.reload(&config(
+        PLAIN,
+        "min_rate = \"10MB\"\nmin_rate_grace = \"1s\"",
+    ));
+    site.service_log()
+        .wait_for("lower the listener's `min_rate`");
+    wait_until("the other to be closed", || streams() == "1");
+    assert_eq!(clients[2].get("/a/streams"), "1");
+}
+
+fn streams_that_share_a_small_window_each_have_a_turn_soon() {
+    const STREAMS: usize = 40;
+    // A whole piece for each would be 1,300,000.
+    const WINDOW: u32 = 500_000;
+    let site = start("");
+    let mut client = Frames::connect(site.addresses[0]);
+    let ids = (1..).step_by(2).take(STREAMS);
+    client.send(&ids.map(|id| get(id, "/a/count/20000")).collect::<Vec<_>>());
+    let (mut begun, mut received, mut served) = (0, 0, BTreeSet::new());
+    while received < 65_535 + WINDOW as usize && served.len() < STREAMS {
+        let frame = client.next_of(&[HEADERS, DATA]);
+        if frame.kind == DATA {
+            received += frame.payload.len();
+            served.insert(frame.stream);
+            continue;
         }
-        pause(10);
-        error.is_some()
-    });
-    assert_eq!(error.unwrap().reason(), Some(Reason::CANCEL));
+        begun += 1;
+        if begun == STREAMS {
+            site.members().values().for_each(Process::wait_until_idle);
+            client.send(&[widen(WINDOW)]);
+        }
+    }
+    assert_eq!(served.len(), STREAMS);
 }
 
 fn a_body_that_does_not_come_is_refused() {

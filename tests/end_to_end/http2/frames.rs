@@ -10,6 +10,7 @@ pub(super) const RESET: u8 = 3;
 const SETTINGS: u8 = 4;
 pub(super) const PING: u8 = 6;
 pub(super) const GO_AWAY: u8 = 7;
+const WINDOW_UPDATE: u8 = 8;
 
 pub(super) const END_STREAM: u8 = 1;
 pub(super) const ACK: u8 = 1;
@@ -20,7 +21,6 @@ pub(super) struct Frames(TlsClient);
 #[derive(Debug)]
 pub(super) struct Frame {
     pub kind: u8,
-    pub flags: u8,
     pub stream: u32,
     pub payload: Vec<u8>,
 }
@@ -48,7 +48,6 @@ impl Frames {
         let length = u32::from_be_bytes([0, head[0], head[1], head[2]]);
         Some(Frame {
             kind: head[3],
-            flags: head[4],
             stream: u32::from_be_bytes(head[5..].try_into().unwrap()),
             payload: self.0.bytes(length as usize).unwrap(),
         })
@@ -99,6 +98,11 @@ pub(super) fn pseudo<'a>(method: &'a str, path: &'a str) -> Vec<(&'a str, &'a st
 
 pub(super) fn get(stream: u32, path: &str) -> Vec<u8> {
     headers(stream, END_STREAM, &pseudo("GET", path))
+}
+
+/// Adds to the connection's window.
+pub(super) fn widen(bytes: u32) -> Vec<u8> {
+    frame(WINDOW_UPDATE, 0, 0, &bytes.to_be_bytes())
 }
 
 pub(super) fn cancel(stream: u32) -> Vec<u8> {

@@ -5,7 +5,7 @@ use h2::Reason;
 use super::client::{Http2, request};
 use super::frames::{ACK, Frames, GO_AWAY, HEADERS, PING, RESET, cancel, frame, get};
 use crate::harness::{Load, Signal, tests, wait_until};
-use crate::tls::{TlsClient, start};
+use crate::tls::{TlsClient, offering, start};
 
 tests! {
     a_stream_over_the_limit_is_refused,
@@ -90,7 +90,8 @@ fn an_idle_connection_is_sent_away_despite_its_pings() {
 }
 
 fn a_stopping_dispatcher_finishes_its_streams() {
-    let site = start("");
+    let site = start("head_timeout = \"5m\"");
+    let silent = TlsClient::open(site.addresses[0], "site.test", &offering(&["h2"]));
     let old = site.member("dispatcher.default");
     let (idle, busy) = (
         Http2::connect(site.addresses[0]),
@@ -111,6 +112,8 @@ fn a_stopping_dispatcher_finishes_its_streams() {
     assert_eq!(busy.answer(upload).ok(), "before, and after");
     busy.end().unwrap();
     assert!(old.outlast());
+    // One that never sent its preface was closed in good order, and not by a kill.
+    silent.unwrap().rest().unwrap();
 }
 
 fn a_dispatcher_is_replaced_without_a_drop() {

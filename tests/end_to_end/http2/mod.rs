@@ -11,6 +11,8 @@ mod frames;
 mod limits;
 mod requests;
 
+pub(crate) use client::Http2;
+
 pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let tests = [flow::tests(), limits::tests(), requests::tests()];
     tests.into_iter().flatten().collect()

@@ -95,8 +95,9 @@ fn rules_apply_to_each_stream() {
     let site = start_with(&format!("{PLAIN}{rules}"), "");
     let client = Http2::connect(site.addresses[0]);
     client.get("/a");
-    assert_eq!(client.ask("GET", "/a/private/x", &[]).status, 403);
-    assert_eq!(client.ask("GET", "/a/x/../private", &[]).status, 400);
+    for target in ["/a/private/x", "/a/x/../private"] {
+        assert_eq!(client.ask("GET", target, &[]).status, 403, "{target}");
+    }
     let streams = [(); 3].map(|()| client.open("GET", "/b", &[]));
     let answers = streams.map(|stream| client.answer(stream));
     assert_eq!(answers.each_ref().map(|it| it.status), [200, 200, 429]);

@@ -59,14 +59,14 @@ impl TlsClient {
     }
 
     /// Connected, with its hello not yet sent.
-    pub(super) fn unopened(address: SocketAddr, name: &str, config: &ClientConfig) -> Self {
+    pub(crate) fn unopened(address: SocketAddr, name: &str, config: &ClientConfig) -> Self {
         let socket = Client::connect(address).socket().try_clone().unwrap();
         let name = name.to_owned().try_into().unwrap();
         let session = ClientConnection::new(Arc::new(config.clone()), name).unwrap();
         Self(BufReader::new(StreamOwned::new(session, socket)))
     }
 
-    pub(super) fn handshake(&mut self) -> io::Result<()> {
+    pub(crate) fn handshake(&mut self) -> io::Result<()> {
         let stream = self.0.get_mut();
         stream.conn.complete_io(&mut stream.sock).map(drop)
     }
@@ -75,12 +75,12 @@ impl TlsClient {
         &mut self.0.get_mut().conn
     }
 
-    pub(super) fn socket(&self) -> &TcpStream {
+    pub(crate) fn socket(&self) -> &TcpStream {
         &self.0.get_ref().sock
     }
 
     /// The records that wait to be sent, for a test to send in its own way.
-    pub(super) fn take_records(&mut self) -> Vec<u8> {
+    pub(crate) fn take_records(&mut self) -> Vec<u8> {
         let mut records = Vec::new();
         while self.session().write_tls(&mut records).unwrap() > 0 {}
         records
@@ -131,7 +131,7 @@ impl TlsClient {
     }
 
     /// All until the end, which is an error without `close_notify`.
-    pub(super) fn rest(&mut self) -> io::Result<Vec<u8>> {
+    pub(crate) fn rest(&mut self) -> io::Result<Vec<u8>> {
         let mut rest = Vec::new();
         self.0.read_to_end(&mut rest).map(|_| rest)
     }

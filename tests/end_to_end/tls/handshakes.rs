@@ -1,6 +1,6 @@
 //! What a client and the site agree on.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use rustls::crypto::{SupportedKxGroup, ring};
 use rustls::version::{TLS12, TLS13};
@@ -196,6 +196,15 @@ fn what_is_not_a_handshake_is_told_so_or_closed() {
     let mut client = site.connect();
     client.send([&[22, 3, 1, 0x40, 0, 1, 0, 0xf0, 0][..], &[0; 0x4000 - 4]].concat());
     client.expect_close();
+
+    // Nor is much that follows a hello. These records begin a message of 60 KB.
+    let tls_1_2 = config_with(provider(), &[&TLS12]);
+    let hello = TlsClient::unopened(site.addresses[0], "site.test", &tls_1_2).take_records();
+    let mut client = site.connect();
+    client.send(hello);
+    client.bytes(1);
+    client.send([&[22, 3, 3, 0x40, 0, 16, 0, 0xf0, 0][..], &[0; 0x4000 - 4]].concat());
+    client.socket().read_to_end(&mut Vec::new()).unwrap();
 
     site.reload(&config(PLAIN, "head_timeout = \"1s\""));
     let mut client = site.connect();

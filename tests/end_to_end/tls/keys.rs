@@ -103,9 +103,9 @@ fn the_private_key_is_in_keyd_alone() {
     let pem = fs::read_to_string(site.path("site.key")).unwrap();
     let lines: Vec<_> = pem.lines().filter(|line| !line.starts_with('-')).collect();
     let der = BASE64_STANDARD.decode(lines.concat()).unwrap();
-    // In PKCS #8 for P-256, the secret number follows a version and its own length.
-    let start = memchr::memmem::find(&der, &[2, 1, 1, 4, 32]).unwrap() + 5;
-    let forms = [&der[start..start + 32], lines[1].as_bytes()];
+    // In PKCS #8 for P-384, the secret number follows a version and its own length.
+    let start = memchr::memmem::find(&der, &[2, 1, 1, 4, 48]).unwrap() + 5;
+    let forms = [&der[start..start + 48], lines[1].as_bytes()];
 
     let mut members = site.members();
     assert!(members.contains_key("dispatcher.default"));

@@ -11,7 +11,7 @@ use casemate_route::MAX_HEAD;
 use h2::Reason;
 use h2::server::Builder;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep};
 
 use super::download::Piece;
 use super::shared::Shared;
@@ -22,8 +22,6 @@ use crate::reception::Reception;
 
 /// How much of its body a client may send ahead of the relay: 5 MB a second, from 50 ms away.
 const STREAM_WINDOW: u32 = 256 * 1024;
-/// So fifteen bodies that nobody reads leave room for the rest.
-const CONNECTION_WINDOW: u32 = 16 * STREAM_WINDOW;
 
 /// How many streams a client may reset in [`RESET_PERIOD`], as a multiple of those that it may have.
 const RESETS: usize = 10;
@@ -74,7 +72,8 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
         .max_pending_accept_reset_streams(usual)
         .max_header_list_size(MAX_HEAD as u32)
         .initial_window_size(STREAM_WINDOW)
-        .initial_connection_window_size(CONNECTION_WINDOW);
+        // Bodies that nobody reads never hold up another. The budget bounds their memory.
+        .initial_connection_window_size(limit.max(1) * STREAM_WINDOW);
     let mut handshake = builder.handshake(Lent(transport));
     let handshake = poll_fn(|cx| {
         let polled = Pin::new(&mut handshake).poll(cx);
@@ -84,7 +83,12 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
         }
         polled
     });
-    let Ok(Ok(h2)) = timeout(patience, handshake).await else {
+    let h2 = tokio::select! {
+        biased;
+        opened = handshake => opened.ok(),
+        () = reception.cutoff(patience) => None,
+    };
+    let Some(h2) = h2 else {
         return;
     };
     let shared = Shared::new(reception, &transport.borrow().client, limit as usize);
@@ -161,7 +165,7 @@ impl Connection<'_> {
                 stalls.max().unwrap_or(settings.head_timeout)
             }
         };
-        self.timer.set(sleep(patience));
+        self.timer.as_mut().reset(Instant::now() + patience);
     }
 
     /// Ready when h2 has no more to do.

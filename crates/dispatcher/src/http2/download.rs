@@ -15,11 +15,14 @@ use tokio_util::sync::PollSemaphore;
 use super::shared::Shared;
 use super::stream::Failure;
 use crate::relay::Exchange;
+use crate::tally::Share;
 
 /// The most that a stream hands to h2 at once.
 const MAX_PIECE: usize = 32 * 1024;
 /// A piece up to this size needs no turn.
 const SMALL_PIECE: usize = 2048;
+/// Streams that wait for a window ask for this much between them, so that each one's turn comes soon.
+const ROUND: usize = 64 * 1024;
 
 /// The least and the most time between looks at a clock that may be standing still.
 const LOOKS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(60));
@@ -106,9 +109,17 @@ pub(super) struct Download {
     has_ended: bool,
     /// By [`Shared::time_with_room`]: since when bytes have waited, with none taken.
     still_since: Option<Duration>,
-    /// Before that.
-    waited: Duration,
+    /// The bytes that the seat counts as waiting for the client.
+    withheld: usize,
+    /// While it waits for a window.
+    starved: Option<Share>,
     timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        self.withhold(0);
+    }
 }
 
 impl Download {
@@ -124,7 +135,8 @@ impl Download {
             unwritten: 0,
             has_ended: false,
             still_since: None,
-            waited: Duration::ZERO,
+            withheld: 0,
+            starved: None,
             timer: None,
         }
     }
@@ -133,10 +145,7 @@ impl Download {
     pub(super) fn is_done(&mut self) -> bool {
         if let written @ 1.. = self.progress.written.take() {
             self.unwritten -= written;
-            self.shared.taken.update(|taken| taken + written as u64);
-            if let Some(since) = self.still_since.take() {
-                self.waited += self.shared.time_with_room().saturating_sub(since);
-            }
+            self.still_since = None;
         }
         self.has_ended && self.unwritten == 0
     }
@@ -155,6 +164,7 @@ impl Download {
                 return Poll::Ready(Err(Failure::Cut));
             }
             if source.available() == 0 && !source.is_finished() {
+                self.withhold(0);
                 return Poll::Pending;
             }
             if self.poll_send(cx, source)?.is_ready() {
@@ -163,6 +173,7 @@ impl Download {
                 return Poll::Pending;
             }
         }
+        self.withhold(self.unwritten + source.available());
         let stall = match source {
             Source::Relay(exchange) => exchange.stall_timeout(),
             Source::Own(_) => self.shared.reception.routing().settings.head_timeout,
@@ -175,10 +186,16 @@ impl Download {
         cx: &mut Context<'_>,
         source: &mut Source<'_>,
     ) -> Poll<Result<(), Failure>> {
-        let wanted = source.available().min(MAX_PIECE);
+        self.starved = None;
+        let share = (ROUND / (self.shared.starved.get() + 1)).clamp(SMALL_PIECE, MAX_PIECE);
+        let wanted = source.available().min(share);
         self.stream.reserve_capacity(wanted);
         while wanted > 0 && self.stream.capacity() == 0 {
-            ready!(self.stream.poll_capacity(cx)).ok_or(Failure::Reset)??;
+            let Poll::Ready(capacity) = self.stream.poll_capacity(cx) else {
+                self.starved = Some(self.shared.starved.add(1));
+                return Poll::Pending;
+            };
+            capacity.ok_or(Failure::Reset)??;
         }
         let length = wanted.min(self.stream.capacity());
         let turn = match length > SMALL_PIECE {
@@ -195,13 +212,17 @@ impl Download {
         Poll::Ready(Ok(self.stream.send_data(piece, self.has_ended)?))
     }
 
-    /// For while bytes wait. Ready when the client has taken none for `stall`, or is below the
-    /// minimum rate. As at the socket, all that the connection has taken is to its credit.
-    fn poll_late(&mut self, cx: &mut Context<'_>, stall: Duration) -> Poll<()> {
-        let conditioning = self.shared.reception.routing().settings.conditioning;
-        let min_rate = conditioning.and_then(|conditioning| conditioning.min_rate);
-        let earned = min_rate.map(|rate| rate.allowance(self.shared.taken.get()));
-        let limit = earned.map_or(stall, |it| it.saturating_sub(self.waited).min(stall));
+    /// The kernel knows nothing of bytes that wait for a window. Told of them, the sweep for slow
+    /// readers judges the connection as it does any other.
+    fn withhold(&mut self, bytes: usize) {
+        let before = std::mem::replace(&mut self.withheld, bytes);
+        if before != bytes {
+            self.shared.seat.withhold(before, bytes);
+        }
+    }
+
+    /// For while bytes wait. Ready when the client has taken none for so long.
+    fn poll_late(&mut self, cx: &mut Context<'_>, limit: Duration) -> Poll<()> {
         loop {
             let now = self.shared.time_with_room();
             let still = now.saturating_sub(*self.still_since.get_or_insert(now));

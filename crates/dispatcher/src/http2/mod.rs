@@ -3,11 +3,12 @@
 //! - `connection`: h2's state, its limits, and the connection's end. `transport` is its I/O.
 //! - `stream`: one request, in a task of its own. `head` writes it as HTTP/1.
 //! - `upload` and `download`: the two bodies, and their windows.
-//! - `shared`: what a connection's streams have in common.
+//! - `shared`: what a connection's streams have in common. `demand` counts them by service.
 //! - `budget`: bounds what all connections hold.
 
 mod budget;
 mod connection;
+mod demand;
 mod download;
 mod head;
 mod shared;

@@ -1,18 +1,20 @@
 //! What one connection's streams have in common.
 
 use std::cell::{Cell, RefCell};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::demand::Demand;
 use crate::client::{Client, Origin};
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::seats::{Seat, Stage};
 use crate::service::Service;
+use crate::tally::Tally;
 
 /// How many streams at once may have a large piece waiting in h2.
 const TURNS: usize = 4;
@@ -24,10 +26,9 @@ pub(super) struct Shared {
     /// One for each stream, until its service has ended it. h2 forgets a stream at its reset.
     pub places: Arc<Semaphore>,
     pub turns: Arc<Semaphore>,
-    /// Bytes of bodies that the client has been sent.
-    pub taken: Cell<u64>,
-    /// The one that the seat counts toward: the latest to be asked for.
-    service: RefCell<Weak<Service>>,
+    /// The streams that wait for a window.
+    pub starved: Tally,
+    demand: RefCell<Demand<Service>>,
     /// The start, moved on by each time that the socket was full.
     epoch: Cell<Instant>,
     full_since: Cell<Option<Instant>>,
@@ -41,28 +42,34 @@ impl Shared {
             seat: client.seat.clone(),
             places: Semaphore::new(streams).into(),
             turns: Semaphore::new(TURNS).into(),
-            taken: Cell::new(0),
-            service: RefCell::default(),
+            starved: Tally::default(),
+            demand: RefCell::new(Demand::new()),
             epoch: Cell::new(Instant::now()),
             full_since: Cell::new(None),
         })
     }
 
-    /// Marks the connection as busy.
+    /// Marks the connection as busy with one more stream, until [`Shared::leave`].
     pub(super) fn wait_on(&self, service: &Rc<Service>) -> Result<(), Refusal> {
-        if self.service.borrow().as_ptr() != Rc::as_ptr(service) {
-            if !self.reception.make_room_at(service, &self.seat) {
-                return Err(Refusal::Busy);
-            }
-            self.seat.wait_on(service);
-            self.service.replace(Rc::downgrade(service));
+        if !self.demand.borrow().has(service) && !self.reception.make_room_at(service, &self.seat) {
+            return Err(Refusal::Busy);
         }
+        self.count(service, 1);
         Ok(())
+    }
+
+    pub(super) fn leave(&self, service: &Rc<Service>) {
+        self.count(service, -1);
+    }
+
+    fn count(&self, service: &Rc<Service>, by: isize) {
+        if let Some(leader) = self.demand.borrow_mut().change(service, by) {
+            self.seat.wait_on(leader);
+        }
     }
 
     /// Its last stream has ended.
     pub(super) fn rest(&self) {
-        self.service.take();
         self.seat.set(Stage::Idle);
         self.seat.watch();
     }

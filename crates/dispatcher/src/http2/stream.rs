@@ -21,7 +21,8 @@ use super::head;
 use super::shared::Shared;
 use super::upload::Upload;
 use crate::refusal::Refusal;
-use crate::relay::{Event, Exchange, ResponseHead};
+use crate::relay::{Carrier, Event, Exchange, ResponseHead};
+use crate::service::Service;
 
 /// How long a stream waits for services to end the ones that its client has cancelled.
 const MAX_WAIT: Duration = Duration::from_secs(10);
@@ -56,6 +57,16 @@ pub(super) struct Stream {
     respond: SendResponse<Piece>,
     upload: Upload,
     holding: Holding,
+    /// The one that it is counted toward.
+    service: Option<Rc<Service>>,
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if let Some(service) = &self.service {
+            self.shared.leave(service);
+        }
+    }
 }
 
 impl Stream {
@@ -75,6 +86,7 @@ impl Stream {
             respond,
             upload,
             holding: Holding::new(shared.seat.range()),
+            service: None,
         }
     }
 
@@ -102,7 +114,7 @@ impl Stream {
                 return self.refuse(refusal).await;
             }
         };
-        let response = response(head.status, head.fields.each(), head.length)?;
+        let response = response(head.status, head.each_field(), head.length)?;
         let has_body = head.has_body && !exchange.is_finished();
         self.send(response, has_body.then_some(Source::Relay(&mut exchange)))
             .await
@@ -123,7 +135,7 @@ impl Stream {
         .await
     }
 
-    fn judge(&self, place: OwnedSemaphorePermit) -> Result<Exchange, Refusal> {
+    fn judge(&mut self, place: OwnedSemaphorePermit) -> Result<Exchange, Refusal> {
         self.fault?;
         let head = HeadScanner::default().scan(&self.head)?;
         let head = head.filter(|head| head.length == self.head.len());
@@ -131,7 +143,9 @@ impl Stream {
         let reception = &self.shared.reception;
         let decision = reception.judge(&head, self.shared.origin)?;
         self.shared.wait_on(&decision.service)?;
-        let mut exchange = Exchange::new(reception, &head, decision, self.request, true);
+        self.service = Some(decision.service.clone());
+        let carrier = Carrier::http_2(self.shared.origin);
+        let mut exchange = Exchange::new(reception, &head, decision, self.request, carrier);
         exchange.escort = Some(Rc::new(place));
         Ok(exchange)
     }
@@ -146,7 +160,7 @@ impl Stream {
 
     /// False if there is no room for what it holds, and so many `more` bytes.
     fn hold(&mut self, more: usize) -> bool {
-        (self.holding).resize(self.head.len() + self.upload.held() + more)
+        (self.holding).resize(self.head.capacity() + self.upload.held() + more)
     }
 
     fn poll_head(
@@ -159,7 +173,7 @@ impl Stream {
             if !self.hold(0) {
                 return Poll::Ready(Ok(Err(Refusal::Busy)));
             }
-            match ready!(self.upload.poll_exchange(cx, exchange)) {
+            match ready!(self.upload.poll_exchange(cx, exchange, &self.head)) {
                 Event::Continue => self.respond.send_informational(response(100, [], None)?)?,
                 Event::Head(head) => return Poll::Ready(Ok(Ok(head))),
                 Event::Refuse(refusal) => return Poll::Ready(Ok(Err(refusal))),
@@ -196,7 +210,7 @@ impl Stream {
             match &mut source {
                 // After the head, the only event is that the response is cut.
                 Source::Relay(exchange) => {
-                    download.is_cut |= self.upload.poll_exchange(cx, exchange).is_ready();
+                    download.is_cut |= self.upload.poll_exchange(cx, exchange, &[]).is_ready();
                 }
                 Source::Own(_) => self.upload.discard(),
             }

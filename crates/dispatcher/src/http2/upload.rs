@@ -1,8 +1,8 @@
 //! A request's body. The client's window opens only as the relay takes it.
 
+use std::collections::VecDeque;
 use std::task::{Context, Poll};
 
-use bytes::{Buf, BytesMut};
 use h2::RecvStream;
 
 use crate::relay::{Event, Exchange};
@@ -10,7 +10,7 @@ use crate::relay::{Event, Exchange};
 pub(super) struct Upload {
     stream: RecvStream,
     /// Taken from h2 as soon as it comes, so that it can be counted. The window bounds it.
-    waiting: BytesMut,
+    waiting: VecDeque<u8>,
     has_ended: bool,
 }
 
@@ -18,7 +18,7 @@ impl Upload {
     pub(super) fn new(stream: RecvStream) -> Self {
         Self {
             has_ended: stream.is_end_stream(),
-            waiting: BytesMut::new(),
+            waiting: VecDeque::new(),
             stream,
         }
     }
@@ -28,7 +28,7 @@ impl Upload {
     }
 
     pub(super) fn held(&self) -> usize {
-        self.waiting.len()
+        self.waiting.capacity()
     }
 
     /// h2 holds a body to its stated length. Trailers are dropped, as they are for HTTP/1.
@@ -37,7 +37,7 @@ impl Upload {
             && let Poll::Ready(piece) = self.stream.poll_data(cx)
         {
             match piece.transpose()? {
-                Some(piece) => self.waiting.extend_from_slice(&piece),
+                Some(piece) => self.waiting.extend(&piece[..]),
                 None => self.has_ended = true,
             }
         }
@@ -49,10 +49,11 @@ impl Upload {
         &mut self,
         cx: &mut Context<'_>,
         exchange: &mut Exchange,
+        head: &[u8],
     ) -> Poll<Event> {
         self.pass(exchange);
         loop {
-            let event = exchange.poll_event(cx);
+            let event = exchange.poll_event(cx, head);
             // That may have made room.
             if event.is_ready() || !self.pass(exchange) {
                 return event;
@@ -66,9 +67,10 @@ impl Upload {
             self.discard();
             return false;
         }
-        let length = self.waiting.len().min(exchange.room());
+        let (front, _) = self.waiting.as_slices();
+        let length = front.len().min(exchange.room());
         let is_last = self.has_ended && length == self.waiting.len();
-        exchange.send(&self.waiting[..length], is_last);
+        exchange.send(&front[..length], is_last);
         self.release(length);
         length > 0 || is_last
     }
@@ -80,9 +82,9 @@ impl Upload {
 
     fn release(&mut self, length: usize) {
         if length > 0 {
-            self.waiting.advance(length);
+            self.waiting.drain(..length);
             if self.waiting.is_empty() {
-                self.waiting = BytesMut::new();
+                self.waiting = VecDeque::new();
             }
             // It fails only for more than has come.
             let _ = self.stream.flow_control().release_capacity(length);

@@ -8,16 +8,16 @@ use rustls::server::Acceptor;
 use rustls::{ServerConfig, ServerConnection};
 use tokio::time::timeout;
 
-use super::certificates::{CHALLENGE, is_challenge};
+use super::certificates::is_challenge;
+use super::keyring::Offer;
 use super::{Keyring, Session};
 use crate::client::Client;
 use crate::range::Range;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 
-pub(super) const HTTP_2: &[u8] = b"h2";
-
-/// The most bytes of unfinished hellos. A browser's has about 2,000.
+/// The most bytes of unfinished hellos, and again of what follows them. A browser's hello has about
+/// 2,000, and the rest about 100.
 const MAX_HELLO: usize = 16 * 1024;
 
 /// How long a hello waits for keyd and a thread. It covers a restart of keyd.
@@ -26,20 +26,23 @@ const MAX_WAIT: Duration = Duration::from_secs(5);
 /// Leaves in `unread` any plain text that came with the end of the handshake.
 pub(super) async fn run(reception: &Reception, client: &mut Client) -> Option<Box<Session>> {
     let is_challenge = await_hello(reception, client).await?;
+    // A barred address gets no signature. But an authority validates from addresses that nobody lists.
+    (is_challenge || !reception.bars(client.origin.address.ip())).then_some(())?;
     let http2_streams = reception.routing().settings.http2_streams;
     let mut hellos = Hellos {
         keyring: &reception.keyring,
         range: client.seat.range().unwrap_or(Range::ALL),
-        protocols: match (is_challenge, http2_streams) {
-            (true, _) => &[CHALLENGE],
-            (false, 0) => &[b"http/1.1", b"http/1.0"],
-            (false, _) => &[HTTP_2, b"http/1.1", b"http/1.0"],
+        offer: match (is_challenge, http2_streams) {
+            (true, _) => Offer::Challenge,
+            (false, 0) => Offer::Http1,
+            (false, _) => Offer::Both,
         },
         heard: Vec::new(),
         said: 0,
         attempt: None,
     };
     let mut session = loop {
+        hold(reception, client, hellos.heard.len() + client.unread.len())?;
         let answer = timeout(MAX_WAIT, hellos.answer(std::mem::take(&mut client.unread))).await;
         let (records, is_good) = answer.map_err(|_| reception.keyring.complain()).ok()??;
         client.write(&records).await.ok()?;
@@ -49,17 +52,29 @@ pub(super) async fn run(reception: &Reception, client: &mut Client) -> Option<Bo
         }
         (hellos.heard.len() < MAX_HELLO && client.read().await).then_some(())?;
     };
+    let before = hellos.heard.len();
     drop(hellos);
 
-    let mut plain = Vec::new();
+    let (mut plain, mut heard) = (Vec::new(), 0);
     while session.is_handshaking() {
-        client.read().await.then_some(())?;
+        hold(reception, client, before + heard)?;
+        (heard < MAX_HELLO && client.read().await).then_some(())?;
+        heard += client.unread.len();
         let absorbed = session.absorb(&std::mem::take(&mut client.unread), &mut plain);
-        client.write(&session.take_records()).await.ok()?;
+        // TLS 1.3 has only a ticket to send, and that leaves with the first response.
+        if absorbed.is_err() || session.is_tls_1_2() {
+            client.write(&session.take_records()).await.ok()?;
+        }
         absorbed.ok()?;
     }
     client.unread = plain;
+    hold(reception, client, 0)?;
     Some(session)
+}
+
+/// Counts what the client has sent as an unfinished head, twice over, since rustls has a copy.
+fn hold(reception: &Reception, client: &Client, heard: usize) -> Option<()> {
+    (reception.make_room_for_head(&client.seat, 2 * heard)).then_some(())
 }
 
 /// Reads until `unread` has a whole hello, and tells whether it asks for ACME's challenge.
@@ -82,9 +97,8 @@ async fn await_hello(reception: &Reception, client: &mut Client) -> Option<bool>
     let mut seen = 0;
     loop {
         if seen == client.unread.len() {
-            // The acceptor has a copy.
-            let has_room = seen < MAX_HELLO && reception.make_room_for_head(&client.seat, 2 * seen);
-            (has_room && client.read().await).then_some(())?;
+            hold(reception, client, seen)?;
+            (seen < MAX_HELLO && client.read().await).then_some(())?;
         }
         seen += acceptor.read_tls(&mut &client.unread[seen..]).ok()?;
         match acceptor.accept() {
@@ -104,7 +118,7 @@ async fn await_hello(reception: &Reception, client: &mut Client) -> Option<bool>
 struct Hellos<'a> {
     keyring: &'a Keyring,
     range: Range,
-    protocols: &'static [&'static [u8]],
+    offer: Offer,
     /// All that the client has sent, so that it can be answered anew if keyd is replaced meanwhile.
     heard: Vec<u8>,
     /// How many bytes it has been sent. They ask for a second hello, and every attempt has the same.
@@ -132,7 +146,7 @@ impl Hellos<'_> {
                 (attempt, is_good)
             };
             let (mut attempt, is_good) = self.keyring.threads.run(self.range, work).await?;
-            if is_good || self.keyring.is_current(&attempt.config) {
+            if is_good || self.keyring.is_current(self.offer, &attempt.config) {
                 let records = attempt.session.take_records().get(repeated..)?.to_vec();
                 self.said += records.len();
                 self.attempt = Some(attempt);
@@ -142,10 +156,8 @@ impl Hellos<'_> {
     }
 
     async fn begin(&self) -> Option<Attempt> {
-        let config = self.keyring.current().await;
-        let mut own = ServerConfig::clone(&config);
-        own.alpn_protocols = self.protocols.iter().map(|it| it.to_vec()).collect();
-        let session = Session::new(ServerConnection::new(own.into()).ok()?);
+        let config = self.keyring.current(self.offer).await;
+        let session = Session::new(ServerConnection::new(config.clone()).ok()?);
         Some(Attempt { config, session })
     }
 }

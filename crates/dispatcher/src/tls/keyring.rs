@@ -1,10 +1,9 @@
 //! The channels to keyd, and what each has sent. There are two while keyd is being replaced.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use casemate_wire::control::Instance;
 use casemate_wire::keys::FromKeyd;
@@ -14,11 +13,29 @@ use rustls::crypto::ring::{self, Ticketer};
 use rustls::server::{NoServerSessionStorage, ProducesTickets};
 use tokio::sync::watch;
 
-use super::certificates::Certificates;
+use super::certificates::{CHALLENGE, Certificates};
 use super::signer::Requests;
 use super::threads::Threads;
+use crate::throttle::Throttle;
 
-const BETWEEN_COMPLAINTS: Duration = Duration::from_secs(60);
+pub(super) const HTTP_2: &[u8] = b"h2";
+
+/// The protocols that a client may choose from.
+#[derive(Clone, Copy)]
+pub(super) enum Offer {
+    Challenge,
+    Http1,
+    Both,
+}
+
+/// For each [`Offer`], the best first.
+const PROTOCOLS: [&[&[u8]]; 3] = [
+    &[CHALLENGE],
+    &[b"http/1.1", b"http/1.0"],
+    &[HTTP_2, b"http/1.1", b"http/1.0"],
+];
+
+type Configs = [Arc<ServerConfig>; PROTOCOLS.len()];
 
 #[derive(Default)]
 pub(crate) struct Keyring {
@@ -27,13 +44,13 @@ pub(crate) struct Keyring {
     links: watch::Sender<BTreeMap<Instance, Link>>,
     /// Tickets outlive certificates. The client keeps them, so sessions take no memory here.
     ticketer: OnceCell<Option<Arc<dyn ProducesTickets>>>,
-    last_complaint: Cell<Option<Instant>>,
+    complaint: Throttle,
 }
 
 #[derive(Default)]
 struct Link {
     /// Absent until it has sent its certificates.
-    config: Option<Arc<ServerConfig>>,
+    configs: Option<Configs>,
     is_retired: bool,
 }
 
@@ -82,17 +99,17 @@ impl Keyring {
             match message {
                 FromKeyd::Signature(number, signature) => requests.answer(number, signature)?,
                 FromKeyd::Certificates(listed) => {
-                    let config = Some(self.configure(Certificates::new(listed, requests)));
+                    let configs = Some(self.configure(Certificates::new(listed, requests)));
                     (self.links)
-                        .send_modify(|links| links.entry(keyd).or_default().config = config);
+                        .send_modify(|links| links.entry(keyd).or_default().configs = configs);
                 }
             }
         }
         Ok(())
     }
 
-    /// All but the protocols. Early data stays off, since a request in it can be replayed.
-    fn configure(&self, certificates: Arc<Certificates>) -> Arc<ServerConfig> {
+    /// Early data stays off, since a request in it can be replayed.
+    fn configure(&self, certificates: Arc<Certificates>) -> Configs {
         #[allow(deprecated, reason = "for lacking post-quantum key exchange")]
         let provider = ring::default_provider();
         let mut config = ServerConfig::builder_with_provider(provider.into())
@@ -101,35 +118,39 @@ impl Keyring {
             .with_no_client_auth()
             .with_cert_resolver(certificates);
         config.session_storage = Arc::new(NoServerSessionStorage {});
+        // Each connection brings a new one. A second would cost both ends time in every handshake.
+        config.send_tls13_tickets = 1;
         // It fails only without random numbers, and then so does every handshake.
         if let Some(ticketer) = self.ticketer.get_or_init(|| Ticketer::new().ok()) {
             config.ticketer = ticketer.clone();
         }
-        config.into()
+        PROTOCOLS.map(|protocols| {
+            config.alpn_protocols = protocols.iter().map(|it| it.to_vec()).collect();
+            config.clone().into()
+        })
     }
 
     /// Waits while no keyd has sent its certificates. Cancel-safe.
-    pub(super) async fn current(&self) -> Arc<ServerConfig> {
+    pub(super) async fn current(&self, offer: Offer) -> Arc<ServerConfig> {
         loop {
-            if let Some((_, config)) = newest(&self.links.borrow()) {
-                return config.clone();
+            if let Some((_, configs)) = newest(&self.links.borrow()) {
+                return configs[offer as usize].clone();
             }
             let _ = self.links.subscribe().changed().await;
         }
     }
 
-    pub(super) fn is_current(&self, config: &Arc<ServerConfig>) -> bool {
-        newest(&self.links.borrow()).is_some_and(|(_, newest)| Arc::ptr_eq(newest, config))
+    pub(super) fn is_current(&self, offer: Offer, config: &Arc<ServerConfig>) -> bool {
+        newest(&self.links.borrow()).is_some_and(|(_, it)| Arc::ptr_eq(&it[offer as usize], config))
     }
 
     pub(super) fn complain(&self) {
-        if (self.last_complaint.get()).is_none_or(|last| last.elapsed() >= BETWEEN_COMPLAINTS) {
-            self.last_complaint.set(Some(Instant::now()));
+        if self.complaint.is_due() {
             tracing::warn!("TLS handshakes are failing: keyd is down, or cannot keep up");
         }
     }
 }
 
-fn newest(links: &BTreeMap<Instance, Link>) -> Option<(Instance, &Arc<ServerConfig>)> {
-    (links.iter().rev()).find_map(|(&keyd, link)| Some((keyd, link.config.as_ref()?)))
+fn newest(links: &BTreeMap<Instance, Link>) -> Option<(Instance, &Configs)> {
+    (links.iter().rev()).find_map(|(&keyd, link)| Some((keyd, link.configs.as_ref()?)))
 }

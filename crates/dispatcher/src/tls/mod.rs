@@ -37,7 +37,7 @@ pub(crate) async fn accept(reception: &Rc<Reception>, client: &mut Client) -> Op
     match client.tls.insert(session).protocol() {
         // The certificate was the answer.
         Some(certificates::CHALLENGE) => None,
-        Some(handshake::HTTP_2) => Some(Protocol::Http2),
+        Some(keyring::HTTP_2) => Some(Protocol::Http2),
         _ => Some(Protocol::Http1),
     }
 }

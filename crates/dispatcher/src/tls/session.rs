@@ -36,8 +36,11 @@ impl Session {
     /// Whether the next records may be a hello, whose answer needs a signature.
     pub(super) fn awaits_hello(&self) -> bool {
         // TLS 1.3 asks for a second hello if the first has no key share that suits.
-        self.connection.protocol_version() != Some(ProtocolVersion::TLSv1_2)
-            && self.connection.negotiated_key_exchange_group().is_none()
+        !self.is_tls_1_2() && self.connection.negotiated_key_exchange_group().is_none()
+    }
+
+    pub(super) fn is_tls_1_2(&self) -> bool {
+        self.connection.protocol_version() == Some(ProtocolVersion::TLSv1_2)
     }
 
     pub(super) fn is_handshaking(&self) -> bool {
