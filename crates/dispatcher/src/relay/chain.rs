@@ -1,19 +1,17 @@
 //! Who is sent a request next: each of the listener's filters, and then its service.
 
-use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use casemate_route::{HeadError, HeadScanner};
 
-use crate::borrower::Place;
+use crate::admission::Admission;
 use crate::client::{Client, Origin};
 use crate::decision::Decision;
+use crate::place::Place;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::service::Service;
-
-type Admission = Pin<Box<dyn Future<Output = Option<Result<Place, Refusal>>>>>;
 
 pub(super) enum Turn {
     Filter(Place),
@@ -76,6 +74,11 @@ impl Chain {
         }
     }
 
+    /// The filter or service whose turn it is.
+    pub(super) fn asked(&self) -> &Service {
+        self.filter.as_ref().unwrap_or(&self.service)
+    }
+
     /// The filter whose turn it was has passed the request.
     pub(super) fn pass(&mut self) {
         self.passed.extend(self.filter.take());
@@ -92,7 +95,7 @@ impl Chain {
         let may_lend = self.carrier.may_lend && is_untouched;
         loop {
             if let Some(admission) = &mut self.admission {
-                let admitted = ready!(admission.as_mut().poll(cx));
+                let admitted = ready!(admission.poll(cx));
                 self.admission = None;
                 let place = admitted.transpose()?;
                 if let Some(place) = place.filter(|place| !place.borrower.is_retired()) {
@@ -112,9 +115,8 @@ impl Chain {
             if self.filter.is_none() && may_lend && !self.service.is_relayed() {
                 return Poll::Ready(Ok(Turn::Lend(self.service.clone())));
             }
-            let next = self.filter.as_ref().unwrap_or(&self.service).clone();
-            let origin = self.origin;
-            self.admission = Some(Box::pin(async move { next.admit(origin).await }));
+            let next = self.filter.as_ref().unwrap_or(&self.service);
+            self.admission = Some(next.admit(self.origin, head.len()));
         }
     }
 

@@ -335,7 +335,7 @@ impl Exchange {
 
     fn log(&mut self) {
         if let Some(access) = self.access.take() {
-            casemate_child::log::access(access);
+            casemate_child::log::relayed(&self.chain.asked().name.borrow(), access);
         }
     }
 }
