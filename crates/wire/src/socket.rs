@@ -81,9 +81,15 @@ impl Socket {
 
     /// For TCP. `None` if nothing waits for the peer, or the connection has ended.
     pub fn backlog(&self) -> Option<Backlog> {
+        self.backlog_with(0)
+    }
+
+    /// The same, with so many `more` bytes that wait outside the kernel.
+    pub fn backlog_with(&self, more: u64) -> Option<Backlog> {
         let waiting = || {
             system::unacknowledged(self.as_fd())
                 .ok()
+                .map(|bytes| bytes + more)
                 .filter(|&bytes| bytes > 0)
         };
         waiting()?;

@@ -16,6 +16,8 @@ pub(crate) enum Need {
     /// Either of those: each process gets a root directory and namespaces.
     Jails,
     TimeZones,
+    /// Loopback has `::1`.
+    Ipv6,
     /// Of this version, or a later one.
     Landlock(u8),
     /// The host lets clients use TCP Fast Open.
@@ -38,6 +40,7 @@ impl Need {
             }
             Self::Jails => Self::Root.is_met() || Self::UserNamespaces.is_met(),
             Self::TimeZones => Path::new("/usr/share/zoneinfo/Asia/Tokyo").exists(),
+            Self::Ipv6 => std::net::TcpListener::bind("[::1]:0").is_ok(),
             Self::Landlock(version) => {
                 let mut intruder = Command::new(env!("CARGO_BIN_EXE_test-intruder"));
                 let output = intruder.arg("--landlock-version").output().unwrap();
@@ -70,6 +73,7 @@ impl Need {
             Self::UserNamespaces => "user namespaces",
             Self::Jails => "root or user namespaces",
             Self::TimeZones => "tzdata",
+            Self::Ipv6 => "IPv6",
             Self::Landlock(_) => "a later Landlock",
             Self::FastOpen => "TCP Fast Open",
             Self::CoreFiles => "core files named `core`",

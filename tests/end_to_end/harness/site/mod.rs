@@ -153,7 +153,7 @@ impl Site {
     pub(crate) fn wait_until_ready(&mut self, patience: Duration) {
         let line = self.wait_for_output_within(READY, patience);
         let urls = line.split(' ');
-        let addresses = urls.filter_map(|url| url.strip_prefix("http://"));
+        let addresses = urls.filter_map(|url| Some(url.split_once("://")?.1));
         self.addresses = addresses.map(|text| text.parse().unwrap()).collect();
     }
 
