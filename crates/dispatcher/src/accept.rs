@@ -13,6 +13,7 @@ use rustix::net::{SocketFlags, acceptfrom_with};
 use tokio::task::yield_now;
 
 use crate::reception::Reception;
+use crate::throttle::Throttle;
 
 /// How long to leave connections in the kernel's queue when descriptors or memory run out.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -22,21 +23,33 @@ const RELIEF: usize = 8;
 
 pub(crate) async fn run(listener: OwnedFd, reception: Rc<Reception>) {
     let mut listener = Socket::new(listener);
+    let (mut closing, warning) = (0, Throttle::default());
+    let mut has_relieved = false;
     loop {
         match poll_fn(|cx| listener.poll_read(cx, |socket| Ok((accept(socket)?, false)))).await {
             Ok(Some((socket, address))) => {
-                let was_full = reception.packaging.is_full();
+                has_relieved = false;
+                closing += usize::from(reception.packaging.is_full());
                 reception.welcome(socket, address);
-                if was_full {
-                    // The connection that lost its seat closes in its own task.
+                // A connection that lost its seat closes in its own task. To wait for each would
+                // leave a flood in the kernel's queue, where every client's connection is alike.
+                if closing >= reception.packaging.closing {
+                    closing = 0;
                     yield_now().await;
                 }
             }
             Ok(None) => {}
-            Err(error) if is_out_of_descriptors(&error) && relieve(&reception) => yield_now().await,
+            // If that frees nothing, those connections are in a queue, and soon leave it.
+            Err(error) if is_out_of_descriptors(&error) && !has_relieved && relieve(&reception) => {
+                has_relieved = true;
+                yield_now().await;
+            }
             Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
+                if warning.is_due() {
+                    tracing::warn!("cannot accept connections: {error}");
+                }
                 tokio::time::sleep(PAUSE).await;
+                has_relieved = false;
             }
         }
     }

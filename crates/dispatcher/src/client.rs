@@ -70,6 +70,7 @@ impl Client {
         cx: &mut Context<'_>,
         bytes: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        self.seat.watch();
         match &mut self.tls {
             Some(session) => session.poll_send(cx, &mut self.socket, bytes),
             None => self.socket.poll_send(cx, bytes, SendFlags::empty()),
@@ -77,6 +78,7 @@ impl Client {
     }
 
     pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.seat.watch();
         match &mut self.tls {
             Some(session) => session.poll_flush(cx, &mut self.socket),
             None => Poll::Ready(Ok(())),
@@ -121,7 +123,7 @@ impl Client {
     pub(crate) async fn linger(mut self) {
         let seat = self.seat.clone();
         seat.set(Stage::Idle);
-        seat.watch();
+        self.unread = Vec::new();
         tokio::select! {
             biased;
             () = seat.loss() => {}

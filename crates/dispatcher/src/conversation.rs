@@ -3,11 +3,13 @@
 //!
 //! An idle connection is one of these tasks, so all that is large is boxed while it runs.
 
+use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
 use casemate_route::{Head, HeadError, HeadScanner, is_blank};
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::timeout;
 
 use crate::client::Client;
 use crate::decision::Decision;
@@ -32,6 +34,12 @@ enum Exit {
     Reset,
 }
 
+fn lend(mut client: Client, service: &Rc<Service>) {
+    client.stop_watching();
+    client.seat.lend();
+    service.enqueue(client);
+}
+
 impl Reception {
     /// Takes a connection that is between requests. In the usual case its head is whole and its
     /// service has room, and it costs neither a task nor a place in the epoll set.
@@ -52,10 +60,7 @@ impl Reception {
         // Its last request no longer takes room at a service.
         client.seat.set(Stage::Incomplete);
         let step = match self.examine(&mut HeadScanner::default(), &client, is_counted) {
-            Some(Step::Lend(service)) => {
-                client.stop_watching();
-                return service.enqueue(client);
-            }
+            Some(Step::Lend(service)) => return lend(client, &service),
             step => step,
         };
         let (reception, seat) = (self.clone(), client.seat.clone());
@@ -66,10 +71,7 @@ impl Reception {
                 exit = reception.converse(&mut client, step) => exit,
             };
             match exit {
-                Exit::Lend(service) => {
-                    client.stop_watching();
-                    service.enqueue(client);
-                }
+                Exit::Lend(service) => lend(client, &service),
                 Exit::Close => client.close(),
                 Exit::Reset => client.reset(),
                 Exit::Linger => drop(spawn_local(client.linger())),
@@ -106,7 +108,11 @@ impl Reception {
         seat.wait_on(service);
         let has_filters = !self.routing().settings.filters.is_empty();
         match has_filters || service.is_relayed() || client.tls.is_some() {
-            true => Step::Relay(Trip::new(self, head, decision, client.request)),
+            // The request's record for the log may be a copy of most of its head.
+            true if !self.make_room_for_head(seat, client.unread.capacity() + head.length) => {
+                Step::Refuse(Refusal::Busy)
+            }
+            true => Step::Relay(Trip::new(self, head, decision, client)),
             false => Step::Lend(decision.service),
         }
     }
@@ -153,13 +159,13 @@ impl Reception {
         // A refusal is owed to nobody, so it does not keep the seat from a new connection.
         client.seat.set(Stage::Idle);
         let origin = self.origin_of(&client.unread, client.origin);
-        let answer = refusal.answer_from(origin, client, may_keep_alive && !self.is_stopping());
-        let patience = self.routing().settings.head_timeout;
-        let written = timeout(patience, client.write(&answer.bytes)).await;
-        client.seat.watch();
+        let is_last = self.is_stopping() || self.bars(client.origin.address.ip());
+        let answer = refusal.answer_from(origin, client, may_keep_alive && !is_last);
+        // The head is no longer counted, and the write may have to wait.
+        client.unread = (answer.skip).map_or_else(Vec::new, |end| client.unread[end..].to_vec());
+        let written = timeout(self.head_timeout(), client.write(&answer.bytes)).await;
         match (written, answer.skip) {
-            (Ok(Ok(())), Some(length)) => {
-                client.unread.drain(..length);
+            (Ok(Ok(())), Some(_)) => {
                 client.request.sequence = client.request.sequence.wrapping_add(1);
                 None
             }
@@ -179,49 +185,59 @@ impl Reception {
         if is_blank(&client.unread) {
             self.rest(client).await?;
         }
+        if let Some(step) = self.examine(&mut HeadScanner::default(), client, false) {
+            return Some(step);
+        }
+        Some(self.finish_head(client).await)
+    }
+
+    /// Waits for the rest of a head that has begun.
+    async fn finish_head(self: &Rc<Self>, client: &mut Client) -> Step {
         let mut scanner = HeadScanner::default();
-        let mut deadline = None;
-        loop {
+        client.seat.set(Stage::Incomplete);
+        client.unread.shrink_to_fit();
+        let mut cutoff = pin!(self.cutoff(self.head_timeout()));
+        while self.make_room_for_head(&client.seat, client.unread.capacity()) {
+            let is_open = tokio::select! {
+                biased;
+                is_open = client.read() => is_open,
+                () = &mut cutoff => match self.is_stopping() {
+                    true => break,
+                    false => return Step::Refuse(Refusal::Slow),
+                },
+            };
+            if !is_open {
+                return Step::Refuse(HeadError::Syntax.into());
+            }
             if let Some(step) = self.examine(&mut scanner, client, false) {
-                return Some(step);
-            }
-            let deadline = *deadline.get_or_insert_with(|| {
-                client.unread.shrink_to_fit();
-                Instant::now() + self.routing().settings.head_timeout
-            });
-            if !self.make_room_for_head(&client.seat, client.unread.capacity()) {
-                return Some(Step::Refuse(Refusal::Busy));
-            }
-            // It may have been the costliest itself.
-            (!client.seat.is_lost()).then_some(())?;
-            match tokio::time::timeout_at(deadline, client.read()).await {
-                Ok(true) => {}
-                Ok(false) => return Some(Step::Refuse(HeadError::Syntax.into())),
-                Err(_) => return Some(Step::Refuse(Refusal::Slow)),
+                return step;
             }
         }
+        Step::Refuse(Refusal::Busy)
+    }
+
+    fn head_timeout(&self) -> Duration {
+        self.routing().settings.head_timeout
     }
 
     /// Waits for the first byte of a request.
     async fn rest(&self, client: &mut Client) -> Option<()> {
-        let silence = Instant::now()
-            + match client.request.sequence {
-                0 => self.routing().settings.head_timeout,
-                _ => self.routing().settings.idle_timeout,
-            };
+        let patience = match client.request.sequence {
+            0 => self.head_timeout(),
+            _ => self.routing().settings.idle_timeout,
+        };
+        let mut cutoff = pin!(self.cutoff(patience));
         while is_blank(&client.unread) {
-            // Blank lines that never stop would keep the timer below from being looked at.
-            (client.unread.is_empty() || Instant::now() < silence).then_some(())?;
             client.unread = Vec::new();
             tokio::select! {
                 biased;
-                open = client.read() => open.then_some(())?,
-                () = sleep_until(silence) => return None,
-                () = self.last_call() => {
+                // First, or blank lines that never stop would keep it from being looked at.
+                () = &mut cutoff => {
                     // A request may have come since the event loop last looked.
                     client.receive().ok()?;
                     (!is_blank(&client.unread)).then_some(())?;
                 }
+                open = client.read() => open.then_some(())?,
             }
         }
         Some(())

@@ -1,5 +1,6 @@
 //! What becomes of a request whose head is whole.
 
+use std::net::IpAddr;
 use std::rc::Rc;
 
 use casemate_route::{Head, HeadError, HeadScanner};
@@ -51,6 +52,12 @@ impl Reception {
         }
     }
 
+    /// Whether the rules refuse every request that a connection from this address could carry.
+    pub(crate) fn bars(&self, address: IpAddr) -> bool {
+        self.rules.borrow().bars(address)
+            && !balancer::is_balancer(&self.routing().settings, address)
+    }
+
     /// Of the request that `bytes` begin, for the record of its refusal.
     pub(crate) fn origin_of(&self, bytes: &[u8], connection: Origin) -> Origin {
         let settings = &self.routing().settings;
@@ -61,7 +68,7 @@ impl Reception {
     }
 
     /// Only routes, for a request that has passed the rules.
-    pub(crate) fn route(&self, head: &Head<'_>) -> Result<Rc<Service>, Refusal> {
+    fn route(&self, head: &Head<'_>) -> Result<Rc<Service>, Refusal> {
         let routing = self.routing();
         let service = routing.table.find(head.method, head.host, head.path)?;
         service.refusal().map_or_else(|| Ok(service.clone()), Err)

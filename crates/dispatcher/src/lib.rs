@@ -1,24 +1,39 @@
-//! The dispatcher: it accepts a listener's connections, reads each request head, and lends the
-//! client's socket to the service that the head is routed to.
+//! The dispatcher: it accepts a listener's connections, reads each request head, and routes it. Then
+//! it lends the client's socket to the service, or relays the request.
 //!
-//! It trusts the launcher, and neither clients nor services. It holds the listening socket, a copy
-//! of every client's socket, the route table, and the site's error pages.
+//! It trusts the launcher, and neither clients nor services. It holds the listening socket, every
+//! client's socket and TLS session, the route table, and the site's error pages. It has no
+//! certificate's key.
+//!
+//! A connection's way in:
 //!
 //! - `accept`: new connections.
-//! - `client`: a connection, and the little I/O that the dispatcher does on it.
-//! - `reception`: waits for a head, and decides what becomes of it.
-//! - `refusal`: the dispatcher's own answers.
-//! - `routing`: the route table, and what the settings say.
-//! - `service`: one service's terms and processes.
-//! - `admission`: how a request gets a `place` in one of them.
-//! - `fairness`: whose turn it is, by address `range`.
-//! - `borrower`: the processes that sockets are lent to.
-//! - `handoff`: loans to one of them.
+//! - `reception`: what they all share, and the seating of each.
+//! - `opening`: a `balancer`'s header, and the `tls` handshake.
+//! - `conversation`, `http2`: wait for each head, and keep the connection between requests.
+//! - `decision`: applies the `rules` to a head, and finds its service in the `routing`.
+//! - `admission`: how the request gets a `place` in a process of that `service`.
+//! - `handoff`, `relay`: the two deliveries, over the `link` to such a process, a `borrower`.
+//! - `refusal`: the dispatcher's own answers, the `redirect` to HTTPS among them.
+//!
+//! What keeps one `range` of addresses from crowding out the rest:
+//!
+//! - `seats`: what each connection is doing, and whose goes first.
+//! - `packaging`: takes seats away when descriptors or memory are short.
+//! - `slow_readers`: takes them from clients that do not read.
+//! - `fairness`: whose turn it is at a service.
+//!
+//! And:
+//!
+//! - `client`: a connection, and its I/O.
+//! - `settings`: what the launcher says of the listener.
 //! - `changes`: new settings, retired processes, and services that are broken or stopped.
 //! - `tally`: counts what is bounded.
+//! - `throttle`: spaces out repeated lines in the log.
 #![forbid(unsafe_code)]
 
 mod accept;
+mod access;
 mod admission;
 mod balancer;
 mod borrower;
@@ -47,6 +62,7 @@ mod slow_readers;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod tls;
 
 use std::process::ExitCode;

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use tokio::task::spawn_local;
-use tokio::time::timeout;
 
 use crate::client::Client;
 use crate::reception::Reception;
@@ -18,7 +17,8 @@ impl Reception {
             let protocol = tokio::select! {
                 biased;
                 () = seat.loss() => return,
-                opened = timeout(patience, reception.greet(&mut client)) => opened.ok().flatten(),
+                protocol = reception.greet(&mut client) => protocol,
+                () = reception.cutoff(patience) => None,
             };
             match protocol {
                 Some(Protocol::Http1) => reception.attend(client),
@@ -34,11 +34,12 @@ impl Reception {
 
     async fn greet(self: &Rc<Self>, client: &mut Client) -> Option<Protocol> {
         if balancer::expects_header(&self.routing().settings, client.origin.address.ip()) {
-            balancer::read_header(client).await.then_some(())?;
+            balancer::read_header(client, &self.bad_headers)
+                .await
+                .then_some(())?;
             (client.seat).move_to(self.seat_range(client.origin.address.ip()));
         }
-        let is_tls = self.routing().settings.is_tls;
-        match is_tls {
+        match self.is_tls {
             true => Box::pin(tls::accept(self, client)).await,
             false => Some(Protocol::Http1),
         }

@@ -1,33 +1,34 @@
 //! Makes room for a connection or a request, at the cost of the heaviest range.
 
-use std::cell::Cell;
 use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use casemate_wire::Socket;
-use tokio::time::{Duration, Instant};
 
 use crate::balancer;
 use crate::range::Range;
 use crate::reception::Reception;
 use crate::seats::{Seat, Seats};
 use crate::service::Service;
+use crate::throttle::Throttle;
 
-/// The most bytes in all unfinished heads together.
-const MAX_UNFINISHED: usize = 256 * 1024 * 1024;
+/// The most bytes in all heads that are unfinished, or whose relayed requests are unanswered.
+pub(crate) const MAX_HEADS: usize = 256 * 1024 * 1024;
 
-/// How often the log is told of one kind of shortage.
-const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
+/// The most seats that are taken away before their connections are given a turn to close.
+const MAX_CLOSING: usize = 32;
 
 pub(crate) struct Packaging {
     pub seats: Seats,
     capacity: usize,
+    /// How many connections may have lost their seats, and still have their descriptors.
+    pub closing: usize,
     /// Stands in for the socket of a loan that has lost its seat.
     dead_socket: Arc<OwnedFd>,
     /// For each [`Cause`].
-    last_warnings: [Cell<Option<Instant>>; 5],
+    warnings: [Throttle; 5],
 }
 
 /// Why a seat is taken away.
@@ -47,7 +48,7 @@ impl Cause {
                 "descriptors are short\n\
                  help: if this is ordinary load, raise the hard limit on open files"
             }
-            Self::Heads => "unfinished request heads take too much memory",
+            Self::Heads => "the heads of unanswered requests take too much memory",
             Self::ServiceFull => "a service has all the connections that it may hold",
             Self::TooSlow => {
                 "they take their responses too slowly\n\
@@ -65,11 +66,13 @@ impl Packaging {
     /// An eighth of the `descriptors` is kept for channels, and for connections that are closing.
     pub(crate) fn new(descriptors: usize) -> Self {
         let (dead, _) = UnixStream::pair().expect("a new process has descriptors to spare");
+        let spare = descriptors / 8;
         Self {
             seats: Seats::default(),
-            capacity: descriptors - descriptors / 8,
+            capacity: descriptors - spare,
+            closing: (spare / 8).clamp(1, MAX_CLOSING),
             dead_socket: Arc::new(dead.into()),
-            last_warnings: Default::default(),
+            warnings: Default::default(),
         }
     }
 
@@ -99,17 +102,17 @@ impl Reception {
             .is_some()
     }
 
-    /// Whether the seat may wait with an unfinished head that takes so much memory. It may be lost.
+    /// Whether the seat may keep a head that takes so much memory. If not, it may have been lost.
     pub(crate) fn make_room_for_head(&self, seat: &Seat, bytes: usize) -> bool {
         let seats = &self.packaging.seats;
         seat.hold_head(bytes);
-        while seats.head_bytes() > MAX_UNFINISHED {
+        while seats.head_bytes() > MAX_HEADS {
             match self.is_conditioned().then(|| seats.costliest_head()) {
                 Some(Some(costliest)) => self.dismiss(&costliest, Cause::Heads),
                 _ => return false,
             }
         }
-        true
+        !seat.is_lost()
     }
 
     /// Whether the service may have one more connection.
@@ -134,9 +137,7 @@ impl Reception {
 
     /// Ends a connection, and frees its descriptor without waiting for any service.
     pub(crate) fn dismiss(&self, seat: &Seat, cause: Cause) {
-        let last_warning = &self.packaging.last_warnings[cause as usize];
-        if (last_warning.get()).is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
-            last_warning.set(Some(Instant::now()));
+        if self.packaging.warnings[cause as usize].is_due() {
             let range = seat
                 .range()
                 .map(|range| format!(" from the range of {range}"));

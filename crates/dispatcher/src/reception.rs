@@ -1,9 +1,13 @@
 //! What all of a dispatcher's connections share, and the seating of a new one.
 
+#[cfg(test)]
+mod tests;
+
 use std::cell::{Cell, Ref, RefCell};
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +15,7 @@ use std::time::Duration;
 use casemate_wire::{RequestId, Scheme, Socket};
 use rustix::net::{SendFlags, send};
 use rustix::process::{Resource, getrlimit};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
 use crate::borrower::Processes;
@@ -21,6 +25,7 @@ use crate::refusal::Refusal;
 use crate::routing::Routing;
 use crate::rules::Rules;
 use crate::service::Service;
+use crate::throttle::Throttle;
 use crate::tls::Keyring;
 use crate::{Settings, balancer};
 
@@ -33,14 +38,20 @@ const DRAIN_CHECK: Duration = Duration::from_millis(10);
 
 pub(crate) struct Reception {
     pub processes: Processes,
+    /// As at its start. It may be sent the settings of a successor that differs in this.
+    pub is_tls: bool,
     pub keyring: Keyring,
     routing: RefCell<Routing>,
     pub packaging: Packaging,
     pub rules: RefCell<Rules>,
     /// Rate limits tell the time from this.
     pub began: Instant,
+    /// For the line about a balancer that sends no PROXY header.
+    pub bad_headers: Throttle,
     next_connection: Cell<u64>,
     stopping: watch::Sender<bool>,
+    /// Every idle connection waits on this, which takes less memory than to wait on `stopping`.
+    on_stop: Notify,
 }
 
 impl Reception {
@@ -51,13 +62,16 @@ impl Reception {
         rules.replace(&settings.rules);
         Rc::new(Self {
             processes: Processes::new(descriptors),
+            is_tls: settings.is_tls,
             keyring: Keyring::default(),
             routing: RefCell::new(Routing::new(settings, &mut Default::default())),
             packaging: Packaging::new(descriptors),
             rules: RefCell::new(rules),
             began: Instant::now(),
+            bad_headers: Throttle::default(),
             next_connection: Cell::new(RandomState::new().hash_one(())),
             stopping: watch::Sender::new(false),
+            on_stop: Notify::new(),
         })
     }
 
@@ -84,6 +98,7 @@ impl Reception {
     /// Ends every lease, and has each connection closed after its next response.
     pub(crate) fn stop(&self) {
         self.stopping.send_replace(true);
+        self.on_stop.notify_waiters();
         self.routing()
             .services
             .values()
@@ -99,7 +114,11 @@ impl Reception {
 
     pub(crate) fn welcome(self: &Rc<Self>, socket: OwnedFd, address: SocketAddr) {
         let range = self.seat_range(address.ip());
-        let has_seat = !self.packaging.is_full() || self.displace(range);
+        let refusal = match self.packaging.is_full() {
+            true if self.bars(address.ip()) => Some(Refusal::Forbidden),
+            true if !self.displace(range) => Some(Refusal::Busy),
+            _ => None,
+        };
         let connection = self.next_connection.get();
         self.next_connection.set(connection.wrapping_add(1));
         let socket = Arc::new(socket);
@@ -121,29 +140,33 @@ impl Reception {
         // The listener defers each connection until it has sent something, so the head is usually
         // here. If this fails, the next read finds out why.
         let _ = client.socket.receive(&mut client.unread);
-        let is_plain = {
-            let settings = &self.routing().settings;
-            !settings.is_tls && !balancer::expects_header(settings, address.ip())
-        };
-        match (has_seat, is_plain) {
-            (true, true) => self.attend(client),
-            (true, false) => self.open(client),
+        let is_plain =
+            !self.is_tls && !balancer::expects_header(&self.routing().settings, address.ip());
+        match (refusal, is_plain) {
+            (None, true) => self.attend(client),
+            (None, false) => self.open(client),
             // There is no descriptor to spare for waiting on this client.
-            (false, true) => {
-                let answer = Refusal::Busy.answer_briefly(&client);
+            (Some(refusal), true) => {
+                let answer = refusal.answer_briefly(&client);
                 let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
                 let _ = send(&client.socket, &answer.bytes, flags);
             }
-            (false, false) => {}
+            (Some(_), false) => {}
         }
     }
 
-    pub(crate) async fn last_call(&self) {
-        let _ = self
-            .stopping
-            .subscribe()
-            .wait_for(|stopping| *stopping)
-            .await;
-        sleep(LAST_CALL).await;
+    /// Waits for as long as a client may be waited for: `patience`, or less once it is stopping.
+    pub(crate) async fn cutoff(&self, patience: Duration) {
+        let mut timer = pin!(sleep(patience));
+        if !self.is_stopping() {
+            tokio::select! {
+                biased;
+                () = &mut timer => return,
+                () = self.on_stop.notified() => {}
+            }
+        }
+        let deadline = timer.deadline().min(Instant::now() + LAST_CALL);
+        timer.as_mut().reset(deadline);
+        timer.await;
     }
 }

@@ -87,6 +87,29 @@ pub(crate) struct Answer {
     _unsent: Share,
 }
 
+/// The request that is refused.
+struct Refused<'a> {
+    line: &'a [u8],
+    /// Absent if it is unfinished or malformed.
+    head: Option<Head<'a>>,
+    origin: Origin,
+    request: RequestId,
+    is_http_2: bool,
+}
+
+impl<'a> Refused<'a> {
+    fn new(bytes: &'a [u8], origin: Origin, request: RequestId, is_http_2: bool) -> Self {
+        let head = HeadScanner::default().scan(bytes).ok().flatten();
+        Self {
+            line: (head.as_ref()).map_or_else(|| first_line(bytes), |head| head.line),
+            head,
+            origin,
+            request,
+            is_http_2,
+        }
+    }
+}
+
 impl Refusal {
     fn status(self) -> (u16, &'static str) {
         match self {
@@ -109,7 +132,10 @@ impl Refusal {
 
     /// Answers the HTTP/2 stream whose head was written as `bytes`, and logs it.
     pub(crate) fn reply(self, bytes: &[u8], origin: Origin, request: RequestId) -> Reply {
-        self.compose(bytes, origin, request, has_room_for_page(), true)
+        self.compose(
+            &Refused::new(bytes, origin, request, true),
+            has_room_for_page(),
+        )
     }
 
     /// The same in HTTP/1, for the request that the client's unread bytes begin.
@@ -124,35 +150,23 @@ impl Refusal {
         client: &Client,
         may_keep_alive: bool,
     ) -> Answer {
-        let head = HeadScanner::default().scan(&client.unread).ok().flatten();
-        let skip = head
+        let refused = Refused::new(&client.unread, origin, client.request, false);
+        let skip = (refused.head.as_ref())
             .filter(|head| {
                 may_keep_alive && head.keep_alive && !head.is_http_1_0 && self != Self::Busy
             })
-            .and_then(|head| request_length(&head, &client.unread));
-        let may_be_page = has_room_for_page();
-        let reply = self.compose(&client.unread, origin, client.request, may_be_page, false);
-        self.frame(reply, skip)
+            .and_then(|head| request_length(head, &client.unread));
+        self.frame(self.compose(&refused, has_room_for_page()), skip)
     }
 
     /// The same, in few enough bytes to be sent without waiting. The connection ends with it.
     pub(crate) fn answer_briefly(self, client: &Client) -> Answer {
-        let reply = self.compose(&client.unread, client.origin, client.request, false, false);
-        self.frame(reply, None)
+        let refused = Refused::new(&client.unread, client.origin, client.request, false);
+        self.frame(self.compose(&refused, false), None)
     }
 
-    fn compose(
-        self,
-        bytes: &[u8],
-        origin: Origin,
-        request: RequestId,
-        may_be_page: bool,
-        is_http_2: bool,
-    ) -> Reply {
-        let head = HeadScanner::default().scan(bytes).ok().flatten();
-        let head = head.as_ref();
-        let line = head.map_or_else(|| first_line(bytes), |head| head.line);
-
+    fn compose(self, refused: &Refused<'_>, may_be_page: bool) -> Reply {
+        let (line, head) = (refused.line, refused.head.as_ref());
         let (status, reason) = self.status();
         let pages = PAGES.with_borrow(Rc::clone);
         let plain = format!("{status} {reason}: {self}\n");
@@ -160,16 +174,15 @@ impl Refusal {
         let (kind, body) = page.map_or(("plain", &*plain), |page| ("html", page));
         let sent_body = if line.starts_with(b"HEAD ") { "" } else { body };
         casemate_child::log::access(Access {
-            client: origin.address.ip(),
-            request,
-            request_line: match line.strip_suffix(b"1.1") {
-                Some(start) if is_http_2 => [start, b"2.0"].concat(),
-                _ => line.to_vec(),
-            },
             status,
             body_bytes: sent_body.len() as u64,
-            referer: head.map_or_else(Vec::new, |head| head.referer.to_vec()),
-            user_agent: head.map_or_else(Vec::new, |head| head.user_agent.to_vec()),
+            ..crate::access::record(
+                line,
+                head,
+                refused.origin,
+                refused.request,
+                refused.is_http_2,
+            )
         });
 
         let mut fields = vec![("content-type", format!("text/{kind}; charset=utf-8"))];

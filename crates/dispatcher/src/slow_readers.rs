@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use casemate_wire::{Backlog, MinRate};
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep};
 
 use crate::packaging::Cause;
@@ -15,6 +16,9 @@ use crate::range::Range;
 use crate::reception::Reception;
 
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(1);
+
+/// How many connections are looked at before other work has a turn. Each costs a system call.
+const BATCH: usize = 256;
 
 /// A client that takes this many bytes a second is not slow, however far behind it is.
 const BRISK: f64 = 32.0 * 1024.0;
@@ -80,18 +84,21 @@ pub(crate) async fn run(reception: Rc<Reception>) {
     loop {
         sleep(BETWEEN_SWEEPS).await;
         let before = std::mem::replace(&mut last, Instant::now());
-        sweep(&reception, last - before);
+        sweep(&reception, last - before).await;
     }
 }
 
-fn sweep(reception: &Reception, elapsed: Duration) {
+async fn sweep(reception: &Reception, elapsed: Duration) {
     let Some(conditioning) = reception.routing().settings.conditioning else {
         return;
     };
     let mut slow = Vec::new();
-    for seat in reception.packaging.seats.watched() {
+    for (seat, number) in reception.packaging.seats.watched().into_iter().zip(1..) {
+        if number % BATCH == 0 {
+            yield_now().await;
+        }
         let mut progress = seat.progress().take();
-        let Some(backlog) = seat.socket().and_then(|socket| socket.backlog()) else {
+        let Some(backlog) = seat.backlog() else {
             seat.stop_watching();
             continue;
         };
@@ -103,6 +110,7 @@ fn sweep(reception: &Reception, elapsed: Duration) {
             (Pace::Slow(_), None) | (Pace::Good, _) => {}
         }
     }
+    slow.retain(|(.., seat)| !seat.is_lost());
     for seat in past_cap(slow, conditioning.slow_readers) {
         reception.dismiss(&seat, Cause::TooManySlow);
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casemate_wire::admin;
-use rustix::net::sockopt::{Timeout, set_socket_timeout, set_tcp_nodelay};
+use rustix::net::sockopt::{self, Timeout, set_socket_timeout, set_tcp_nodelay};
 
 use crate::error::Step;
 use crate::{Error, system};
@@ -21,6 +21,10 @@ use crate::{Error, system};
 const DEFER_SECONDS: i32 = 1;
 /// The kernel rounds this up to one tick of its clock.
 const LONGEST_SEND: Duration = Duration::from_micros(1);
+/// A silent client is probed after this long, and given up after so many unanswered probes.
+const FIRST_PROBE: Duration = Duration::from_secs(60);
+const BETWEEN_PROBES: Duration = Duration::from_secs(15);
+const PROBES: u32 = 4;
 
 #[derive(Clone)]
 pub(crate) struct Listener {
@@ -70,6 +74,11 @@ impl Listener {
         // They inherit this too, and no service may change it. One that has held a socket can clear
         // `O_NONBLOCK`, and another's `sendfile`, which has no `MSG_DONTWAIT`, would then block.
         set_socket_timeout(&socket, Timeout::Send, Some(LONGEST_SEND))?;
+        // Nothing else ends a silent stream or WebSocket whose client has vanished.
+        sockopt::set_socket_keepalive(&socket, true)?;
+        sockopt::set_tcp_keepidle(&socket, FIRST_PROBE)?;
+        sockopt::set_tcp_keepintvl(&socket, BETWEEN_PROBES)?;
+        sockopt::set_tcp_keepcnt(&socket, PROBES)?;
         system::defer_accept(socket.as_fd(), DEFER_SECONDS)?;
         Ok(Self {
             address: socket.local_addr()?,
@@ -100,6 +109,19 @@ mod tests {
     use std::sync::mpsc;
 
     use super::*;
+
+    #[test]
+    fn an_accepted_socket_probes_a_silent_client() {
+        let listener = Listener::bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+        let mut client = TcpStream::connect(listener.address).unwrap();
+        client.write_all(b"GET").unwrap();
+        rustix::io::ioctl_fionbio(&listener.socket, false).unwrap();
+        let accepted = rustix::net::accept(&listener.socket).unwrap();
+        assert_eq!(sockopt::socket_keepalive(&accepted), Ok(true));
+        assert_eq!(sockopt::tcp_keepidle(&accepted), Ok(FIRST_PROBE));
+        assert_eq!(sockopt::tcp_keepintvl(&accepted), Ok(BETWEEN_PROBES));
+        assert_eq!(sockopt::tcp_keepcnt(&accepted), Ok(PROBES));
+    }
 
     #[test]
     fn sendfile_to_a_client_that_does_not_read_returns_though_the_socket_blocks() {

@@ -20,9 +20,7 @@ impl<'a> Head<'a> {
     /// From `Forwarded`, the nearest proxy's first.
     pub fn forwarded(&self) -> impl Iterator<Item = Hop> + use<'a> {
         self.items_backwards("forwarded").map(|element| Hop {
-            // With a quote left open, this is the rest of a quoted value that had a comma in it.
-            address: (parameter(element, "for").and_then(address))
-                .filter(|_| memchr::memchr_iter(b'"', element).count().is_multiple_of(2)),
+            address: (parameter(element, "for").and_then(address)).filter(|_| is_whole(element)),
             is_https: parameter(element, "proto").map(is_https),
         })
     }
@@ -42,15 +40,18 @@ impl<'a> Head<'a> {
     }
 
     fn items_backwards(&self, name: &'static str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let fields = self.each_field();
-        let named: Vec<_> = fields
-            .filter(|(own, _)| own.eq_ignore_ascii_case(name.as_bytes()))
-            .collect();
-        (named.into_iter().rev())
+        (self.each_field().rev())
+            .filter(move |(own, _)| own.eq_ignore_ascii_case(name.as_bytes()))
             .flat_map(|(_, value)| value.rsplit(|&byte| byte == b','))
             .map(<[u8]>::trim_ascii)
             .filter(|item| !item.is_empty())
     }
+}
+
+/// If not, it may be the rest of a quoted value that had a comma in it. An escaped quote would hide
+/// the one that is left open.
+fn is_whole(element: &[u8]) -> bool {
+    !element.contains(&b'\\') && memchr::memchr_iter(b'"', element).count().is_multiple_of(2)
 }
 
 /// Absent if it is there twice: the client may have written one, inside a quoted `host`.
@@ -147,6 +148,7 @@ mod tests {
             r#"for=1.1.1.1;host="a;for=2.2.2.2;b""#,
             r#"host="a;for=2.2.2.2;b";for=1.1.1.1"#,
             r#"for=1.1.1.1;host="a,for=2.2.2.2;b=c""#,
+            r#"for=1.1.1.1;host="a,for=2.2.2.2;b=\"c""#,
         ] {
             let [forwarded, _] = hops(&format!("forwarded: {element}"));
             assert_ne!(forwarded[0], hop("2.2.2.2:0", None), "{element}");

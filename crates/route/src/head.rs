@@ -55,9 +55,10 @@ impl<'a> Head<'a> {
     }
 
     /// The name and value of each field, in order.
-    pub fn each_field(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
-        let lines = self.bytes().split(|&byte| byte == b'\n');
-        lines.skip(1).filter_map(|line| {
+    pub fn each_field(&self) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
+        let mut lines = self.bytes().split(|&byte| byte == b'\n');
+        let _request_line = lines.next();
+        lines.filter_map(|line| {
             let colon = memchr::memchr(b':', line)?;
             Some((&line[..colon], line[colon + 1..].trim_ascii()))
         })

@@ -1,7 +1,5 @@
 //! More connections than the dispatcher has descriptors.
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
-
 use super::{HEAVY, LIGHT, config, count_ended, crowd, has_ended, send};
 use crate::harness::{Client, Delivery, Site, assert_has, get, request, tests, wait_until};
 
@@ -10,7 +8,9 @@ tests! {
     then_its_idle_connections on EachDelivery,
     then_its_busy_ones on EachDelivery,
     a_range_that_fills_a_service_keeps_nobody_else_out on EachDelivery,
-    room_is_made_when_descriptors_run_out_before_seats needs [UserNamespaces],
+    room_is_made_when_descriptors_run_out_before_seats,
+    a_newcomer_outlasts_idle_connections,
+    a_denied_address_takes_nobodys_seat,
     a_balancers_clients_are_told_apart,
     without_conditioning_the_newcomer_is_refused,
 }
@@ -24,8 +24,12 @@ const BEGINNING: &str = "GET /a HTTP/1.1\r\nHost: site.test\r\n";
 const END: &str = "\r\n";
 
 fn cramped(delivery: Delivery, listener: &str) -> Site {
+    with_descriptors(DESCRIPTORS, delivery, listener)
+}
+
+fn with_descriptors(limit: usize, delivery: Delivery, listener: &str) -> Site {
     let mut site = delivery.site(&config(listener));
-    let script = format!(r#"ulimit -n {DESCRIPTORS}; exec "$@""#);
+    let script = format!(r#"ulimit -n {limit}; exec "$@""#);
     site.run(&mut site.command_through(&["/bin/sh", "-c", &script, "sh"]));
     site
 }
@@ -115,19 +119,40 @@ fn a_range_that_fills_a_service_keeps_nobody_else_out(delivery: Delivery) {
     assert_eq!(flood.last_mut().unwrap().ask("hi").ok(), "hi");
 }
 
-/// The dispatcher reads its limit only at its start.
 fn room_is_made_when_descriptors_run_out_before_seats() {
-    let mut site = Site::new(&config(""));
-    site.run_without_root(&mut site.command());
-    let (current, maximum) = (Some(100), Some(100));
-    let dispatcher = Pid::from_raw(site.member("dispatcher.default").pid as i32);
-    prlimit(dispatcher, Resource::Nofile, Rlimit { current, maximum }).unwrap();
+    const LIMIT: usize = 64;
+    let site = with_descriptors(LIMIT, Delivery::Relay, "");
+    // Its channels take more than is kept for them.
+    assert!(site.member("dispatcher.default").descriptors().len() > LIMIT / 8);
 
     let mut slow = send(&site, LIGHT, BEGINNING);
     let flood = crowd(&site, HEAVY, FLOOD, BEGINNING);
     expect_service(&site, LIGHT);
     slow.ask(END).ok();
     assert!(has_ended(&flood[0]));
+}
+
+/// Every seat is taken, and no range is heavy.
+fn fill_with_idle(site: &Site) -> Vec<Client> {
+    let ranges = (10..).flat_map(|range| [range; 10]).take(SEATS);
+    ranges.map(|range| idle(site, range)).collect()
+}
+
+fn a_newcomer_outlasts_idle_connections() {
+    let site = cramped(Delivery::Relay, "");
+    let resting = fill_with_idle(&site);
+    let mut newcomers = crowd(&site, LIGHT, 10, BEGINNING);
+    wait_until("their seats", || count_ended(&resting) == newcomers.len());
+    for client in &mut newcomers {
+        client.ask(END).ok();
+    }
+}
+
+fn a_denied_address_takes_nobodys_seat() {
+    let site = cramped(Delivery::Relay, "deny = ['127.0.1.0/24']");
+    let resting = fill_with_idle(&site);
+    assert_eq!(send(&site, HEAVY, get("/a")).response().status, 403);
+    assert_eq!(count_ended(&resting), 0);
 }
 
 fn a_balancers_clients_are_told_apart() {

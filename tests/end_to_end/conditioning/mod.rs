@@ -13,8 +13,8 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, connect, socket_
 
 use crate::harness::{Client, PLAIN, Site};
 
-const HEAVY: u8 = 1;
-const LIGHT: u8 = 2;
+pub(crate) const HEAVY: u8 = 1;
+pub(crate) const LIGHT: u8 = 2;
 
 pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let tests = [
@@ -27,7 +27,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
 }
 
 /// No timeout ends a connection before the test does. `more` begins with keys of the listener.
-fn config(more: &str) -> String {
+pub(crate) fn config(more: &str) -> String {
     format!(
         "{PLAIN}\n[[listener]]\naddress = '127.0.0.1:0'\n\
          head_timeout = '5m'\nidle_timeout = '5m'\n{more}\n"
@@ -47,13 +47,13 @@ fn connect_from(site: &Site, range: u8, host: u8) -> Client {
 }
 
 #[track_caller]
-fn send(site: &Site, range: u8, bytes: impl AsRef<[u8]>) -> Client {
+pub(crate) fn send(site: &Site, range: u8, bytes: impl AsRef<[u8]>) -> Client {
     crowd(site, range, 1, bytes).remove(0)
 }
 
 /// From many addresses of one range.
 #[track_caller]
-fn crowd(site: &Site, range: u8, count: usize, bytes: impl AsRef<[u8]>) -> Vec<Client> {
+pub(crate) fn crowd(site: &Site, range: u8, count: usize, bytes: impl AsRef<[u8]>) -> Vec<Client> {
     let hosts = (1..=200).cycle().take(count);
     let clients = hosts.map(|host| {
         let mut client = connect_from(site, range, host);

@@ -1,4 +1,4 @@
-//! Clients that do not take their responses.
+//! Clients that are slow to take their responses, or to send their bodies.
 
 use super::{HEAVY, LIGHT, config, count_ended, crowd, expect_reset, has_ended, send};
 use crate::harness::{Delivery, get, request, tests, wait_until};
@@ -7,6 +7,7 @@ tests! {
     a_client_below_the_minimum_rate_is_reset_and_a_quiet_one_is_not on EachDelivery,
     a_range_has_only_so_many_slow_readers on EachDelivery,
     a_service_need_not_help,
+    a_chunked_body_below_the_minimum_rate_ends_its_connection on EachDelivery,
 }
 
 const STRICT: &str = "min_rate = '1MB'\nmin_rate_grace = '500ms'";
@@ -73,4 +74,18 @@ fn a_service_need_not_help() {
     service.freeze();
     wait_until("the dispatcher to let go", || !dispatcher.holds(&socket));
     site.service_log().wait_for("too slowly");
+}
+
+fn a_chunked_body_below_the_minimum_rate_ends_its_connection(delivery: Delivery) {
+    let site = delivery.start(&config("min_rate = '10KB'\nmin_rate_grace = '500ms'"));
+    let head = request("POST", "/a/echo", &["Transfer-Encoding: chunked"]);
+    let mut slow = send(&site, LIGHT, head);
+    // It is never silent for long, so `stall_timeout` would not end it.
+    wait_until("the refusal", || {
+        slow.send("1\r\nx\r\n");
+        !slow.is_silent()
+    });
+    assert_eq!(slow.response().status, 408);
+    slow.expect_close();
+    site.access_log().wait_for("POST /a/echo HTTP/1.1\" 408 ");
 }

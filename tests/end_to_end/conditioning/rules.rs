@@ -1,7 +1,8 @@
 //! Allowing, denying and limiting by address.
 
-use super::{HEAVY, LIGHT, config, connect_from, crowd, send};
-use crate::harness::{Client, Delivery, Site, assert_has, get, request, tests};
+use super::{HEAVY, LIGHT, config, connect_from, send};
+use crate::harness::{Client, Delivery, PLAIN, Site, assert_has, get, request, tests, wait_until};
+use crate::tls::{self, TlsClient};
 
 tests! {
     addresses_are_allowed_and_denied_by_listener_and_route on EachDelivery,
@@ -9,6 +10,8 @@ tests! {
     a_reload_keeps_counts_and_binds_open_connections on EachDelivery,
     a_request_that_is_routed_anew_is_counted_once on EachDelivery,
     an_ipv4_client_of_an_ipv6_listener_meets_ipv4_rules,
+    an_ipv6_client_meets_ipv6_rules needs [Ipv6],
+    a_denied_address_gets_no_handshake,
 }
 
 fn statuses(client: &mut Client, targets: &[&str]) -> Vec<u16> {
@@ -22,14 +25,14 @@ fn addresses_are_allowed_and_denied_by_listener_and_route(delivery: Delivery) {
          [[rule]]\nroutes = ['GET /a/admin']\nallow = ['127.0.1.0/24']",
     ));
     let targets = ["/a", "/a/admin", "/a/%61dmin", "/a//admin/x", "/a/Admin"];
-    for (range, host, expected) in [
-        (1, 1, [200; 5]),
-        (1, 7, [403; 5]),
-        (4, 1, [403; 5]),
-        (2, 1, [200, 403, 403, 403, 403]),
-    ] {
+    for (range, host, expected) in [(1, 1, [200; 5]), (2, 1, [200, 403, 403, 403, 403])] {
         let mut client = connect_from(&site, range, host);
         assert_eq!(statuses(&mut client, &targets), expected, "{range}.{host}");
+    }
+    for (range, host) in [(1, 7), (4, 1)] {
+        let mut client = connect_from(&site, range, host);
+        assert_eq!(client.ask(get("/a")).status, 403, "{range}.{host}");
+        client.expect_close();
     }
     let mut client = send(&site, LIGHT, request("HEAD", "/a/admin", &[]));
     assert_eq!(client.head().status, 403);
@@ -82,13 +85,22 @@ fn a_request_that_is_routed_anew_is_counted_once(delivery: Delivery) {
     let site = delivery.start(&config(""));
     let mut upload = site.connect();
     upload.begin_post("/a/echo", 2);
-    let waiting = crowd(&site, LIGHT, 1, get("/a"));
-    site.reload(&config("deny = ['192.0.2.1']"));
+    // On a slow host, a request may be refused for its wait. Then another address tries.
+    let (mut hosts, mut waiting) = (1..=200, None);
+    wait_until("a request to wait through a reload", || {
+        let host = hosts.next().unwrap();
+        let client = waiting.insert(connect_from(&site, LIGHT, host));
+        client.send(get("/a"));
+        // By now it has been counted.
+        client.server_socket();
+        assert_eq!(connect_from(&site, LIGHT, host).ask(get("/b")).status, 429);
+        site.reload(&config(&format!("deny = ['192.0.2.{host}']")));
+        let is_waiting = client.is_silent();
+        assert!(is_waiting || client.response().status == 503);
+        is_waiting
+    });
     upload.ask("hi").ok();
-    for mut client in waiting {
-        // On a very slow host, it may have waited too long.
-        assert!([200, 503].contains(&client.response().status));
-    }
+    assert_ne!(waiting.unwrap().response().status, 429);
 }
 
 fn an_ipv4_client_of_an_ipv6_listener_meets_ipv4_rules() {
@@ -97,4 +109,30 @@ fn an_ipv4_client_of_an_ipv6_listener_meets_ipv4_rules() {
     site.addresses[0].set_ip([127, 0, 0, 1].into());
     assert_eq!(send(&site, HEAVY, get("/a")).response().status, 403);
     send(&site, LIGHT, get("/a")).response().ok();
+}
+
+fn an_ipv6_client_meets_ipv6_rules() {
+    let config = config(
+        "allow = ['::/64']\n\
+         [[rule]]\nroutes = ['/a/ipv4']\nallow = ['0.0.0.0/0']\n\
+         [[rule]]\nroutes = ['/a/denied']\ndeny = ['::1']\n\
+         [[rule]]\nroutes = ['/b']\nrate_limit = '1/h'",
+    );
+    let site = Site::start(&config.replace("127.0.0.1:0", "[::1]:0"));
+    assert_has(&site.get("/a/client").ok(), "[::1]:");
+    let targets = ["/a/ipv4", "/a/denied", "/b", "/b"];
+    assert_eq!(
+        statuses(&mut site.connect(), &targets),
+        [403, 403, 200, 429]
+    );
+    assert_has(&site.access_log().wait_for("/a/denied"), "::1 ");
+}
+
+fn a_denied_address_gets_no_handshake() {
+    let site = tls::start("deny = ['127.0.0.1']");
+    let open = || TlsClient::open(site.addresses[0], "site.test", &tls::offering(&[]));
+    assert!(open().is_err());
+    let rule = "[[rule]]\nroutes = ['/b']\ndeny = ['127.0.0.1']";
+    site.reload(&tls::config(PLAIN, rule));
+    open().unwrap().get("/a");
 }

@@ -11,6 +11,7 @@ use proxy_header::{Error, ParseConfig, ProxyHeader};
 
 use crate::client::{Client, Origin};
 use crate::refusal::Refusal;
+use crate::throttle::Throttle;
 use crate::{Settings, Witness};
 
 /// The most bytes in a PROXY header. Its options are a few hundred at most.
@@ -36,11 +37,12 @@ fn witness(settings: &Settings, address: IpAddr) -> Option<Witness> {
 }
 
 /// Takes that header out of `unread`, and sets the client's origin. False if there is no good one.
-pub(crate) async fn read_header(client: &mut Client) -> bool {
+pub(crate) async fn read_header(client: &mut Client, warning: &Throttle) -> bool {
     loop {
         match parse_header(&client.unread) {
             Header::Unfinished if client.read().await => {}
             Header::Unfinished => return false,
+            Header::Bad if !warning.is_due() => return false,
             Header::Bad => {
                 let balancer = client.origin.address.ip();
                 tracing::warn!(

@@ -54,10 +54,13 @@ impl<'a> Readings<'a> {
         let mut paths = Vec::new();
         if path.bytes().any(is_odd) || path.contains("//") {
             let decoded = percent_decode_str(path).decode_utf8_lossy();
-            for text in [path, &decoded] {
-                paths.extend([tidy(text, &['/']), tidy(text, &['/', '\\'])]);
+            for text in [path]
+                .into_iter()
+                .chain((decoded != path).then_some(&*decoded))
+            {
+                paths.push(tidy(text, &['/']));
+                paths.extend(text.contains('\\').then(|| tidy(text, &['/', '\\'])));
             }
-            paths.dedup();
         }
         Self {
             head,

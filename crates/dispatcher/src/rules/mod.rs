@@ -31,6 +31,15 @@ struct ReadyRule {
     allow: Option<Networks>,
     deny: Networks,
     limiter: Option<Limiter>,
+    /// To the request that is being checked.
+    applies: bool,
+}
+
+impl ReadyRule {
+    fn bars(&self, address: IpAddr) -> bool {
+        self.deny.contains(address)
+            || (self.allow.as_ref()).is_some_and(|allow| !allow.contains(address))
+    }
 }
 
 impl Rules {
@@ -51,12 +60,18 @@ impl Rules {
                 allow: rule.allow.as_deref().map(Networks::new),
                 deny: Networks::new(&rule.deny),
                 limiter,
+                applies: false,
             });
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether the address is refused, whatever it asks for.
+    pub(crate) fn bars(&self, address: IpAddr) -> bool {
+        (self.0.iter()).any(|rule| rule.routes.is_empty() && rule.bars(address))
     }
 
     /// With the time, from any fixed start, it also applies the rate limits. A request that is
@@ -68,28 +83,29 @@ impl Rules {
         now: Option<Duration>,
     ) -> Result<(), Refusal> {
         let mut readings = None;
-        let mut limiters = Vec::new();
         for rule in &mut self.0 {
-            let is_barred = rule.deny.contains(address)
-                || (rule.allow.as_ref()).is_some_and(|allow| !allow.contains(address));
-            let applies = (is_barred || rule.limiter.is_some())
+            let is_barred = rule.bars(address);
+            rule.applies = (is_barred || rule.limiter.is_some())
                 && (rule.routes.is_empty()
                     || (rule.coverage).covers(readings.get_or_insert_with(|| Readings::of(head))));
-            match (applies, is_barred) {
-                (true, true) => return Err(Refusal::Forbidden),
-                (true, false) => limiters.extend(&mut rule.limiter),
-                (false, _) => {}
+            if rule.applies && is_barred {
+                return Err(Refusal::Forbidden);
             }
         }
         let Some(now) = now else { return Ok(()) };
-        let waits = limiters.iter().map(|limiter| limiter.wait(address, now));
+        let waits = self.limiters().map(|limiter| limiter.wait(address, now));
         if let Some(wait) = waits.max().filter(|wait| !wait.is_zero()) {
             let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
             return Err(Refusal::TooMany { seconds });
         }
-        for limiter in limiters {
+        for limiter in self.limiters() {
             limiter.charge(address, now);
         }
         Ok(())
+    }
+
+    fn limiters(&mut self) -> impl Iterator<Item = &mut Limiter> {
+        let applying = self.0.iter_mut().filter(|rule| rule.applies);
+        applying.filter_map(|rule| rule.limiter.as_mut())
     }
 }

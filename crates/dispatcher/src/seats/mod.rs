@@ -10,21 +10,33 @@ mod table;
 mod tests;
 
 use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
 use std::os::fd::OwnedFd;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use casemate_wire::Socket;
+use casemate_wire::{Backlog, Socket};
 use rustix::net::sockopt::set_socket_linger;
 use rustix::net::{Shutdown, shutdown};
-use tokio::sync::Notify;
 
 use self::table::{Room, ServiceKey, Standing, Table};
 use crate::range::Range;
 use crate::service::Service;
 use crate::slow_readers::Progress;
 use crate::tally::{Share, Tally};
+
+/// A range with no more connections than this is not heavy, whatever the others have. A browser
+/// opens six.
+const FEW: usize = 16;
+
+/// A range that holds one seat in this many is the cause of a shortage. A lesser one may be only an
+/// office, in a flood from many ranges.
+const DOMINANT: usize = 16;
+
+/// An incomplete connection is young until one seat in this many has been taken after it.
+const YOUTH: usize = 8;
 
 /// What a connection is doing. Within a range, seats are taken away in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,10 +72,13 @@ struct Occupant {
     table: Rc<RefCell<Table<Weak<Occupant>>>>,
     /// `None` once the seat has been taken away.
     place: Cell<Option<usize>>,
-    on_loss: Notify,
+    /// Of the one task that has the connection. It takes far less memory than a `Notify` and its wait.
+    on_loss: RefCell<Waker>,
     connection: u64,
     socket: std::sync::Weak<OwnedFd>,
     progress: Cell<Progress>,
+    /// Bytes that HTTP/2 has for the client, and has not written.
+    withheld: Cell<usize>,
     _counted: Share,
 }
 
@@ -87,10 +102,11 @@ impl Seats {
             place: Cell::new(Some(
                 self.table.borrow_mut().insert(range, occupant.clone()),
             )),
-            on_loss: Notify::new(),
+            on_loss: Waker::noop().clone().into(),
             connection,
             socket: Arc::downgrade(socket),
             progress: Cell::default(),
+            withheld: Cell::new(0),
             _counted: self.connections.add(1),
         }))
     }
@@ -107,7 +123,7 @@ impl Seats {
         self.table.borrow().busy()
     }
 
-    /// The memory that unfinished heads take.
+    /// The memory that the heads of [`Seat::hold_head`] take.
     pub(crate) fn head_bytes(&self) -> usize {
         self.table.borrow().head_bytes()
     }
@@ -118,7 +134,7 @@ impl Seats {
         self.at(place)
     }
 
-    /// The seat to take away when unfinished heads take too much memory.
+    /// The seat to take away when those heads take too much memory.
     pub(crate) fn costliest_head(&self) -> Option<Seat> {
         let place = self.table.borrow_mut().costliest_head()?;
         self.at(place)
@@ -136,7 +152,7 @@ impl Seats {
         }
     }
 
-    /// Those that are busy, or have been since [`Seat::stop_watching`].
+    /// Those that are lent, or have been lent or written to since [`Seat::stop_watching`].
     pub(crate) fn watched(&self) -> Vec<Seat> {
         let places = self.table.borrow_mut().watched().into_iter();
         places.filter_map(|place| self.at(place)).collect()
@@ -157,9 +173,9 @@ impl Seat {
         self.change(|standing| {
             standing.stage = stage;
             standing.head_bytes = 0;
-            match stage.is_waiting() {
-                true => standing.service = None,
-                false => standing.is_watched = true,
+            standing.is_lent = false;
+            if stage.is_waiting() {
+                standing.service = None;
             }
         });
     }
@@ -170,9 +186,18 @@ impl Seat {
         self.change(|standing| standing.service = Some(key(service)));
     }
 
-    /// It is incomplete, and what it has sent so far takes this much memory.
+    /// Its socket is on its way to that service.
+    pub(crate) fn lend(&self) {
+        // A waker would keep the memory of a task that has ended.
+        self.0.on_loss.replace(Waker::noop().clone());
+        self.change(|standing| {
+            (standing.is_lent, standing.is_watched) = (true, true);
+            standing.head_bytes = 0;
+        });
+    }
+
+    /// Its head takes this much memory, until its stage is next set.
     pub(crate) fn hold_head(&self, bytes: usize) {
-        self.set(Stage::Incomplete);
         self.change(|standing| standing.head_bytes = bytes.try_into().unwrap_or(u32::MAX));
     }
 
@@ -185,12 +210,12 @@ impl Seat {
         self.change(|standing| standing.range = range);
     }
 
-    /// The kernel holds nothing for the client. It has no effect while more may be written.
+    /// The kernel holds nothing for the client. It has no effect while the socket is lent.
     pub(crate) fn stop_watching(&self) {
-        self.change(|standing| standing.is_watched = !standing.stage.is_waiting());
+        self.change(|standing| standing.is_watched = standing.is_lent);
     }
 
-    /// The dispatcher itself is writing to a connection that is not busy.
+    /// The dispatcher is writing to it.
     pub(crate) fn watch(&self) {
         self.change(|standing| standing.is_watched = true);
     }
@@ -203,6 +228,17 @@ impl Seat {
         self.0.socket.upgrade().map(Socket::new)
     }
 
+    /// One stream has `now` bytes that wait for the client, where it had `before`.
+    pub(crate) fn withhold(&self, before: usize, now: usize) {
+        self.0.withheld.update(|all| all - before + now);
+        self.watch();
+    }
+
+    /// In the kernel, and withheld. `None` if nothing waits, or the connection has ended.
+    pub(crate) fn backlog(&self) -> Option<Backlog> {
+        self.socket()?.backlog_with(self.0.withheld.get() as u64)
+    }
+
     pub(crate) fn progress(&self) -> &Cell<Progress> {
         &self.0.progress
     }
@@ -213,7 +249,7 @@ impl Seat {
             return;
         };
         self.0.table.borrow_mut().remove(place);
-        self.0.on_loss.notify_waiters();
+        self.0.on_loss.borrow().wake_by_ref();
         // These fail only if the connection has already ended.
         if let Some(socket) = self.socket() {
             if standing.stage != Stage::Idle || socket.has_unsent() {
@@ -229,11 +265,15 @@ impl Seat {
         self.0.place.get().is_none()
     }
 
-    /// Waits until the seat has been taken away. Cancel-safe.
-    pub(crate) async fn loss(&self) {
-        if !self.is_lost() {
-            self.0.on_loss.notified().await;
-        }
+    /// Waits until the seat has been taken away. Only the last task to wait is woken. Cancel-safe.
+    pub(crate) fn loss(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| {
+            self.0.on_loss.borrow_mut().clone_from(cx.waker());
+            match self.is_lost() {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
+            }
+        })
     }
 
     fn standing(&self) -> Option<Standing> {

@@ -14,11 +14,15 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    const FIRST: Self = Self {
-        stage: Stage::Incomplete,
-        since: 0,
-        place: 0,
-    };
+    /// It sorts before every seat at that stage.
+    pub(super) fn before(stage: Stage) -> Self {
+        let (since, place) = (0, 0);
+        Self {
+            stage,
+            since,
+            place,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -51,14 +55,20 @@ impl Ranking {
         weight.copied().unwrap_or(0)
     }
 
-    pub(super) fn first_of(&self, range: Range) -> Option<Turn> {
-        let &(found, turn) = self.turns.range((range, Turn::FIRST)..).next()?;
+    /// The range's first seat at that stage, or at a later one.
+    pub(super) fn first_of(&self, range: Range, stage: Stage) -> Option<Turn> {
+        let &(found, turn) = self.turns.range((range, Turn::before(stage))..).next()?;
         (found == range).then_some(turn)
     }
 
-    /// The weight of the heaviest range, and its first seat.
-    pub(super) fn heaviest(&self) -> Option<(usize, Turn)> {
-        let &(weight, range) = self.by_weight.last()?;
-        Some((weight, self.first_of(range)?))
+    /// The heaviest range, after its weight.
+    pub(super) fn heaviest(&self) -> Option<(usize, Range)> {
+        self.by_weight.last().copied()
+    }
+
+    /// The first seat of the heaviest range.
+    pub(super) fn first_of_heaviest(&self) -> Option<usize> {
+        let turn = self.first_of(self.heaviest()?.1, Stage::Incomplete)?;
+        Some(turn.place as usize)
     }
 }

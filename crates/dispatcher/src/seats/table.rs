@@ -1,19 +1,18 @@
-//! Who holds the seats, and whose goes first. It does no I/O.
+//! Who holds the seats. It does no I/O.
 //!
 //! A change is only noted. Seats are ranked when a question needs it, so a connection that comes
 //! and goes while there is room is never ranked at all.
+
+mod choice;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use slab::Slab;
 
+pub(super) use self::choice::Room;
 use super::Stage;
 use super::ranking::{Ranking, Turn};
 use crate::range::Range;
-
-/// A range with no more connections than this is not heavy, whatever the others have. A browser
-/// opens six.
-pub(super) const FEW: usize = 16;
 
 /// The most changes that wait to be ranked.
 const MAX_CHANGES: usize = 32 * 1024;
@@ -28,24 +27,19 @@ pub(super) struct Standing {
     pub stage: Stage,
     /// The service that has its request.
     pub service: Option<ServiceKey>,
-    /// The memory that its unfinished head takes.
+    /// The memory that its head takes, while that is unfinished or its relayed request unanswered.
     pub head_bytes: u32,
     /// Whether the kernel may hold bytes for the client.
     pub is_watched: bool,
-}
-
-/// Whether a request may go to its service.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Room {
-    Free,
-    /// If the seat at this place is given up.
-    InPlaceOf(usize),
-    None,
+    /// A service may write to it at any time.
+    pub is_lent: bool,
 }
 
 struct Entry<T> {
     standing: Standing,
     since: u64,
+    /// How many seats had been taken when its stage began.
+    arrivals: u64,
     /// As the rankings have it.
     ranked: Option<(Standing, Turn)>,
     has_changed: bool,
@@ -58,6 +52,8 @@ pub(super) struct Table<T> {
     head_bytes: usize,
     /// Counts changes of stage, to order them.
     clock: u64,
+    /// How many seats have ever been taken.
+    arrivals: u64,
     /// Places, some of which may have been left since.
     changed: Vec<usize>,
     ranks: Ranks,
@@ -116,6 +112,7 @@ impl<T> Default for Table<T> {
             busy: 0,
             head_bytes: 0,
             clock: 0,
+            arrivals: 0,
             changed: Vec::new(),
             ranks: Ranks::default(),
         }
@@ -143,6 +140,7 @@ impl<T> Table<T> {
     /// Gives the new seat's place.
     pub(super) fn insert(&mut self, range: Option<Range>, value: T) -> usize {
         self.clock += 1;
+        self.arrivals += 1;
         let place = self.entries.insert(Entry {
             standing: Standing {
                 range,
@@ -150,8 +148,10 @@ impl<T> Table<T> {
                 service: None,
                 head_bytes: 0,
                 is_watched: false,
+                is_lent: false,
             },
             since: self.clock,
+            arrivals: self.arrivals,
             ranked: None,
             has_changed: false,
             value,
@@ -170,7 +170,7 @@ impl<T> Table<T> {
         }
         if after.stage != before.stage {
             self.clock += 1;
-            entry.since = self.clock;
+            (entry.since, entry.arrivals) = (self.clock, self.arrivals);
         }
         self.busy += usize::from(!after.stage.is_waiting());
         self.head_bytes += after.head_bytes as usize;
@@ -223,45 +223,5 @@ impl<T> Table<T> {
     pub(super) fn watched(&mut self) -> Vec<usize> {
         let places = self.ranks().watched.iter();
         places.map(|&place| place as usize).collect()
-    }
-
-    /// The seat to give up for a new connection from `range`. `None` if it has no claim to any.
-    pub(super) fn displaced_by(&mut self, range: Option<Range>) -> Option<usize> {
-        let Ranks { all, waiting, .. } = self.ranks();
-        let turn = match all.heaviest().filter(|&(weight, _)| weight > FEW) {
-            Some((_, turn)) if turn.stage.is_waiting() => turn,
-            // A request in progress is not broken off for a range that is about as heavy.
-            Some((weight, turn)) if all.weight(range) * 2 < weight => turn,
-            Some(_) => (all.first_of(range?)).filter(|turn| turn.stage.is_waiting())?,
-            None => *waiting.first()?,
-        };
-        Some(turn.place as usize)
-    }
-
-    /// The oldest unfinished head of the range whose heads take the most memory.
-    pub(super) fn costliest_head(&mut self) -> Option<usize> {
-        let (_, turn) = self.ranks().heads.heaviest()?;
-        Some(turn.place as usize)
-    }
-
-    /// A service holds no more seats than are `free`. So one that stalls takes at most half of
-    /// them, a second half of the rest, and others always have some. If it is a heavy range that
-    /// has filled that room, light ranges may go on to three quarters, and then take its seats.
-    pub(super) fn room(&mut self, service: ServiceKey, range: Option<Range>, free: usize) -> Room {
-        if self.busy < free {
-            return Room::Free;
-        }
-        let Some((seats, ranking)) = self.ranks().services.get(&service) else {
-            return if free > 0 { Room::Free } else { Room::None };
-        };
-        if *seats < free {
-            return Room::Free;
-        }
-        let outweighs = |weight| weight > FEW && ranking.weight(range) * 2 < weight;
-        match ranking.heaviest().filter(|&(weight, _)| outweighs(weight)) {
-            Some(_) if *seats < free * 3 => Room::Free,
-            Some((_, turn)) => Room::InPlaceOf(turn.place as usize),
-            None => Room::None,
-        }
     }
 }

@@ -3,7 +3,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::Stage::{self, Busy, Idle, Incomplete, Tunnel};
-use super::table::{FEW, Room, Table};
+use super::table::{Room, Table};
+use super::{FEW, YOUTH};
 use crate::Conditioning;
 use crate::range::Range;
 
@@ -38,10 +39,48 @@ fn the_heaviest_range_gives_up_its_seats_by_stage_and_age() {
     crowd(&mut table, range(2), Incomplete, 3);
     crowd(&mut table, range(1), Tunnel, FEW);
     let stages = [Busy, Idle, Incomplete].map(|stage| crowd(&mut table, range(1), stage, 2));
+    crowd(&mut table, range(2), Idle, 3);
     for &expected in stages.iter().rev().flatten() {
         assert_eq!(table.displaced_by(range(2)), Some(expected));
         table.remove(expected);
     }
+}
+
+#[test]
+fn a_newcomer_outlasts_idle_connections_until_it_has_had_its_chance() {
+    const SEATS: usize = 10 * YOUTH;
+    let in_ranges: [fn(usize) -> Option<Range>; 2] = [|seat| range(seat as u8), |_| range(1)];
+    for range_of in in_ranges {
+        let mut table = Table::default();
+        for seat in 1..SEATS {
+            add(&mut table, range_of(seat), Idle);
+        }
+        let newcomer = add(&mut table, range_of(0), Incomplete);
+        for seat in 0..SEATS / YOUTH {
+            let place = table.displaced_by(range_of(seat)).unwrap();
+            assert_ne!(place, newcomer);
+            table.remove(place);
+            add(&mut table, range_of(seat), Incomplete);
+        }
+        assert_eq!(table.displaced_by(range_of(0)), Some(newcomer));
+    }
+}
+
+#[test]
+fn an_office_keeps_its_requests_in_a_flood_from_many_ranges() {
+    let mut table = Table::default();
+    let office = crowd(&mut table, range(0), Busy, 3 * FEW);
+    let flood: Vec<_> = (1..100)
+        .flat_map(|number| crowd(&mut table, range(number), Incomplete, FEW))
+        .collect();
+    let handshake = add(&mut table, range(0), Incomplete);
+    for newcomer in [range(0), range(200)] {
+        assert_eq!(table.displaced_by(newcomer), Some(flood[0]));
+    }
+    for place in flood.into_iter().chain([handshake]) {
+        table.change(place, |standing| standing.stage = Busy);
+    }
+    assert_eq!(table.displaced_by(range(200)), Some(office[0]));
 }
 
 #[test]
@@ -128,6 +167,7 @@ proptest! {
         let mut table = Table::default();
         // Longest at its stage first.
         let mut seats: Vec<(usize, u8, Stage)> = Vec::new();
+        let (mut arrivals, mut began) = (0, std::collections::HashMap::new());
         for (action, index, number, stage) in steps {
             match action {
                 0 if !seats.is_empty() => table.remove(seats.remove(index.index(seats.len())).0),
@@ -140,6 +180,7 @@ proptest! {
                     seats[at] = (place, number, stage);
                     if before != stage {
                         seats[at..].rotate_left(1);
+                        began.insert(place, arrivals);
                     }
                 }
                 3 => {
@@ -149,10 +190,20 @@ proptest! {
                         true => seat.1 == heaviest,
                         false => seat.2.is_waiting(),
                     });
-                    let expected = candidates.min_by_key(|seat| seat.2).map(|seat| seat.0);
+                    let is_young = |place| arrivals - began[&place] < seats.len() / YOUTH;
+                    let order = |&&(place, _, stage): &&(usize, u8, Stage)| match stage {
+                        Incomplete if is_young(place) => (Idle, true),
+                        stage => (stage, false),
+                    };
+                    let expected = candidates.min_by_key(order).map(|seat| seat.0);
                     prop_assert_eq!(table.displaced_by(range(9)), expected);
                 }
-                _ => seats.push((add(&mut table, range(number), stage), number, stage)),
+                _ => {
+                    let place = add(&mut table, range(number), stage);
+                    arrivals += 1;
+                    began.insert(place, arrivals);
+                    seats.push((place, number, stage));
+                }
             }
             let busy = seats.iter().filter(|seat| !seat.2.is_waiting()).count();
             prop_assert_eq!((table.taken(), table.busy()), (seats.len(), busy));

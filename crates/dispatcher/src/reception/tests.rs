@@ -1,0 +1,121 @@
+//! Seats and their charges, and what a stop or new settings do to a connection.
+
+use std::future::poll_fn;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+
+use tokio::task::yield_now;
+
+use super::*;
+use crate::packaging::MAX_HEADS;
+use crate::{Conditioning, ServiceSettings};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Service `a` has no process, so its requests wait.
+fn settings(is_relayed: bool) -> Settings {
+    Settings {
+        head_timeout: HOUR,
+        idle_timeout: HOUR,
+        services: vec![ServiceSettings {
+            name: "a".into(),
+            routes: vec!["/a".into()],
+            queue: 16,
+            is_relayed,
+            ..Default::default()
+        }],
+        conditioning: Some(Conditioning {
+            ipv4_range: 24,
+            ipv6_range: 48,
+            min_rate: None,
+            slow_readers: 1,
+        }),
+        ..Default::default()
+    }
+}
+
+fn get(target: &str) -> String {
+    format!("GET {target} HTTP/1.1\r\nhost: a.test\r\n\r\n")
+}
+
+/// The client's end of a connection that seems to come from 127.0.`range`.1.
+fn connect(reception: &Rc<Reception>, range: u8, text: &str) -> TcpStream {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut ours = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    ours.write_all(text.as_bytes()).unwrap();
+    let (theirs, _) = listener.accept().unwrap();
+    theirs.peek(&mut [0]).unwrap();
+    reception.welcome(theirs.into(), ([127, 0, range, 1], 1).into());
+    ours
+}
+
+async fn response(client: TcpStream) -> String {
+    let (mut client, mut bytes) = (Socket::new(OwnedFd::from(client)), Vec::new());
+    let received = poll_fn(|cx| client.poll_receive(cx, &mut bytes));
+    let received = tokio::time::timeout(Duration::from_secs(45), received).await;
+    received.expect("an answer comes").unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+#[tokio::test(flavor = "local")]
+async fn the_heads_of_waiting_relayed_requests_are_bounded() {
+    let reception = Reception::new(settings(true));
+    let seats = &reception.packaging.seats;
+    let large = get(&format!("/a/{}", "x".repeat(4000)));
+    let mut heavy = connect(&reception, 1, &large);
+    assert!(seats.head_bytes() >= 2 * large.len());
+
+    // The rest of the memory goes to ranges that each have less.
+    let socket = Arc::new(OwnedFd::from(heavy.try_clone().unwrap()));
+    let mut others = Vec::new();
+    while let room @ 1.. = MAX_HEADS - seats.head_bytes() {
+        let address = std::net::Ipv4Addr::from_bits(256 * others.len() as u32);
+        let seat = seats.seat(0, &socket, reception.seat_range(address.into()));
+        seat.hold_head(room.min(2 * large.len() - 1));
+        others.push(seat);
+    }
+    let light = seats.seat(0, &socket, reception.seat_range([127, 0, 2, 1].into()));
+    assert!(reception.make_room_for_head(&light, 100));
+    assert!(seats.head_bytes() < MAX_HEADS);
+    assert!(others.iter().all(|seat| !seat.is_lost()));
+    assert_eq!(heavy.read(&mut [0]).unwrap_or(0), 0);
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_quiet_connection_is_watched_for_its_pace_only_while_it_is_lent() {
+    for (is_relayed, expected) in [(true, 0), (false, 1)] {
+        let reception = Reception::new(settings(is_relayed));
+        let seats = &reception.packaging.seats;
+        let _client = connect(&reception, 1, &get("/a"));
+        yield_now().await;
+        seats.watched().iter().for_each(|seat| seat.stop_watching());
+        assert_eq!((seats.busy(), seats.watched().len()), (1, expected));
+    }
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_dispatcher_without_tls_takes_none_from_its_successors_settings() {
+    let reception = Reception::new(settings(true));
+    let is_tls = true;
+    reception.apply(Settings {
+        is_tls,
+        ..settings(true)
+    });
+    let answer = response(connect(&reception, 1, &get("/nowhere"))).await;
+    assert!(answer.starts_with("HTTP/1.1 404 "), "{answer}");
+}
+
+#[tokio::test(flavor = "local")]
+async fn an_unfinished_head_or_handshake_does_not_hold_up_a_stop() {
+    let [plain, secure] = [false, true].map(|is_tls| {
+        Reception::new(Settings {
+            is_tls,
+            ..settings(true)
+        })
+    });
+    let (head, hello) = (connect(&plain, 1, "GET /a"), connect(&secure, 1, "\x16"));
+    plain.stop();
+    secure.stop();
+    assert!(response(head).await.starts_with("HTTP/1.1 503 "));
+    assert_eq!(response(hello).await, "");
+}
