@@ -25,6 +25,7 @@
 //!
 //! And:
 //!
+//! - `access`: a request's record for the log.
 //! - `client`: a connection, and its I/O.
 //! - `settings`: what the launcher says of the listener.
 //! - `changes`: new settings, retired processes, and services that are broken or stopped.

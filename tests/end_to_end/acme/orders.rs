@@ -11,6 +11,7 @@ tests! {
     a_certificate_is_renewed_without_a_drop needs [Program("pebble"), Program("curl")],
     one_line_has_a_certificate_issued_and_kept needs [Program("pebble"), Program("curl")],
     the_old_certificate_serves_until_one_for_new_names_comes needs [Program("pebble"), Program("curl")],
+    the_authority_need_not_be_allowed needs [Program("pebble")],
 }
 
 pub(super) const OBTAINED: &str = "obtained a certificate for ";
@@ -66,6 +67,13 @@ fn one_line_has_a_certificate_issued_and_kept() {
     let [(name, account)] = home(&site, "acmed").try_into().unwrap();
     assert!(name.starts_with("account-") && !account.contains(secret));
     assert!(!site.service_log().text().contains(secret));
+}
+
+fn the_authority_need_not_be_allowed() {
+    let mut pebble = Pebble::new();
+    pebble.start();
+    let site = pebble.site_with(&(pebble.config(&["site.test"]) + "allow = ['192.0.2.1']\n"));
+    site.service_log().wait_for(OBTAINED);
 }
 
 fn a_certificate_is_renewed_without_a_drop() {

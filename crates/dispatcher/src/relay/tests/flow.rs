@@ -41,6 +41,15 @@ async fn event(exchange: &mut Exchange) -> Event {
 }
 
 #[tokio::test(flavor = "local")]
+async fn a_head_is_counted_until_its_response_begins() {
+    let (reception, mut process, stream, mut client) = begin(GET).await;
+    assert!(reception.packaging.seats.head_bytes() >= GET.len());
+    process.say(stream, [opening("a")]).await;
+    client.read().await;
+    assert_eq!(reception.packaging.seats.head_bytes(), 0);
+}
+
+#[tokio::test(flavor = "local")]
 async fn the_requests_of_one_turn_leave_in_one_write() {
     let (reception, mut process, _, _first) = begin(GET).await;
     let _clients = [(); 3].map(|()| Client::ask(&reception, POST));
