@@ -25,6 +25,7 @@ mod identity;
 mod jail;
 mod logs;
 mod mistakes;
+mod priority;
 mod relay;
 mod remote;
 mod restarts;
@@ -67,6 +68,7 @@ fn main() -> ExitCode {
         jail::tests(),
         logs::tests(),
         mistakes::tests(),
+        priority::tests(),
         relay::tests(),
         restarts::tests(),
         sdk::tests(),

@@ -9,7 +9,7 @@ use casemate_wire::control::Instance;
 use tokio::sync::Notify;
 
 use crate::client::Client;
-pub(crate) use crate::place::Place;
+use crate::place::Place;
 use crate::relay::Streams;
 use crate::service::Service;
 

@@ -11,9 +11,13 @@ use crate::service::Service;
 
 impl Reception {
     pub(crate) fn apply(self: &Rc<Self>, settings: Settings) {
-        for removed in self.replace_routing(settings) {
-            self.retire_all(|process| Rc::ptr_eq(&process.service, &removed));
-            self.reconsider(&removed);
+        // The launcher retires a changed service's processes only after it has sent these.
+        let lendable = settings.services.iter().filter(|own| !own.is_never_lent);
+        let known = lendable.filter_map(|own| self.service(&own.name));
+        let replaced: Vec<_> = known.filter(|service| service.is_never_lent()).collect();
+        for old in self.replace_routing(settings).into_iter().chain(replaced) {
+            self.retire_all(|process| Rc::ptr_eq(&process.service, &old));
+            self.reconsider(&old);
         }
         let services: Vec<_> = self.routing().services.values().cloned().collect();
         // Every request that has not been sent meets the new routes, rules and filters.
@@ -22,7 +26,9 @@ impl Reception {
         let promised = processes.iter().flat_map(|it| it.borrower.take_promised());
         let unsent: Vec<_> = promised.chain(waiting).collect();
         services.iter().for_each(|it| it.announce_routes());
-        unsent.into_iter().for_each(|client| self.attend(client));
+        unsent
+            .into_iter()
+            .for_each(|client| self.attend_again(client));
     }
 
     pub(crate) fn set_outlook(self: &Rc<Self>, name: &str, outlook: Outlook) {
@@ -38,7 +44,7 @@ impl Reception {
 
     pub(crate) fn retire(self: &Rc<Self>, process: &Process) {
         for client in process.borrower.retire() {
-            self.attend(client);
+            self.attend_again(client);
         }
         self.refuse_hopeless(&process.service);
     }
@@ -59,7 +65,7 @@ impl Reception {
     /// Decides anew what becomes of the connections that wait for a service.
     fn reconsider(self: &Rc<Self>, service: &Service) {
         for client in service.take_waiting() {
-            self.attend(client);
+            self.attend_again(client);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Lends clients' sockets to one process of a service, and takes them back.
 
-use casemate_wire::handoff::{Loan, Outcome, ToService};
+use casemate_wire::handoff::{Loan, MAX_UNREAD, Outcome, ToService};
 use casemate_wire::{Context, Violation, Writer};
 use tokio::task::spawn_local;
 
@@ -20,8 +20,9 @@ impl Link {
         }
         for (client, place) in self.borrower().promised.take() {
             match self.process.service.is_relayed() {
+                _ if client.seat.is_lost() => {}
                 // The settings changed while the request was with the filters.
-                true => self.reception.attend(client),
+                true => self.reception.attend_again(client),
                 false => self.push_loan(writer, outgoing, client, place),
             }
         }
@@ -80,7 +81,7 @@ impl Link {
     pub(crate) fn recall(&self, unsent: Outgoing) {
         for (connection, unread) in unsent {
             if let Some((client, _)) = self.end_loan(connection) {
-                self.reception.attend(Client { unread, ..client });
+                self.reception.attend_again(Client { unread, ..client });
             }
         }
     }
@@ -91,6 +92,9 @@ impl Link {
         served: u32,
         outcome: Outcome,
     ) -> Result<(), Violation> {
+        if matches!(&outcome, Outcome::Returned(unread) if unread.len() > MAX_UNREAD) {
+            return Err(Violation::Rule("it returned too many bytes with a loan"));
+        }
         let (mut client, mut place) = (self.end_loan(connection))
             .ok_or(Violation::Rule("it ended a loan that it did not have"))?;
         if served > 0 {

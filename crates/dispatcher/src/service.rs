@@ -18,6 +18,7 @@ use crate::tally::Tally;
 use crate::{Conditioning, ServiceSettings, Settings};
 
 pub(crate) struct Service {
+    pub name: RefCell<String>,
     pub fairness: RefCell<Fairness<Waiting>>,
     pub waiting_bytes: Tally,
     /// Whether a task is telling `fairness` the time.
@@ -31,6 +32,7 @@ pub(crate) struct Service {
 struct Terms {
     queue: usize,
     is_relayed: bool,
+    is_never_lent: bool,
     stall_timeout: Duration,
     concurrency: Option<NonZeroU32>,
     conditioning: Option<Conditioning>,
@@ -41,6 +43,7 @@ struct Terms {
 impl Default for Service {
     fn default() -> Self {
         Self {
+            name: RefCell::default(),
             fairness: RefCell::new(Fairness::new(Instant::now())),
             waiting_bytes: Tally::default(),
             is_timed: Cell::default(),
@@ -53,9 +56,11 @@ impl Default for Service {
 
 impl Service {
     pub(crate) fn apply(&self, own: &ServiceSettings, settings: &Settings) {
+        self.name.borrow_mut().clone_from(&own.name);
         self.terms.set(Terms {
             queue: own.queue,
             is_relayed: own.is_relayed,
+            is_never_lent: own.is_never_lent,
             stall_timeout: own.stall_timeout,
             concurrency: own.concurrency,
             conditioning: settings.conditioning,
@@ -72,6 +77,10 @@ impl Service {
 
     pub(crate) fn is_relayed(&self) -> bool {
         self.terms.get().is_relayed
+    }
+
+    pub(crate) fn is_never_lent(&self) -> bool {
+        self.terms.get().is_never_lent
     }
 
     pub(crate) fn stall_timeout(&self) -> Duration {
@@ -102,10 +111,11 @@ impl Service {
         }
     }
 
-    /// Whether requests wait because of other requests, and not because it is starting.
-    pub(crate) fn is_overloaded(&self) -> bool {
+    /// Whether the range's requests wait because of others, and not because it is starting.
+    pub(crate) fn is_overloaded_for(&self, range: Range) -> bool {
         let terms = self.terms.get();
-        let is_limited = terms.concurrency.is_some() || self.fairness.borrow().is_saturated();
+        let is_limited =
+            terms.concurrency.is_some() || self.fairness.borrow().is_saturated_by(range);
         terms.conditioning.is_some() && is_limited && self.has_process()
     }
 
@@ -142,6 +152,7 @@ impl Service {
     }
 
     /// Of all its processes together.
+    #[cfg(test)]
     pub(crate) fn load(&self) -> usize {
         let borrowers = self.borrowers.borrow();
         borrowers.iter().map(|borrower| borrower.load()).sum()

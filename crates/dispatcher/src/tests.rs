@@ -5,15 +5,20 @@ use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use casemate_wire::control::{Instance, Member, Outlook, Peer, Role};
-use casemate_wire::handoff::{FromService, Loan, Outcome, ToService};
-use casemate_wire::{ChannelError, Reader, Socket, Writer};
+use casemate_wire::handoff::{FromService, Loan, MAX_UNREAD, Outcome, ToService};
+use casemate_wire::{ChannelError, Reader, Scheme, Socket, Writer};
 use tokio::task::spawn_local;
 
+use crate::admission::Admission;
+use crate::client::Origin;
 use crate::link::Link;
 use crate::reception::Reception;
+use crate::refusal::Refusal;
+use crate::seats::Seat;
 use crate::{ServiceSettings, Settings};
 
 const REQUEST: &[u8] = b"GET /a HTTP/1.1\r\nhost: a.test\r\n\r\n";
@@ -22,7 +27,6 @@ fn settings(name: &str) -> Settings {
     Settings {
         head_timeout: Duration::from_secs(60),
         idle_timeout: Duration::from_secs(60),
-
         services: vec![ServiceSettings {
             name: name.to_owned(),
             routes: vec![format!("/{name}")],
@@ -75,10 +79,14 @@ impl Process {
     }
 
     async fn hand_back(&mut self, loan: Loan) {
+        self.hand_back_with(loan, REQUEST.to_vec()).await;
+    }
+
+    async fn hand_back_with(&mut self, loan: Loan, unread: Vec<u8>) {
         let end = FromService::End {
             connection: loan.context.request.connection,
             served: 1,
-            outcome: Outcome::Returned(REQUEST.to_vec()),
+            outcome: Outcome::Returned(unread),
         };
         self.0.push(&end, None).unwrap();
         self.0.flush().await.unwrap();
@@ -166,4 +174,74 @@ async fn a_dead_process_costs_only_the_connections_that_it_may_have_seen() {
             (REQUEST, sequence)
         );
     }
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_process_that_returns_too_many_bytes_loses_its_channel() {
+    let reception = Reception::new(settings("a"));
+    let mut process = Process::link(&reception, 1);
+    let _client = request(&reception);
+    for length in [MAX_UNREAD, MAX_UNREAD + 1] {
+        let loan = process.loan().await.unwrap();
+        let mut unread = REQUEST.to_vec();
+        unread.resize(length, b'\n');
+        process.hand_back_with(loan, unread).await;
+    }
+    assert!(process.loan().await.is_none());
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_commands_process_is_lent_nothing_when_its_service_comes_to_take_loans() {
+    let mut command = settings("a");
+    command.services[0].is_relayed = true;
+    command.services[0].is_never_lent = true;
+    let reception = Reception::new(command);
+    let mut old = Process::link(&reception, 1);
+    reception.apply(settings("a"));
+    let _client = request(&reception);
+    assert!(old.loan().await.is_none());
+    assert!(Process::link(&reception, 2).loan().await.is_some());
+}
+
+/// Takes away the seat of the one connection that waits.
+fn unseat(reception: &Rc<Reception>) -> Seat {
+    let service = reception.service("a").unwrap();
+    let client = service.take_waiting().next().unwrap();
+    let seat = client.seat.clone();
+    service.enqueue(client);
+    seat.take_away();
+    seat
+}
+
+#[tokio::test(flavor = "local")]
+async fn a_waiting_connection_that_loses_its_seat_is_closed_and_never_lent() {
+    let reception = Reception::new(settings("a"));
+    let _first = request(&reception);
+    let seat = unseat(&reception);
+    let _second = request(&reception);
+    while seat.socket().is_some() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    // The other has not yet been refused as late.
+    let seat = unseat(&reception);
+    let mut process = Process::link(&reception, 1);
+    let _third = request(&reception);
+    let loan = process.loan().await.unwrap();
+    assert_ne!(loan.context.request.connection, seat.connection());
+}
+
+#[tokio::test(flavor = "local")]
+async fn relayed_requests_that_wait_are_bounded_in_bytes() {
+    let reception = Reception::new(settings("a"));
+    let service = reception.service("a").unwrap();
+    let origin = Origin {
+        address: ([127, 0, 0, 1], 1).into(),
+        scheme: Scheme::Http,
+    };
+    let is_refused = |admission: &mut Admission| {
+        let outcome = admission.poll(&mut Context::from_waker(Waker::noop()));
+        matches!(outcome, Poll::Ready(Some(Err(Refusal::Busy))))
+    };
+    let mut admissions = [64 << 20, 1].map(|bytes| service.admit(origin, bytes));
+    assert_eq!(admissions.each_mut().map(is_refused), [false, true]);
 }

@@ -3,7 +3,7 @@
 //!
 //! - `account`: what one range has asked for.
 //! - `line`: the requests that wait.
-//! - `gauge`: finds the limit for heavy ranges.
+//! - `gauge`: finds the limit for a range that saturates the service.
 
 mod account;
 mod gauge;
@@ -15,54 +15,39 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use self::account::{Account, Turn};
-use self::gauge::{Answer, Gauge};
+use self::account::Account;
+pub(crate) use self::account::Ticket;
+use self::line::Line;
 pub(crate) use self::line::MAX_WAIT;
 use crate::range::Range;
 
-/// A range is heavy with so many requests at work or waiting. A browser opens six connections.
+/// A range is heavy with so many requests at work or waiting.
 pub(crate) const HEAVY: usize = 8;
 
-const PERIOD: Duration = Duration::from_secs(1);
+/// Between calls of [`Fairness::tick`].
+pub(crate) const TICK: Duration = Duration::from_millis(100);
+/// Between reviews of all the accounts.
+const REVIEW: Duration = Duration::from_secs(1);
 
-/// After so many periods with no answer, what a range has at work is taken for streams or uploads.
-const STALL: u64 = 2;
-/// For how many periods a range that has left is remembered.
-const MEMORY: u64 = 60;
-/// With more accounts than this, a light range is forgotten as soon as it leaves.
+/// For how long a range that has left is remembered.
+const MEMORY: Duration = Duration::from_secs(60);
+/// With more accounts than this, a range is forgotten as soon as it leaves.
 const MAX_REMEMBERED: usize = 16 * 1024;
-
-/// A request that has begun.
-#[derive(Clone, Copy)]
-pub(crate) struct Ticket {
-    pub range: Range,
-    period: u64,
-}
 
 pub(crate) struct Fairness<T> {
     /// Whether it looks for a limit on heavy ranges.
     pub is_gauged: bool,
     accounts: HashMap<Range, Account<T>>,
-    /// The ranges that have requests waiting.
-    line: BTreeMap<Turn, Range>,
+    line: Line,
     turns: u64,
-    waiting: usize,
-    at_work: usize,
-    heavy_at_work: usize,
-    /// Of those, the ones of ranges that had gone long without an answer when this period began.
-    stalled: usize,
-    heavy_ranges: usize,
-    gauge: Gauge,
+    reviewed: Instant,
+    /// Some range was heavy or gauged at the last review, or has been since.
+    has_heavy: bool,
     /// More ranges are watched than at the last tick.
     watches_more: bool,
-    period: u64,
-    period_began: Instant,
-    trial_period: u64,
-    /// Until then, heavy ranges may be waiting only because of a trial, and are not shed for it.
-    excused_until: Instant,
 }
 
 impl<T> Fairness<T> {
@@ -70,63 +55,30 @@ impl<T> Fairness<T> {
         Self {
             is_gauged: false,
             accounts: HashMap::new(),
-            line: BTreeMap::new(),
+            line: Line::default(),
             turns: 0,
-            waiting: 0,
-            at_work: 0,
-            heavy_at_work: 0,
-            stalled: 0,
-            heavy_ranges: 0,
-            gauge: Gauge::default(),
+            reviewed: now,
+            has_heavy: false,
             watches_more: false,
-            period: 0,
-            period_began: now,
-            trial_period: 0,
-            excused_until: now,
         }
     }
 
     /// Begins a request for which the service has room, unless its range must wait.
     pub(crate) fn try_begin(&mut self, range: Range, now: Instant) -> Option<Ticket> {
-        let limit = self.gauge.limit();
-        let account = self.account(range, now);
-        (account.waiting.is_empty() && account.is_within(limit)).then(|| self.begin(range))
+        self.arrive(range, now, |account, turn| {
+            (account.waiting.is_empty() && account.is_within_limit())
+                .then(|| account.begin(range, turn, now))
+        })
     }
 
     /// The request is no longer at work: its response has begun, or it has been given up.
     pub(crate) fn finish(&mut self, ticket: Ticket, is_answered: bool, now: Instant) {
-        let account = (self.accounts.get_mut(&ticket.range)).expect("it has an open request");
-        let answer = (account.is_heavy && is_answered).then(|| Answer {
-            heavy: (self.heavy_at_work.saturating_sub(self.stalled)).max(account.at_work),
-            light: self.at_work - self.heavy_at_work,
-            demand: account.counted() + account.waiting.len(),
-            is_new: ticket.period >= self.trial_period,
-        });
-        if let Some(recent) = (account.recent).get_mut((self.period - ticket.period) as usize) {
-            *recent -= 1;
-        }
-        account.at_work -= 1;
-        self.at_work -= 1;
-        self.heavy_at_work -= usize::from(account.is_heavy);
-
-        let Some(answer) = answer else { return };
-        account.answered_in = self.period;
-        let was_on_trial = self.gauge.is_on_trial();
-        self.gauge.count(now, &answer, self.waiting > 0);
-        if self.gauge.is_on_trial() && !was_on_trial {
-            // So the next request goes in behind the rest, and its answer shows that they are gone.
-            self.turn_period(now);
-            self.turn_period(now);
-            self.trial_period = self.period;
-            self.excused_until = now + MAX_WAIT;
-        }
+        self.change(ticket.range, |it| it.finish(ticket, is_answered, now));
     }
 
     /// The last of a request, after [`Fairness::finish`].
     pub(crate) fn close(&mut self, ticket: Ticket) {
-        let account = (self.accounts.get_mut(&ticket.range)).expect("it has an open request");
-        account.open -= 1;
-        self.forget_if_crowded(ticket.range);
+        self.change(ticket.range, |account| account.open -= 1);
     }
 
     /// How many of a range's requests are open or waiting.
@@ -136,110 +88,75 @@ impl<T> Fairness<T> {
 
     /// Whether each of the range's requests must be seen to end, so that it gets no lease.
     pub(crate) fn watches(&self, range: Range) -> bool {
-        self.gauge.is_watching() && self.accounts.get(&range).is_some_and(|it| it.is_heavy)
+        self.has_heavy && self.accounts.get(&range).is_some_and(Account::is_gauged)
     }
 
-    /// Whether the service has been found to be saturated by heavy ranges.
-    pub(crate) fn is_saturated(&self) -> bool {
-        self.gauge.limit().is_some() && !self.gauge.is_on_trial()
+    /// Whether the range has been found to saturate the service.
+    pub(crate) fn is_saturated_by(&self, range: Range) -> bool {
+        self.accounts.get(&range).is_some_and(Account::saturates)
     }
 
-    /// How soon [`Fairness::tick`] is due, if at all.
-    pub(crate) fn next_tick(&self) -> Option<Duration> {
-        match self.waiting > 0 || self.gauge.limit().is_some() {
-            true => Some(Duration::from_millis(20)),
-            false => (self.is_contended() || self.gauge.is_watching())
-                .then_some(Duration::from_millis(100)),
-        }
+    /// Lifts a limit that is only being tried, so that nobody is refused for its sake.
+    pub(crate) fn call_off_trial(&mut self, range: Range, now: Instant) {
+        self.change(range, |account| account.call_off_trial(now));
+    }
+
+    pub(crate) fn needs_ticks(&self) -> bool {
+        self.waiting() > 0 || (self.has_heavy && self.is_contended())
     }
 
     /// True if it has begun to watch a range, whose leases must then be ended.
     pub(crate) fn tick(&mut self, now: Instant) -> bool {
-        self.keep_time(now);
-        let was_watching = self.gauge.is_watching();
-        self.gauge.tick(now, self.is_contended(), self.waiting > 0);
-        if self.gauge.is_on_trial() {
-            self.excused_until = now + MAX_WAIT;
-        }
-        let watches_more = std::mem::take(&mut self.watches_more);
-        self.gauge.is_watching() && (watches_more || !was_watching)
+        self.review_if_due(now);
+        std::mem::take(&mut self.watches_more)
     }
 
     /// A range that is alone harms nobody, so it is neither watched nor held back.
     fn is_contended(&self) -> bool {
-        self.is_gauged && self.heavy_ranges > 0 && self.accounts.len() > 1
+        self.is_gauged && self.accounts.len() > 1
     }
 
-    fn account(&mut self, range: Range, now: Instant) -> &mut Account<T> {
-        self.keep_time(now);
+    /// `add` is given a number for the request's turn.
+    fn arrive<R>(
+        &mut self,
+        range: Range,
+        now: Instant,
+        add: impl FnOnce(&mut Account<T>, u64) -> R,
+    ) -> R {
+        self.review_if_due(now);
         self.turns += 1;
-        let new = || Account::new(Turn::Arrived(self.turns));
+        let new = || Account::new(self.turns, now);
         let account = self.accounts.entry(range).or_insert_with(new);
-        account.used_in = self.period;
-        if account.asks_much() {
-            account.heavy_in = self.period;
-            if !std::mem::replace(&mut account.is_heavy, true) {
-                self.heavy_ranges += 1;
-                self.heavy_at_work += account.at_work;
-                self.watches_more = true;
-            }
-        }
-        account
+        self.line.follow(range, account, |account| {
+            account.keep_time(now);
+            account.used = now;
+            let added = add(account, self.turns);
+            self.has_heavy |= account.is_heavy();
+            added
+        })
     }
 
-    /// The range must not be in the line, since its turn changes.
-    fn begin(&mut self, range: Range) -> Ticket {
-        let account = self.accounts.get_mut(&range).expect("it has arrived");
-        self.turns += 1;
-        account.turn = Turn::Served(self.turns);
-        account.open += 1;
-        account.at_work += 1;
-        account.recent[0] += 1;
-        self.at_work += 1;
-        self.heavy_at_work += usize::from(account.is_heavy);
-        let period = self.period;
-        Ticket { range, period }
-    }
-
-    fn forget_if_crowded(&mut self, range: Range) {
-        let has_left = |account: &Account<T>| account.held() == 0 && !account.is_heavy;
-        if self.accounts.len() > MAX_REMEMBERED && has_left(&self.accounts[&range]) {
+    /// The range must have a request that is open or waiting.
+    fn change<R>(&mut self, range: Range, change: impl FnOnce(&mut Account<T>) -> R) -> R {
+        let account = self.accounts.get_mut(&range).expect("it holds something");
+        let changed = self.line.follow(range, account, change);
+        if account.held() == 0 && self.accounts.len() > MAX_REMEMBERED {
             self.accounts.remove(&range);
         }
+        changed
     }
 
-    fn keep_time(&mut self, now: Instant) {
-        if now >= self.period_began + PERIOD {
-            self.turn_period(now);
+    fn review_if_due(&mut self, now: Instant) {
+        if now < self.reviewed + REVIEW {
+            return;
         }
-    }
-
-    fn turn_period(&mut self, now: Instant) {
-        let passed = (now - self.period_began).div_duration_f64(PERIOD).max(1.0) as u64;
-        self.period += passed;
-        self.period_began = now;
-        let is_crowded = self.accounts.len() > MAX_REMEMBERED;
-        self.stalled = 0;
-        self.accounts.retain(|_, account| {
-            account.recent = [0, if passed == 1 { account.recent[0] } else { 0 }];
-            if account.asks_much() {
-                account.heavy_in = self.period;
-            } else if account.is_heavy && self.period > account.heavy_in + 1 {
-                account.is_heavy = false;
-                self.heavy_ranges -= 1;
-                self.heavy_at_work -= account.at_work;
-            }
-            if account.is_heavy && self.period > account.answered_in + STALL {
-                self.stalled += account.at_work;
-            }
-            if account.waiting.is_empty() {
-                account.waiting.shrink_to_fit();
-            }
-            if account.held() > 0 || account.is_heavy {
-                account.used_in = self.period;
-                return true;
-            }
-            !is_crowded && self.period <= account.used_in + MEMORY
+        (self.reviewed, self.has_heavy) = (now, false);
+        let is_contended = self.is_contended();
+        self.accounts.retain(|&range, account| {
+            let review = |account: &mut Account<T>| account.review(is_contended, now);
+            self.watches_more |= self.line.follow(range, account, review);
+            self.has_heavy |= account.is_heavy() || account.is_gauged();
+            account.held() > 0 || now < account.used + MEMORY
         });
     }
 }

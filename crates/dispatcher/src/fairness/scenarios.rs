@@ -1,35 +1,45 @@
 //! The gauge against simulated services.
 
-use super::simulation::{Crowd, Record, Work, World};
+use super::simulation::Work::*;
+use super::simulation::{Crowd, Record, World};
 use super::tests::range;
 
-const ENDLESS: Work = Work::Sleep(1e9);
+/// A service with room for everything, and one light client in range 0.
+fn roomy(populate: impl Fn(&mut World)) -> World {
+    let mut world = World::new(usize::MAX, &[Crowd(1, Sleep(100.0))]);
+    populate(&mut world);
+    world
+}
+
+/// Clients of range 1 that ask again when they are answered. They arrive over `spread` ms.
+fn spread(world: &mut World, Crowd(count, work): Crowd, spread: f64) {
+    for number in 0..count {
+        let delay = spread * number as f64 / count as f64;
+        world.add(1, Crowd(1, work), delay, None);
+    }
+}
 
 #[test]
 fn a_light_client_is_hardly_slowed_by_a_greedy_range_and_the_service_stays_busy() {
-    use Work::*;
-    for (case, (permits, light, greedy)) in [
-        (1, Permit(5.0), Crowd(200, Permit(5.0))),
-        (1, Permit(20.0), Crowd(200, Permit(20.0))),
-        (1, Permit(2.0), Crowd(1500, Permit(2.0))),
-        (1, Permit(100.0), Crowd(30, Permit(100.0))),
-        (2, Permit(10.0), Crowd(200, Permit(10.0))),
-        (5, Permit(20.0), Crowd(200, Permit(20.0))),
-        (40, Permit(50.0), Crowd(400, Permit(50.0))),
-        (8, Random(20.0), Crowd(200, Random(20.0))),
-        (4, Permit(20.0), Crowd(200, Mix(&Sleep(1.0), &Permit(20.0)))),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let quiet = World::new(permits, &[Crowd(1, light)]).run(10);
-        let crowds = [Crowd(1, light), greedy];
+    let cases = [
+        (1, Crowd(200, Permit(5.0))),
+        (1, Crowd(200, Permit(20.0))),
+        (1, Crowd(1500, Permit(2.0))),
+        (1, Crowd(30, Permit(100.0))),
+        (2, Crowd(200, Permit(10.0))),
+        (5, Crowd(200, Permit(20.0))),
+        (40, Crowd(400, Permit(50.0))),
+        (8, Crowd(200, Random(20.0))),
+    ];
+    for (case, (permits, greedy)) in cases.into_iter().enumerate() {
+        let crowds = [Crowd(1, greedy.1), greedy];
+        let quiet = World::new(permits, &crowds[..1]).run(10);
         let [with, without] = [
             World::new(permits, &crowds),
             World::new(permits, &crowds).ungauged(),
         ]
         .map(|mut world| {
-            world.run(15);
+            world.run(40);
             world.run(20)
         });
         let slowed = |records: &[Record]| records[0].median() / quiet[0].median();
@@ -42,80 +52,103 @@ fn a_light_client_is_hardly_slowed_by_a_greedy_range_and_the_service_stays_busy(
 }
 
 #[test]
-fn a_big_range_on_a_service_with_room_keeps_its_throughput_and_is_never_refused() {
-    use Work::*;
-    let one = Crowd(1, Sleep(100.0));
-    let many: Vec<_> = [Crowd(50, Sleep(500.0))]
-        .into_iter()
-        .chain([Crowd(4, Sleep(500.0)); 50])
-        .collect();
-    for (case, crowds) in [
-        &[Crowd(10, Sleep(20.0)), one][..],
-        &[Crowd(100, Sleep(200.0)), one],
-        &[Crowd(200, Sleep(1000.0)), one],
-        &[Crowd(200, Sleep(4000.0)), one],
-        &[Crowd(1500, Sleep(2000.0)), one],
-        &[Crowd(200, Poll(1000.0)), one],
-        &[Crowd(200, Poll(25_000.0)), one],
-        &[Crowd(200, Sleep(25_000.0)), one],
-        &[Crowd(50, Random(100.0)), one],
-        &[Crowd(50, Mix(&Sleep(5.0), &Sleep(1000.0))), one],
-        &[Crowd(100, Sleep(300.0)), Crowd(20, Sleep(300.0))],
-        &many,
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let with = World::new(usize::MAX, crowds).run(60);
-        let without = World::new(usize::MAX, crowds).ungauged().run(60);
-        for (with, without) in with.iter().zip(&without) {
-            assert_eq!(with.refused, 0, "{case}");
-            assert!(
-                with.against(without) > 0.9,
-                "{case}: {}",
-                with.against(without)
-            );
+fn pages_that_load_over_http_2_are_never_held_back() {
+    for (requests, length) in [(30, 200.0), (100, 50.0), (100, 900.0)] {
+        // Each visitor loads a page every four seconds, and some page is always loading.
+        let mut world = roomy(|world| {
+            for visitor in 1..=20 {
+                let page = Crowd(requests, Sleep(length));
+                world.add(visitor, page, visitor as f64 * 200.0, Some(4000.0));
+            }
+        });
+        for _ in 0..30 {
+            assert!(world.run(1).iter().all(|record| record.held_back == 0));
+            assert!((1..=20).all(|visitor| !world.fairness.watches(range(visitor))));
         }
     }
 }
 
 #[test]
-fn requests_that_never_end_neither_make_others_wait_nor_hide_a_greedy_range() {
-    let (endless, nap) = (Crowd(5000, ENDLESS), Work::Sleep(100.0));
-    let records = World::new(1, &[endless, Crowd(6, nap)]).run(30);
-    assert!(records[1].latencies.iter().all(|it| it.as_millis() <= 100));
+fn long_polls_and_the_mixed_traffic_of_a_nat_are_never_held_back() {
+    let cases = [
+        &[Crowd(200, Sleep(25_000.0))][..],
+        &[Crowd(200, Sleep(6000.0))],
+        &[Crowd(200, Await(2000.0))],
+        &[Crowd(200, Poll(1500.0))],
+        &[Crowd(200, Poll(25_000.0))],
+        &[Crowd(50, Await(100.0))],
+        &[Crowd(10, Sleep(9.0))],
+        &[Crowd(50, Mix(&Sleep(20.0), &Sleep(1000.0)))],
+        &[Crowd(200, Sleep(25_000.0)), Crowd(30, Sleep(200.0))],
+        &[Crowd(5000, Sleep(1e9)), Crowd(6, Sleep(100.0))],
+    ];
+    for (case, crowds) in cases.into_iter().enumerate() {
+        let populate = |world: &mut _| crowds.iter().for_each(|it| spread(world, *it, 25_000.0));
+        assert_eq!(roomy(populate).run(80)[1].held_back, 0, "{case}");
+    }
+}
 
-    let work = Work::Permit(10.0);
-    let mut world = World::new(1, &[endless, Crowd(1, work), Crowd(200, work)]);
-    world.run(15);
-    assert!(world.run(10)[1].median() < 30.0);
+/// From outside, these look like a queue.
+#[test]
+fn a_steady_load_of_like_requests_is_tried_seldom_and_gently() {
+    for (count, length, beat) in [
+        (10, 20.0, None),
+        (100, 200.0, None),
+        (1500, 2000.0, None),
+        (200, 4000.0, None),
+        // These come at their own pace, however they are answered.
+        (300, 200.0, Some(2000.0)),
+    ] {
+        let mut world = roomy(|world| {
+            for number in 0..count {
+                let delay = beat.unwrap_or(length) * number as f64 / count as f64;
+                world.add(1, Crowd(1, Sleep(length)), delay, beat);
+            }
+        });
+        let record = world.run(200).remove(1);
+        let slowest = record.latencies.iter().max().unwrap().as_secs_f64() * 1000.0;
+        let held_back = record.held_back as f64 / record.latencies.len() as f64;
+        assert!(slowest < length * 2.0, "{count}: {slowest}");
+        assert!(held_back < 0.08, "{count}: {held_back}");
+        assert_eq!(record.refused, 0);
+    }
+}
+
+#[test]
+fn one_ranges_limit_is_no_limit_for_another() {
+    let mut world = World::new(1, &[Crowd(200, Permit(5.0)), Crowd(50, Await(100.0))]);
+    assert_eq!(world.run(30)[1].held_back, 0);
+    assert!(world.fairness.is_saturated_by(range(0)));
+}
+
+#[test]
+fn a_limit_that_is_used_up_by_requests_that_never_end_is_lifted() {
+    let mut world = World::new(1, &[Crowd(200, Permit(5.0)), Crowd(1, Permit(5.0))]);
+    world.run(20);
+    assert!(world.fairness.is_saturated_by(range(0)));
+    world.add(0, Crowd(4, Sleep(1e9)), 0.0, None);
+    assert_eq!(world.run(5)[0].refused, 0);
+    assert!(!world.fairness.is_saturated_by(range(0)));
 }
 
 #[test]
 fn a_range_that_is_alone_is_not_watched() {
-    let mut world = World::new(1, &[Crowd(200, Work::Permit(5.0))]);
-    world.run(10);
-    assert!(!world.fairness.watches(range(0)));
-    assert_eq!(world.fairness.next_tick(), None);
+    let mut world = World::new(1, &[Crowd(200, Permit(5.0))]);
+    assert_eq!(world.run(10)[0].held_back, 0);
+    assert!(!world.fairness.watches(range(0)) && !world.fairness.needs_ticks());
 }
 
 #[test]
 fn the_limit_follows_what_the_service_can_do() {
-    let work = Work::Permit(50.0);
-    let mut world = World::new(4, &[Crowd(1, work), Crowd(200, work)]);
-    for permits in [4, 32, 2, 1000, 8] {
+    let work = Permit(50.0);
+    let mut world = World::new(4, &[Crowd(1, work), Crowd(80, work)]);
+    for permits in [4, 16, 2, 100, 8] {
         world.permits = permits;
-        world.run(20);
+        world.run(80);
         let records = world.run(20);
-        assert!(
-            records[0].median() < 150.0,
-            "{permits}: {}",
-            records[0].median()
-        );
+        let median = records[0].median();
+        assert!(median < 150.0, "{permits}: {median}");
         let answers = records[0].latencies.len() + records[1].latencies.len();
-        assert!(
-            answers > permits.min(200) * 400 * 3 / 4,
-            "{permits}: {answers}"
-        );
+        assert!(answers > permits.min(80) * 300, "{permits}: {answers}");
     }
 }

@@ -5,10 +5,11 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::tests::range;
-use super::{Fairness, Ticket};
+use super::{Fairness, TICK, Ticket};
 
 const TRANSIT: Duration = Duration::from_micros(100);
 const RETRY: Duration = Duration::from_secs(1);
+const QUEUE: usize = 4096;
 
 /// What a request does in the service. Times are in milliseconds.
 #[derive(Clone, Copy)]
@@ -18,6 +19,8 @@ pub(super) enum Work {
     /// The same, on average.
     Random(f64),
     Sleep(f64),
+    /// The same, on average.
+    Await(f64),
     /// It is answered at the next multiple of this, with all like it.
     Poll(f64),
     /// One in ten does the second.
@@ -39,14 +42,17 @@ enum Event {
 struct Client {
     crowd: usize,
     work: Work,
+    /// The least time from one of its requests to the next.
+    beat: Option<Duration>,
     asked: Duration,
     ticket: Option<Ticket>,
 }
 
-/// Of one crowd.
+/// Of one range.
 #[derive(Default)]
 pub(super) struct Record {
     pub latencies: Vec<Duration>,
+    pub held_back: usize,
     pub refused: usize,
 }
 
@@ -85,24 +91,32 @@ impl World {
             events: BinaryHeap::from([Reverse((Duration::ZERO, Event::Tick))]),
             fairness: Fairness::new(start),
             clients: Vec::new(),
-            records: crowds.iter().map(|_| Record::default()).collect(),
+            records: Vec::new(),
             permits,
             in_use: 0,
             inside: VecDeque::new(),
         };
         world.fairness.is_gauged = true;
-        for (crowd, &Crowd(count, work)) in crowds.iter().enumerate() {
-            for _ in 0..count {
-                world.after(TRANSIT, Event::Ask(world.clients.len()));
-                world.clients.push(Client {
-                    crowd,
-                    work,
-                    asked: Duration::ZERO,
-                    ticket: None,
-                });
-            }
+        for (number, &crowd) in crowds.iter().enumerate() {
+            world.add(number, crowd, 0.0, None);
         }
         world
+    }
+
+    /// More clients for the range `number`. They ask in `delay` ms, and then at each `beat`, if any.
+    pub(super) fn add(&mut self, number: usize, crowd: Crowd, delay: f64, beat: Option<f64>) {
+        let ranges = self.records.len().max(number + 1);
+        self.records.resize_with(ranges, Record::default);
+        for _ in 0..crowd.0 {
+            self.after(milliseconds(delay), Event::Ask(self.clients.len()));
+            self.clients.push(Client {
+                crowd: number,
+                work: crowd.1,
+                beat: beat.map(milliseconds),
+                asked: Duration::ZERO,
+                ticket: None,
+            });
+        }
     }
 
     pub(super) fn ungauged(mut self) -> Self {
@@ -110,14 +124,14 @@ impl World {
         self
     }
 
-    /// What happens to each crowd in the next so many seconds.
+    /// What happens to each range in the next so many seconds.
     pub(super) fn run(&mut self, seconds: u64) -> Vec<Record> {
         let end = self.now + Duration::from_secs(seconds);
         while self.now < end {
             let Reverse((time, event)) = self.events.pop().unwrap();
             self.now = time;
             self.handle(event, self.start + time);
-            while let Some((ticket, client)) = self.fairness.next() {
+            while let Some((ticket, client)) = self.fairness.next(self.start + time) {
                 self.begin(client, ticket);
             }
             while self.in_use < self.permits
@@ -138,13 +152,13 @@ impl World {
                 if let Some(ticket) = self.fairness.try_begin(range, now) {
                     return self.begin(client, ticket);
                 }
-                if self.fairness.is_saturated() && self.fairness.is_backlogged(range, now) {
+                if self.fairness.is_saturated_by(range) && self.fairness.is_backlogged(range, now) {
                     return self.refuse(client);
                 }
                 self.fairness.wait(range, client, now);
-                if self.fairness.exceeds(1024, now) {
-                    let shed = self.fairness.shed().unwrap();
-                    self.refuse(shed);
+                self.records[self.clients[client].crowd].held_back += 1;
+                if self.fairness.waiting() >= QUEUE / 2 {
+                    self.fairness.call_off_trial(range, now);
                 }
             }
             Event::Release(client) => {
@@ -155,16 +169,17 @@ impl World {
                 let client = &mut self.clients[number];
                 let ticket = client.ticket.take().unwrap();
                 (self.records[client.crowd].latencies).push(self.now - client.asked);
+                let due = client.asked + client.beat.unwrap_or_default();
                 self.fairness.finish(ticket, true, now);
                 self.fairness.close(ticket);
-                self.after(TRANSIT, Event::Ask(number));
+                self.after(due.saturating_sub(self.now) + TRANSIT, Event::Ask(number));
             }
             Event::Tick => {
                 self.fairness.tick(now);
-                for late in self.fairness.take_late(now) {
+                for late in self.fairness.take_vain(now, |_| false) {
                     self.refuse(late);
                 }
-                self.after(milliseconds(20.0), Event::Tick);
+                self.after(TICK, Event::Tick);
             }
         }
     }
@@ -184,6 +199,10 @@ impl World {
                 self.inside.push_back((client, length));
             }
             Work::Sleep(length) => self.after(milliseconds(length), Event::Answer(client)),
+            Work::Await(mean) => {
+                let length = -mean * self.random().ln();
+                self.after(milliseconds(length), Event::Answer(client));
+            }
             Work::Poll(beat) => {
                 let rest = beat - (self.now.as_secs_f64() * 1000.0) % beat;
                 self.after(milliseconds(rest), Event::Answer(client));

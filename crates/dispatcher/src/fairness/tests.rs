@@ -24,7 +24,7 @@ fn line_of(requests: &[usize], now: Instant) -> Fairness<usize> {
 }
 
 fn serve(fairness: &mut Fairness<usize>, now: Instant) -> Option<usize> {
-    let (ticket, request) = fairness.next()?;
+    let (ticket, request) = fairness.next(now)?;
     fairness.finish(ticket, true, now);
     fairness.close(ticket);
     Some(request)
@@ -54,13 +54,21 @@ fn the_newest_of_the_heaviest_range_is_shed_first() {
 fn only_a_heavy_range_with_a_backlog_is_shed_early() {
     let now = Instant::now();
     let requests: Vec<_> = (10..20).chain([20]).collect();
-    let mut fairness = line_of(&requests, now);
+    let fairness = line_of(&requests, now);
     let later = now + Duration::from_secs(3);
     assert!(!fairness.is_backlogged(range(1), now));
     assert!(fairness.is_backlogged(range(1), later));
     assert!(!fairness.is_backlogged(range(2), later));
-    assert!(fairness.take_late(later).is_empty());
-    assert_eq!(fairness.take_late(later + MAX_WAIT), requests);
+}
+
+#[test]
+fn requests_leave_the_line_when_they_are_late_or_their_clients_have_gone() {
+    let now = Instant::now();
+    let mut fairness = line_of(&[10, 20, 11, 12], now);
+    assert_eq!(fairness.take_vain(now, |&request| request == 11), [11]);
+    let later = now + MAX_WAIT + Duration::from_millis(1);
+    assert_eq!(fairness.take_vain(later, |_| false), [10, 20]);
+    assert_eq!(fairness.take_all(), [12]);
 }
 
 #[test]
@@ -75,7 +83,7 @@ fn ranges_that_have_left_are_bounded_and_then_forgotten() {
         };
     }
     assert_eq!(fairness.accounts.len(), MAX_REMEMBERED);
-    fairness.tick(now + PERIOD * (MEMORY as u32 + 1));
+    fairness.tick(now + MEMORY);
     assert!(fairness.accounts.is_empty());
 }
 
@@ -98,9 +106,9 @@ fn the_books_balance_whatever_happens() {
                     None => fairness.wait(range, 0, now),
                 },
                 70..75 => fairness.wait(range, 0, now),
-                75..95 => working.extend(fairness.next().map(|(ticket, _)| ticket)),
+                75..95 => working.extend(fairness.next(now).map(|(ticket, _)| ticket)),
                 95..160 if !working.is_empty() => {
-                    let ticket = working.swap_remove(below(working.len()));
+                    let ticket = working.remove(below(working.len().min(3)));
                     fairness.finish(ticket, below(10) > 0, now);
                     answered.push(ticket);
                 }
@@ -111,28 +119,24 @@ fn the_books_balance_whatever_happens() {
                 _ => {
                     now += Duration::from_millis(below(40) as u64);
                     fairness.tick(now);
-                    fairness.take_late(now);
+                    fairness.take_vain(now, |_| false);
                 }
             }
             let sum = |of: fn(&Account<usize>) -> usize| fairness.accounts.values().map(of).sum();
             assert_eq!(
                 [
                     working.len() + answered.len(),
-                    fairness.at_work,
-                    fairness.heavy_at_work,
-                    fairness.heavy_ranges,
-                    fairness.waiting,
-                    fairness.line.len(),
-                    0,
+                    working.len(),
+                    fairness.waiting(),
+                    fairness.line.by_length.len(),
+                    fairness.line.by_turn.len(),
                 ],
                 [
                     sum(|it| it.open),
-                    working.len(),
-                    sum(|it| it.at_work * usize::from(it.is_heavy)),
-                    sum(|it| it.is_heavy.into()),
+                    sum(|it| it.at_work),
                     sum(|it| it.waiting.len()),
                     sum(|it| it.waiting.len().min(1)),
-                    sum(|it| it.counted().saturating_sub(it.at_work)),
+                    sum(|it| it.waiting.len().min(it.is_within_limit().into())),
                 ]
             );
         }
