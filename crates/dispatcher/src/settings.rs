@@ -39,6 +39,8 @@ pub struct ServiceSettings {
     pub queue: usize,
     /// If so, it is never lent a socket.
     pub is_relayed: bool,
+    /// Its present processes must be lent none, whatever later settings say.
+    pub is_never_lent: bool,
     /// The most requests that one of its processes works on at once, if the config says.
     pub concurrency: Option<NonZeroU32>,
     /// How long a relayed client may send nothing of an awaited body, or take nothing of a response.

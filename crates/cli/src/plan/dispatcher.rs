@@ -51,6 +51,7 @@ fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Sett
         routes: texts(&service.routes),
         queue: service.queue,
         is_relayed: relays || is_always_relayed(service),
+        is_never_lent: matches!(service.program.value, Program::Command(_)),
         concurrency: service.concurrency,
         stall_timeout: service.limits.stall_timeout,
     });
