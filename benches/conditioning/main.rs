@@ -1,4 +1,4 @@
-//! What one address range can do to the clients of another. `docs/overload.md` gives the method.
+//! What one address range can do to the clients of another. `docs/performance.md` gives the method.
 //!
 //! - `held`: connections that are held open.
 //! - `idle`: their cost in memory.
@@ -13,7 +13,6 @@ mod service;
 mod site;
 
 use std::fmt;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -42,9 +41,6 @@ struct Arguments {
     /// Only see that every case runs: few connections, one short round, and figures that mean nothing
     #[arg(long, conflicts_with_all = ["check", "seconds"])]
     smoke: bool,
-    /// The `casemate` to measure, in place of a release build
-    #[arg(long, value_name = "FILE")]
-    program: Option<PathBuf>,
     #[command(flatten)]
     rounds: Rounds,
     #[command(flatten)]
@@ -89,7 +85,7 @@ impl Scale {
             ramp: Duration::from_secs(3),
             idle: 10_000,
             greedy: 200,
-            search: Duration::from_secs(3),
+            search: Duration::from_secs(10),
         }
     }
 
@@ -102,7 +98,7 @@ impl Scale {
             ramp: Duration::from_secs(30),
             idle: 200,
             greedy: 12,
-            search: Duration::from_millis(600),
+            search: Duration::ZERO,
             ..Self::full(rounds)
         }
     }
@@ -147,11 +143,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     };
     // The dispatcher keeps an eighth of them for itself.
     allow_descriptors((scale.incomplete * 7 / 6).max(scale.descriptor_limit * 2))?;
-    let program = match &arguments.program {
-        // cargo starts a benchmark in its package's directory, and the user means their own.
-        Some(file) => PathBuf::from(std::env::var_os("PWD").unwrap_or_default()).join(file),
-        None => build_casemate()?,
-    };
+    let program = build_casemate()?;
 
     let is_chosen = |case: &&Case| arguments.cases.is_empty() || arguments.cases.contains(case);
     let mut cases = Vec::new();
