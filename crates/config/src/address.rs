@@ -13,15 +13,21 @@ pub(crate) fn refuse_overlap(own: &Located<SocketAddr>, other: &Located<SocketAd
             "this address is taken by {}, at {}",
             other.value, other.location
         );
-        return Err(own.location.error(cause, "give each its own port"));
+        let help = match own.value.is_ipv4() == other.value.is_ipv4() {
+            true => "give each its own port",
+            false => "`[::]` takes IPv4 too, so keep only that one, or give each its own port",
+        };
+        return Err(own.location.error(cause, help));
     }
     Ok(())
 }
 
 pub(crate) fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
-    let either_is_any = one.ip().is_unspecified() || other.ip().is_unspecified();
+    let covers = |wide: SocketAddr, narrow: SocketAddr| {
+        wide.ip().is_unspecified() && (wide.is_ipv6() || narrow.is_ipv4())
+    };
     let same_port = one.port() != 0 && one.port() == other.port();
-    same_port && (one == other || (either_is_any && one.is_ipv4() == other.is_ipv4()))
+    same_port && (one == other || covers(one, other) || covers(other, one))
 }
 
 pub(crate) fn read(value: Value<'_>) -> Result<Located<SocketAddr>> {

@@ -85,12 +85,22 @@ fn listeners_may_share_a_port_when_the_kernel_allows_it() {
     for (one, other) in [
         ("127.0.0.1:0", "127.0.0.1:0"),
         ("127.0.0.1:80", "127.0.0.2:80"),
+        ("0.0.0.0:80", "[::1]:80"),
     ] {
         let text = SITE
             .replace("127.0.0.1:8080", one)
             .replace("[::1]:9090", other);
         load_with(text, None).unwrap();
     }
+}
+
+#[test]
+fn a_listener_on_every_ipv6_address_has_its_port_on_ipv4_too() {
+    let text = SITE
+        .replace("127.0.0.1:8080", "0.0.0.0:80")
+        .replace("[::1]:9090", "[::]:80");
+    let refusal = load_with(text, None).unwrap_err().to_string();
+    assert!(refusal.contains("`[::]` takes IPv4 too"), "{refusal}");
 }
 
 #[test]
