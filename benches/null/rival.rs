@@ -41,9 +41,10 @@ impl Tuning {
         };
         let socket = scratch.join("peer.sock");
         let behind = peer::start(data, scratch, self.peer, Some(&socket))?;
-        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let own = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
         let pem = scratch.join("nginx.pem");
-        fs::write(&pem, own.cert.pem() + &own.signing_key.serialize_pem())?;
+        fs::write(&pem, own.pem() + &key.serialize_pem())?;
         let site = include_str!("nginx.conf")
             .replace("SOCKET", &socket.to_string_lossy())
             .replace("PEM", &pem.to_string_lossy());
