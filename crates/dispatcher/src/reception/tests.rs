@@ -86,8 +86,10 @@ async fn a_quiet_connection_is_watched_for_its_pace_only_while_it_is_lent() {
     for (is_relayed, expected) in [(true, 0), (false, 1)] {
         let reception = Reception::new(settings(is_relayed));
         let seats = &reception.packaging.seats;
-        let _client = connect(&reception, 1, &get("/a"));
+        let client = connect(&reception, 1, &(get("/nowhere") + &get("/a")));
+        response(client.try_clone().unwrap()).await;
         yield_now().await;
+        assert_eq!(seats.watched().len(), 1);
         seats.watched().iter().for_each(|seat| seat.stop_watching());
         assert_eq!((seats.busy(), seats.watched().len()), (1, expected));
     }
