@@ -3,9 +3,6 @@
 
 #[path = "../../crates/keyd/src/handshake.rs"]
 mod handshake;
-#[allow(dead_code)]
-#[path = "../../crates/keyd/src/mistake.rs"]
-mod mistake;
 #[path = "../../crates/keyd/src/sections.rs"]
 mod sections;
 
