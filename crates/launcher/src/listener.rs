@@ -19,6 +19,10 @@ use crate::{Error, system};
 
 /// How long the kernel keeps a silent connection from the dispatcher.
 const DEFER_SECONDS: i32 = 1;
+
+/// The kernel would keep megabytes for each client that does not read, and a thousand of those would
+/// use up the host's memory for TCP. Bytes in flight do not count, so no fast client is slowed.
+const MAX_UNSENT: i32 = 256 * 1024;
 /// The kernel rounds this up to one tick of its clock.
 const LONGEST_SEND: Duration = Duration::from_micros(1);
 /// A silent client is probed after this long, and given up after so many unanswered probes.
@@ -79,6 +83,7 @@ impl Listener {
         sockopt::set_tcp_keepidle(&socket, FIRST_PROBE)?;
         sockopt::set_tcp_keepintvl(&socket, BETWEEN_PROBES)?;
         sockopt::set_tcp_keepcnt(&socket, PROBES)?;
+        system::limit_unsent(socket.as_fd(), MAX_UNSENT)?;
         system::defer_accept(socket.as_fd(), DEFER_SECONDS)?;
         Ok(Self {
             address: socket.local_addr()?,

@@ -200,19 +200,22 @@ pub(crate) fn refuse_syscall(listener: BorrowedFd<'_>) -> io::Result<c_int> {
 
 /// Keeps each new connection in the kernel until it has sent something, or `seconds` have passed.
 pub(crate) fn defer_accept(listener: BorrowedFd<'_>, seconds: c_int) -> io::Result<()> {
+    set_tcp_option(listener, libc::TCP_DEFER_ACCEPT, seconds)
+}
+
+/// A socket that it accepts takes no more while it has so many bytes that it has yet to send.
+pub(crate) fn limit_unsent(listener: BorrowedFd<'_>, bytes: c_int) -> io::Result<()> {
+    set_tcp_option(listener, libc::TCP_NOTSENT_LOWAT, bytes)
+}
+
+fn set_tcp_option(listener: BorrowedFd<'_>, option: libc::c_int, number: c_int) -> io::Result<()> {
     let (value, size) = (
-        (&raw const seconds).cast(),
+        (&raw const number).cast(),
         size_of::<c_int>() as libc::socklen_t,
     );
-    // SAFETY: the kernel reads one `int`, and `seconds` is one.
+    // SAFETY: the kernel reads one `int`, and `number` is one.
     check(unsafe {
-        libc::setsockopt(
-            listener.as_raw_fd(),
-            libc::IPPROTO_TCP,
-            libc::TCP_DEFER_ACCEPT,
-            value,
-            size,
-        )
+        libc::setsockopt(listener.as_raw_fd(), libc::IPPROTO_TCP, option, value, size)
     })?;
     Ok(())
 }
