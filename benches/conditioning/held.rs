@@ -109,7 +109,10 @@ pub(crate) fn compare(
                         };
                         let _tool = SlowHttpTest::start(hold, &site, scale)?;
                         site.reaches(scale.ramp, |open| open >= at_rest + scale.slow)?;
-                        (measure()?, at_rest + scale.slow.min(most) * 9 / 10)
+                        let early = CALLER.measure_for(site.address, CALLERS, scale.settle);
+                        let mut sample = measure()?;
+                        sample.client.failures += early.failures;
+                        (sample, at_rest + scale.slow.min(most) * 9 / 10)
                     }
                 };
                 if sample.descriptors < least {
@@ -194,7 +197,7 @@ impl SlowHttpTest {
             _ => ("-H", "/quick"),
         };
         // It ends by itself if this program is killed.
-        let seconds = (scale.ramp + scale.length + PATIENCE).as_secs();
+        let seconds = (scale.ramp + scale.settle + scale.length + PATIENCE).as_secs();
         let child = Command::new("slowhttptest")
             .args([mode, "-u", &format!("http://{}{path}", site.address)])
             .args(["-c", &scale.slow.to_string(), "-l", &seconds.to_string()])

@@ -68,6 +68,8 @@ struct Scale {
     slow: usize,
     /// The longest that slowhttptest is given to open its connections.
     ramp: Duration,
+    /// What is then given to filling slow readers' buffers, and to closing those over the cap.
+    settle: Duration,
     idle: usize,
     greedy: usize,
     /// What the dispatcher is given to find a limit, before the light client is measured.
@@ -83,9 +85,10 @@ impl Scale {
             descriptor_limit: 4096,
             slow: 1000,
             ramp: Duration::from_secs(3),
+            settle: Duration::from_secs(4),
             idle: 10_000,
             greedy: 200,
-            search: Duration::from_secs(10),
+            search: Duration::from_secs(15),
         }
     }
 
@@ -96,6 +99,7 @@ impl Scale {
             descriptor_limit: 512,
             slow: 20,
             ramp: Duration::from_secs(30),
+            settle: Duration::ZERO,
             idle: 200,
             greedy: 12,
             search: Duration::ZERO,

@@ -15,7 +15,7 @@ const LULL: Duration = Duration::from_millis(100);
 /// How long a range is left alone when its gauge ends.
 const REST: Duration = Duration::from_secs(5);
 /// And after each trial in a row that was in vain, in seconds.
-const RESTS: [u64; 3] = [10, 30, 60];
+const RESTS: [u64; 3] = [5, 30, 60];
 
 /// A range's place in the line. The least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

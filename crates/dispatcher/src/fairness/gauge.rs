@@ -2,7 +2,7 @@
 //! More than that only queue inside the service, in front of everyone else's. In doubt, it gives up.
 //!
 //! 1. It only looks. A queue answers steadily and in order, and most ordinary traffic does not.
-//! 2. It holds back a quarter of the range's requests. If the rest are no quicker, that is all.
+//! 2. It holds back a third of the range's requests. If the rest are no quicker, that is all.
 //! 3. It halves the limit for as long as they get quicker in proportion. The limit is kept only if
 //!    they come to take half as long as they did.
 //! 4. From then on it tries double and half by turns.
@@ -22,7 +22,8 @@ const HOLD: Duration = Duration::from_secs(2);
 const QUICK: Duration = Duration::from_millis(10);
 /// One that takes this long may be a long poll or an upload, which would use up a limit.
 const LONG: Duration = Duration::from_secs(5);
-/// So may those at work, when there is no answer for this long.
+/// So may those at work, when there is no answer for this long. A service that only computes
+/// answers its whole queue in one batch, so it has twice as long until that has been shortened.
 const SILENCE: Duration = Duration::from_secs(1);
 /// In a queue, at most one request in so many overtakes half of those that were ahead of it.
 const PER_OVERTAKER: u32 = 8;
@@ -95,7 +96,7 @@ impl Gauge {
     }
 
     pub(super) fn is_stalled(&self, now: Instant) -> bool {
-        now >= self.answered + SILENCE
+        now >= self.answered + if self.is_proven { SILENCE } else { 2 * SILENCE }
     }
 
     /// `Break` if the range is to have no limit.
@@ -137,7 +138,7 @@ impl Gauge {
             return Break(());
         }
         (self.unlimited, self.before) = (reading.latency, Some(reading));
-        self.set(reading.at_work - reading.at_work / 4, SPAN, now)
+        self.set(reading.at_work - reading.at_work / 3, SPAN, now)
     }
 
     fn search(&mut self, reading: Reading, now: Instant) -> ControlFlow<()> {
