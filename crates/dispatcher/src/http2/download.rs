@@ -102,7 +102,8 @@ pub(super) struct Download {
     pub is_cut: bool,
     stream: SendStream<Piece>,
     shared: Rc<Shared>,
-    turns: PollSemaphore,
+    /// While it waits for a turn.
+    turns: Option<PollSemaphore>,
     progress: Rc<Progress>,
     /// Of the piece that h2 has.
     unwritten: usize,
@@ -129,7 +130,7 @@ impl Download {
         Self {
             is_cut: false,
             stream,
-            turns: PollSemaphore::new(shared.turns.clone()),
+            turns: None,
             shared,
             progress: Rc::new(Progress { written, waker }),
             unwritten: 0,
@@ -187,6 +188,8 @@ impl Download {
         source: &mut Source<'_>,
     ) -> Poll<Result<(), Failure>> {
         self.starved = None;
+        // Unless it is put back, it gives up its place in the line, and any turn that it was given.
+        let turns = self.turns.take();
         let share = (ROUND / (self.shared.starved.get() + 1)).clamp(SMALL_PIECE, MAX_PIECE);
         let wanted = source.available().min(share);
         self.stream.reserve_capacity(wanted);
@@ -199,7 +202,15 @@ impl Download {
         }
         let length = wanted.min(self.stream.capacity());
         let turn = match length > SMALL_PIECE {
-            true => ready!(self.turns.poll_acquire(cx)),
+            true => {
+                let mut turns =
+                    turns.unwrap_or_else(|| PollSemaphore::new(self.shared.turns.clone()));
+                let Poll::Ready(turn) = turns.poll_acquire(cx) else {
+                    self.turns = Some(turns);
+                    return Poll::Pending;
+                };
+                turn
+            }
             false => None,
         };
         let piece = Piece {

@@ -116,6 +116,8 @@ impl Stream {
         };
         let response = response(head.status, head.each_field(), head.length)?;
         let has_body = head.has_body && !exchange.is_finished();
+        // Nothing counts its fields, and the body may last for ever.
+        drop(head);
         self.send(response, has_body.then_some(Source::Relay(&mut exchange)))
             .await
     }
@@ -171,7 +173,8 @@ impl Stream {
         self.listen(cx)?;
         loop {
             if !self.hold(0) {
-                return Poll::Ready(Ok(Err(Refusal::Busy)));
+                // Not 503, since the service may have acted on it.
+                return Poll::Ready(Ok(Err(Refusal::BadResponse)));
             }
             match ready!(self.upload.poll_exchange(cx, exchange, &self.head)) {
                 Event::Continue => self.respond.send_informational(response(100, [], None)?)?,

@@ -242,7 +242,13 @@ impl Exchange {
                 Some(End::Failed) if self.available() > 0 => return Poll::Pending,
                 Some(End::Failed) => return Poll::Ready(self.failure(Refusal::BadResponse)),
                 Some(End::Shed) if self.status.is_none() => {
-                    return Poll::Ready(Event::Refuse(Refusal::Busy));
+                    // 503 would invite the retry of a write that may have happened.
+                    let refusal = if is_service {
+                        Refusal::BadResponse
+                    } else {
+                        Refusal::Busy
+                    };
+                    return Poll::Ready(Event::Refuse(refusal));
                 }
                 Some(End::Close | End::Shed) => return Poll::Ready(Event::Close),
                 Some(End::Pass) => self.chain.pass(),

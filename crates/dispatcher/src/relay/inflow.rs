@@ -28,7 +28,7 @@ pub(super) struct Inflow {
     /// Bytes of the request's body that it was sent, and has not given back as credit.
     pub unpaid: usize,
     pub wants_body: bool,
-    has_responded: bool,
+    pub has_responded: bool,
     /// Until the exchange takes it.
     pub head: Option<ResponseHead>,
     has_body: bool,

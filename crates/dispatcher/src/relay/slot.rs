@@ -237,7 +237,12 @@ impl Slot {
         body.bytes.append(&mut state.body.bytes);
         body.is_last |= state.body.is_last;
         state.body = body;
-        state.leave(End::Recalled);
+        // A service can guess a stream's number, and answer a request that it has not read.
+        let end = match state.inflow.has_responded {
+            true => End::Failed,
+            false => End::Recalled,
+        };
+        state.leave(end);
     }
 
     /// The channel has ended.

@@ -137,7 +137,10 @@ async fn uploads_that_a_service_does_not_read_are_refused_when_too_much_waits() 
     let mut refused = 0;
     for exchange in &mut exchanges {
         let poll = poll_fn(|cx| Poll::Ready(exchange.poll_event(cx, &[]))).await;
-        refused += usize::from(matches!(poll, Poll::Ready(Event::Refuse(Refusal::Busy))));
+        refused += usize::from(matches!(
+            poll,
+            Poll::Ready(Event::Refuse(Refusal::BadResponse))
+        ));
     }
     // The rest are in the backlog, the write under way, or the kernel.
     assert!(refused >= MAX_BACKLOG / WINDOW, "{refused}");

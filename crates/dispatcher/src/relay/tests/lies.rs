@@ -125,3 +125,20 @@ async fn a_response_that_is_dropped_part_way_is_cancelled() {
     assert_eq!(client.status().await, "502");
     assert!(matches!(process.frame().await, (_, Down::Cancel)));
 }
+
+#[tokio::test(flavor = "local")]
+async fn a_request_that_was_answered_unread_is_not_answered_again() {
+    let reception = Reception::new(settings(&[]));
+    let mut stuck = Process::link(&reception, "a", 1);
+    let large = GET.replace("a.test", &format!("a\r\nx: {}", "y".repeat(60_000)));
+    let mut clients: Vec<_> = (0..5).map(|_| Client::ask(&reception, &large)).collect();
+    settle().await;
+    // They are in one write, and the kernel has no room for the last.
+    let start = respond(200, "", Some(9), piece("x", false));
+    stuck.say(Stream(4), [start]).await;
+    let mut client = clients.pop().unwrap();
+    assert!(client.read().await.ends_with("\r\n\r\nx"));
+    stuck.writer.hang_up();
+    let _next = Process::link(&reception, "a", 2);
+    assert_eq!(client.read_to_close().await, "");
+}
