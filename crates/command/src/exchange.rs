@@ -26,7 +26,7 @@ pub(crate) async fn serve(service: Rc<Service>, relayed: Relayed) {
         return;
     };
     let exchange = Exchange {
-        progress: Progress::new(body, service.limits.body),
+        progress: Progress::new(body, service.limits.body, service.watch.clone()),
         service: &service,
         request: &request,
         head: &head,
@@ -92,7 +92,7 @@ impl Exchange<'_> {
             Answer { head, body }.send(self.head, reply).await;
             true
         } else if let Some(rest) = response::begin(head, &mut body, reply)? {
-            let finished = response::finish(rest, body, reply).await;
+            let finished = response::finish(rest, body, reply, &self.service.watch).await;
             finished
                 .map_err(|error| self.report(error.into()))
                 .is_ok_and(|it| it)

@@ -18,6 +18,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::failure::Failure;
 use crate::request::HOP_BY_HOP;
+use crate::watch::Watch;
 
 /// Each open tunnel has a buffer of this size.
 const TUNNEL_READ: usize = 16 * 1024;
@@ -79,14 +80,18 @@ pub(crate) async fn finish(
     mut bytes: Bytes,
     mut body: Incoming,
     reply: &mut Reply,
+    watch: &Watch,
 ) -> hyper::Result<bool> {
     loop {
         let is_last = body.is_end_stream();
+        let excuse = watch.excuse();
         if reply.send(&bytes, is_last).await.is_err() {
             return Ok(false);
         } else if is_last {
             return Ok(true);
         }
+        drop(excuse);
+        watch.answered();
         match poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {
             Some(frame) => bytes = frame?.into_data().unwrap_or_default(),
             None => {

@@ -29,7 +29,7 @@ const LISTEN: &str = "have it listen on the Unix socket that `{socket}` in `comm
 /// What the requests share.
 pub(crate) struct Service {
     pub pool: Rc<Pool>,
-    pub watch: Watch,
+    pub watch: Rc<Watch>,
     pub limits: RequestLimits,
     pub pages: RefCell<ErrorPages>,
 }
@@ -71,7 +71,7 @@ async fn serve(control: Control<Settings>, settings: Settings) -> Result<(), Err
     let (pid, mut exit) = server::start(&settings, &place)?;
     let service = Rc::new(Service {
         pool: Pool::new(place.socket.clone()),
-        watch: Watch::default(),
+        watch: Rc::default(),
         limits: settings.limits,
         pages: RefCell::default(),
     });

@@ -11,6 +11,8 @@ use casemate_loan::{Cancelled, Inflow};
 use hyper::body::{Body, Bytes, Frame};
 use tokio::time::{Instant, sleep_until};
 
+use crate::watch::{Excuse, Watch};
+
 /// Shared by the exchange and the connection's task.
 pub(crate) struct Progress {
     pub inflow: RefCell<Inflow>,
@@ -18,6 +20,8 @@ pub(crate) struct Progress {
     allowance: Cell<Option<u64>>,
     /// When the server last took something. Absent while the client is awaited.
     servers_turn_since: Cell<Option<Instant>>,
+    watch: Rc<Watch>,
+    excuse: Cell<Option<Excuse>>,
 }
 
 /// Absent if the request has no body.
@@ -25,11 +29,13 @@ pub(crate) struct Progress {
 pub(crate) struct Upload(pub Option<Rc<Progress>>);
 
 impl Progress {
-    pub(crate) fn new(inflow: Inflow, limit: u64) -> Rc<Self> {
+    pub(crate) fn new(inflow: Inflow, limit: u64, watch: Rc<Watch>) -> Rc<Self> {
         Rc::new(Self {
             inflow: RefCell::new(inflow),
             allowance: Cell::new(Some(limit)),
             servers_turn_since: Cell::new(Some(Instant::now())),
+            watch,
+            excuse: Cell::new(None),
         })
     }
 
@@ -64,6 +70,7 @@ impl Body for Upload {
         let next = progress.inflow.borrow_mut().poll_next(cx);
         let since = next.is_ready().then(Instant::now);
         progress.servers_turn_since.set(since);
+        (progress.excuse).set(next.is_pending().then(|| progress.watch.excuse()));
         Poll::Ready(ready!(next)?.map(|bytes| {
             let left = progress.allowance.get();
             let left = left.and_then(|left| left.checked_sub(bytes.len() as u64));

@@ -1,6 +1,7 @@
 //! Finds out whether the server has hung. The launcher cannot, since the adapter answers its pings.
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -14,11 +15,20 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 pub(crate) struct Watch {
     doubt: Notify,
     has_answered: Cell<bool>,
+    excuse: Excuse,
 }
+
+/// Held while the server is kept waiting by a client. Slow ones can occupy all of its threads.
+#[derive(Clone, Default)]
+pub(crate) struct Excuse(Rc<()>);
 
 impl Watch {
     pub(crate) fn answered(&self) {
         self.has_answered.set(true);
+    }
+
+    pub(crate) fn excuse(&self) -> Excuse {
+        self.excuse.clone()
     }
 
     /// A request was too late, or could not connect. That may be the fault of one handler alone.
@@ -36,7 +46,8 @@ impl Watch {
                     sleep(BETWEEN_TRIES).await;
                 }
             };
-            if timeout(patience, probe).await.is_err() && !self.has_answered.get() {
+            let is_silent = timeout(patience, probe).await.is_err() && !self.has_answered.get();
+            if is_silent && Rc::strong_count(&self.excuse.0) == 1 {
                 return;
             }
         }

@@ -11,6 +11,7 @@ tests! {
     a_server_that_crashes_is_started_again needs [Program("/usr/bin/python3")],
     a_reload_takes_up_new_code_without_a_drop needs [Program("/usr/bin/python3")],
     a_hung_server_is_replaced_and_a_hung_handler_is_not needs [Program("/usr/bin/python3")],
+    a_server_that_waits_for_a_slow_client_has_not_hung needs [Program("/usr/bin/python3")],
     workers_get_secrets_off_the_disk_and_are_told_to_stop needs [Jails, Program("/usr/bin/python3")],
     each_mistake_is_told_with_its_fix needs [Jails, Program("/usr/bin/python3")],
 }
@@ -72,6 +73,23 @@ fn a_hung_server_is_replaced_and_a_hung_handler_is_not() {
     site.successor("service.single", &single);
     assert_eq!(site.wait_for_ok("/single/version"), "one");
     assert!(!threaded.has_exited());
+}
+
+fn a_server_that_waits_for_a_slow_client_has_not_hung() {
+    let limits = "request_timeout = \"1s\"\nhang_timeout = \"3s\"\n";
+    let [held, hung] = ["held", "hung"].map(|name| python(name, "--single") + limits);
+    let site = start(&(held + &hung));
+    let [held, hung] = ["service.held", "service.hung"].map(|name| site.member(name));
+    let mut slow = site.connect();
+    slow.begin_post("/held/echo", 2);
+    slow.send("a");
+    assert_eq!(site.get("/held/version").status, 504);
+    // Its time runs out after the other's has.
+    assert_eq!(site.get("/hung/deadlock").status, 504);
+    site.successor("service.hung", &hung);
+    slow.send("b");
+    assert_eq!(slow.response().ok(), "ab");
+    assert!(!held.has_exited());
 }
 
 fn workers_get_secrets_off_the_disk_and_are_told_to_stop() {
