@@ -17,8 +17,9 @@ use super::{OWN_PROGRAM, systemd, upgrade};
 use crate::arguments::SiteArguments;
 use crate::{Result, admin, plan};
 
-/// Not under /usr, whose programs and libraries every command is shown.
-const STORE: &str = "/opt/casemate";
+/// Not under /usr, whose programs and libraries every command is shown. Nor /opt/casemate, where an
+/// administrator might keep directories that an install would take for its own and remove.
+const STORE: &str = "/opt/casemate-releases";
 const PACKAGED_PROGRAM: &str = "/usr/bin/casemate";
 const LOG_DIRECTORY: u32 = 0o750;
 

@@ -33,6 +33,10 @@ pub(super) fn use_local(site: &mut Site, is_asked: bool) -> Result<Option<PathBu
         first.certificates.insert(0, Located { value, location });
         first.delivery = None;
     }
+    if let Some(first) = config.listeners.first() {
+        // The redirects are made again, since `acme` had them lead to port 443.
+        config.listen_on(first.address.value)?;
+    }
     let mut all = config.listeners.iter().flat_map(|own| &own.certificates);
     Ok(all.any(is_local).then(|| {
         let keyd = Member::new(Role::Keyd, "").to_string();
