@@ -152,8 +152,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     let is_chosen = |case: &&Case| arguments.cases.is_empty() || arguments.cases.contains(case);
     let mut cases = Vec::new();
     for &case in Case::value_variants().iter().filter(is_chosen) {
-        for &delivery in Delivery::value_variants() {
-            if arguments.delivery.is_none_or(|chosen| chosen == delivery) {
+        let all = Delivery::value_variants();
+        // Most of a smoke run is the starting of sites, so its cases take the deliveries by turns.
+        let by_turns = arguments.smoke.then(|| all[cases.len() % all.len()]);
+        let only = arguments.delivery.or(by_turns);
+        for &delivery in all {
+            if only.is_none_or(|chosen| chosen == delivery) {
                 let plan = Plan {
                     program: &program,
                     delivery,
