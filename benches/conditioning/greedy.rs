@@ -26,6 +26,8 @@ pub(crate) enum Slowness {
 
 #[derive(Serialize)]
 struct Sample {
+    /// The light client, while the dispatcher looks for a limit.
+    early: Figures,
     light: Figures,
     /// From its first request, so with the time that it takes to find the limit.
     greedy: Figures,
@@ -36,12 +38,16 @@ pub(crate) struct Comparison {
     what: String,
     quiet: Vec<Sample>,
     beside: Vec<Sample>,
+    /// Beside it from the start, with `concurrency` set.
+    limited: Vec<Sample>,
     /// Beside it, with `conditioning = false`.
     contrast: Vec<Sample>,
     /// Quiet again. How far the two differ is the noise.
     control: Vec<Sample>,
     /// Of median p50s.
     ratio: f64,
+    early_ratio: f64,
+    limited_ratio: f64,
     contrast_ratio: f64,
     control_ratio: f64,
     failures: usize,
@@ -72,6 +78,13 @@ pub(crate) fn compare(
         ..light
     };
     let site = Site::start(plan)?;
+    let limited = Site::start(Plan {
+        concurrency: Some(match slowness {
+            Slowness::Cpu => 2,
+            Slowness::Semaphore => PERMITS,
+        }),
+        ..plan
+    })?;
     let plain = Site::start(Plan {
         conditioning: false,
         ..plan
@@ -80,6 +93,7 @@ pub(crate) fn compare(
     let cases = [
         (&site, None),
         (&site, Some(scale.search)),
+        (&limited, Some(Duration::ZERO)),
         (&plain, Some(Duration::ZERO)),
         (&site, None),
     ];
@@ -90,26 +104,40 @@ pub(crate) fn compare(
             let greedy = scope
                 .spawn(|| greedy.measure(site.address, count, || is_over.load(Ordering::Relaxed)));
             let early = light.measure_for(site.address, 1, search.unwrap_or_default());
-            let mut light = light.measure_for(site.address, 1, scale.length);
+            // The automatic limit is tried at double or half every few seconds, and that counts.
+            let length = scale.length + search.unwrap_or_default() / 3;
+            let mut light = light.measure_for(site.address, 1, length);
             light.failures += early.failures;
             is_over.store(true, Ordering::Relaxed);
             let greedy = greedy.join().expect("a caller does not panic");
-            Ok(Sample { light, greedy })
+            Ok(Sample {
+                early,
+                light,
+                greedy,
+            })
         })
     };
-    let [quiet, beside, contrast, control] = scale.rounds.interleave(title, cases, measure)?;
+    let [quiet, beside, limited, contrast, control] =
+        scale.rounds.interleave(title, cases, measure)?;
     let p50 = |samples: &[Sample]| Spread::of(samples, |sample| sample.light.p50_ms).median;
     Ok(Comparison {
         what: format!(
-            "{} greedy connections; each request takes {each}",
-            scale.greedy
+            "{} greedy connections, after their first {:?}; each request takes {each}",
+            scale.greedy, scale.search
         ),
         ratio: p50(&beside) / p50(&quiet),
+        early_ratio: Spread::of(&beside, |sample| sample.early.p50_ms).median / p50(&quiet),
+        limited_ratio: p50(&limited) / p50(&quiet),
         contrast_ratio: p50(&contrast) / p50(&quiet),
         control_ratio: p50(&control) / p50(&quiet),
-        failures: beside.iter().map(|sample| sample.light.failures).sum(),
+        failures: beside
+            .iter()
+            .chain(&limited)
+            .map(|sample| sample.light.failures)
+            .sum(),
         quiet,
         beside,
+        limited,
         contrast,
         control,
     })
@@ -135,6 +163,7 @@ impl fmt::Display for Comparison {
         let rows = [
             ("quiet", cells(&self.quiet)),
             ("beside them", cells(&self.beside)),
+            ("with `concurrency`", cells(&self.limited)),
             ("conditioning = false", cells(&self.contrast)),
             ("quiet again", cells(&self.control)),
         ];
@@ -149,8 +178,8 @@ impl fmt::Display for Comparison {
         )?;
         writeln!(
             f,
-            "  Without conditioning it is {:.0}×. Quiet again, it is {:.2}×.",
-            self.contrast_ratio, self.control_ratio
+            "  Before then it is {:.2}×, with `concurrency` {:.2}×, without conditioning {:.0}×, and quiet again {:.2}×.",
+            self.early_ratio, self.limited_ratio, self.contrast_ratio, self.control_ratio
         )
     }
 }

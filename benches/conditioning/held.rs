@@ -140,6 +140,10 @@ pub(crate) fn compare(
                 scale.descriptor_limit * 3 / 2,
                 scale.descriptor_limit
             ),
+            Hold::SlowReads => format!(
+                "slowhttptest with {} connections, of which at most {SLOW_READERS} are kept",
+                scale.slow
+            ),
             _ => format!("slowhttptest with {} connections", scale.slow),
         },
         ratio: rate(&beside) / rate(&quiet),
@@ -173,16 +177,18 @@ fn exhausted(site: &Site, count: usize, measure: impl Fn() -> Result<Sample>) ->
     let mut held = incomplete(site, count)?;
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        scope.spawn(|| {
+        let topping = scope.spawn(|| -> std::io::Result<()> {
             while !is_over.load(Ordering::Relaxed) {
                 // The oldest has been closed by the dispatcher.
                 held.pop_front();
-                held.extend(begin_head(site));
+                held.push_back(begin_head(site)?);
                 sleep(TOP_UP);
             }
+            Ok(())
         });
         let sample = measure();
         is_over.store(true, Ordering::Relaxed);
+        topping.join().expect("it does not panic")?;
         sample
     })
 }

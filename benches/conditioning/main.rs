@@ -162,6 +162,7 @@ fn run(arguments: &Arguments) -> Result<()> {
                     program: &program,
                     delivery,
                     conditioning: true,
+                    concurrency: None,
                     descriptors: None,
                 };
                 cases.push(measure(case, plan, &scale)?);

@@ -32,6 +32,7 @@ pub(crate) struct Plan<'a> {
     pub program: &'a Path,
     pub delivery: Delivery,
     pub conditioning: bool,
+    pub concurrency: Option<usize>,
     /// A limit on open descriptors, below the host's.
     pub descriptors: Option<usize>,
 }
@@ -48,13 +49,17 @@ impl Site {
         let scratch = tempfile::tempdir()?;
         let own = std::env::current_exe()?;
         // With the default `head_timeout`, a long measurement would outlast the incomplete heads.
-        let config = format!(
+        let mut config = format!(
             "[[listener]]\naddress = '127.0.0.1:0'\ndelivery = '{}'\nconditioning = {}\n\
              head_timeout = '120s'\n\
              [service.bench]\nbinary = {}\nroutes = ['/']\n",
             plan.delivery.name(),
             plan.conditioning,
             toml::Value::from(&*own.to_string_lossy()),
+        );
+        config.extend(
+            plan.concurrency
+                .map(|most| format!("concurrency = {most}\n")),
         );
         let mut program = plan.program.to_owned();
         if let Some(limit) = plan.descriptors {
