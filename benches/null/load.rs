@@ -9,6 +9,9 @@ use sha1::{Digest, Sha1};
 pub(crate) const CONNECTIONS: u32 = 200;
 const ROWS: &str = "1000000";
 
+/// Seconds for wrk's first handshakes. In a short round they would count against the slower at them.
+const TLS_RAMP: u32 = 2;
+
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mode {
@@ -30,8 +33,14 @@ pub(crate) fn measure(server: &Server, mode: Mode, seconds: u32) -> Result<Sampl
         Mode::KeepAlive => "keep-alive",
         Mode::OnePerConnection => "close",
     };
+    let ramp = if server.url.starts_with("https:") {
+        TLS_RAMP
+    } else {
+        0
+    };
     let wrk = Wrk {
-        script: &["null/null.lua", ROWS, connection],
+        script: &["null/null.lua", ROWS, connection, &ramp.to_string()],
+        ramp,
         ..Wrk::new(CONNECTIONS, "")
     };
     let (sample, totals) = wrk.run(server, seconds)?;

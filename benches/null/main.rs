@@ -93,6 +93,12 @@ fn run(arguments: Arguments) -> Result<()> {
     let mut comparisons = Vec::new();
     for mode in [Mode::KeepAlive, Mode::OnePerConnection] {
         let measure = |server: &&Server, seconds| load::measure(server, mode, seconds);
+        // Over HTTPS, each measurement begins with a ramp.
+        let warm_up = |server: &&Server| {
+            (!arguments.https)
+                .then(|| measure(server, WARM_UP))
+                .transpose()
+        };
         let tuning = match arguments.no_tuning {
             true => Tuning {
                 peer: peer::Tuning::USUAL,
@@ -100,10 +106,10 @@ fn run(arguments: Arguments) -> Result<()> {
             },
             false => fastest(
                 format!("{mode}: the peer"),
-                Tuning::candidates(arguments.https),
+                Tuning::candidates(arguments.https, mode),
                 |tuning| {
                     let peer = &start_peer(tuning)?;
-                    measure(&peer, WARM_UP)?;
+                    warm_up(&peer)?;
                     Ok(measure(&peer, rounds.seconds)?.rate)
                 },
             )?,
@@ -111,7 +117,7 @@ fn run(arguments: Arguments) -> Result<()> {
         let peer = start_peer(tuning)?;
         let servers = [&casemate, &peer, &control, &unjailed, &unfiltered];
         for server in &servers {
-            measure(server, WARM_UP)?;
+            warm_up(server)?;
         }
         let samples = rounds.interleave(mode, servers, measure)?;
         comparisons.push(Comparison::new(mode, tuning, samples));

@@ -7,10 +7,11 @@ use std::path::Path;
 use casemate_benches::{Nginx, Result, Server, cores};
 use serde::Serialize;
 
+use crate::load::Mode;
 use crate::peer::{self, Data};
 
 /// For Casemate's listener. Its key is on the same curve as nginx's, P-256.
-pub(crate) const LISTENER: &str = "certificates = 'local'";
+pub(crate) const LISTENER: &str = "certificates = ['local']";
 
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Tuning {
@@ -20,7 +21,7 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
-    pub(crate) fn candidates(is_https: bool) -> Vec<Self> {
+    pub(crate) fn candidates(is_https: bool, mode: Mode) -> Vec<Self> {
         let mut fronts = match is_https {
             true => vec![Some(1), Some(cores() as u32)],
             false => vec![None],
@@ -32,7 +33,12 @@ impl Tuning {
                 nginx_workers,
             })
         };
-        fronts.into_iter().flat_map(with).collect()
+        let mut all: Vec<_> = fronts.into_iter().flat_map(with).collect();
+        if is_https && matches!(mode, Mode::OnePerConnection) {
+            // Handshakes are nearly all of the work, so only nginx's setting matters.
+            all.retain(|own| own.peer == peer::Tuning::USUAL);
+        }
+        all
     }
 
     pub(crate) fn start(self, data: &Data, scratch: &Path) -> Result<Server> {

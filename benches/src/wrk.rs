@@ -18,6 +18,8 @@ pub struct Wrk<'a> {
     pub target: &'a str,
     /// A file of this package that requires `totals.lua`, and then its arguments.
     pub script: &'a [&'a str],
+    /// Further seconds at the start, whose responses the script counts, and the rate leaves out.
+    pub ramp: u32,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -38,6 +40,7 @@ pub struct Totals {
     pub bytes: u64,
     /// What the script left for the benchmark to check.
     pub samples: Vec<(String, String)>,
+    early: u64,
     bad: u64,
     micros: f64,
     p50: f64,
@@ -52,6 +55,7 @@ impl<'a> Wrk<'a> {
             connections,
             target,
             script: &["src/totals.lua"],
+            ramp: 0,
         }
     }
 
@@ -61,7 +65,7 @@ impl<'a> Wrk<'a> {
         wrk.args([
             format!("-t{}", self.threads),
             format!("-c{}", self.connections),
-            format!("-d{seconds}s"),
+            format!("-d{}s", self.ramp + seconds),
         ]);
         wrk.args(["--timeout", "10s", "-s", self.script[0]]);
         wrk.arg(format!("{}{}", server.url, self.target));
@@ -87,7 +91,7 @@ impl<'a> Wrk<'a> {
             return Err(format!("only {logged} of {requests} requests were logged").into());
         }
         let sample = Sample {
-            rate: requests as f64 / totals.micros * 1e6,
+            rate: (requests - totals.early) as f64 / (totals.micros / 1e6 - f64::from(self.ramp)),
             p50_ms: totals.p50 / 1e3,
             p99_ms: totals.p99 / 1e3,
             cpu_us: cpu.as_micros() as f64 / requests as f64,

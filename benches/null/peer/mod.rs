@@ -35,7 +35,7 @@ pub(crate) const SETTINGS: &str = "NULL_BENCH_PEER";
 
 const LOG_INTERVAL: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tuning {
     threads: usize,
     connections: u32,
