@@ -34,7 +34,12 @@ pub fn build_casemate() -> Result<PathBuf> {
     cargo.current_dir(WORKSPACE).arg("build");
     if cfg!(debug_assertions) {
         // A smoke run, by `cargo test --workspace --bench NAME`. It shares the tests' build.
-        cargo.args(["--workspace", "--all-targets"]);
+        cargo.args([
+            "--workspace",
+            "--profile=test",
+            "--test=end_to_end",
+            "--bins",
+        ]);
     } else {
         // The same packages for every benchmark: others would have other features, and be built anew.
         let demo: toml::Table = demo()?.parse()?;
