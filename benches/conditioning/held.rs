@@ -8,6 +8,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use casemate_benches::{Result, Spread, table, verdict};
+use rustix::process::{Pid, setpriority_process};
 use serde::Serialize;
 
 use crate::Scale;
@@ -210,9 +211,12 @@ impl SlowHttpTest {
             .args(["-r", "2000", "-i", "1", "-v", "0"])
             .stdout(Stdio::null())
             .spawn();
-        Ok(Self(child.map_err(|error| {
+        let tool = Self(child.map_err(|error| {
             format!("cannot run slowhttptest: {error}\nhelp: install it, as with `apt install slowhttptest`")
-        })?))
+        })?);
+        // It spins, and would take a third of two cores from the site and the light clients.
+        setpriority_process(Some(Pid::from_child(&tool.0)), 19)?;
+        Ok(tool)
     }
 }
 
