@@ -13,7 +13,7 @@ use crate::new_file::NewFile;
 use crate::plan::read_bounded;
 
 /// Far more than a key takes.
-const MAX_KEY_FILE: usize = 4096;
+pub(crate) const MAX_KEY_FILE: usize = 4096;
 
 #[derive(Subcommand)]
 pub(crate) enum Keygen {
@@ -56,7 +56,7 @@ pub(crate) fn run(command: &Keygen) -> Result<()> {
     Ok(())
 }
 
-fn write_line(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn write_line(path: &Path, text: &str) -> Result<()> {
     let new = NewFile::begin(path)?;
     writeln!(new.file(), "{}", text.trim_end())?;
     new.finish()

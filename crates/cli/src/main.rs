@@ -61,11 +61,12 @@ fn main() -> ExitCode {
         Command::Install(install) => deploy::install(&site, &install),
         Command::Daemon { daemon, .. } => {
             return match daemon {
-                Daemon::Dispatcher => casemate_dispatcher::main(),
+                Daemon::Dispatcher | Daemon::Switchboard => casemate_dispatcher::main(),
                 Daemon::Dbproxy | Daemon::Migrator => casemate_dbproxy::main(),
                 Daemon::Files => casemate_files::main(),
                 Daemon::Keyd => casemate_keyd::main(),
                 Daemon::Acmed => casemate_acmed::main(),
+                Daemon::Egress => casemate_egress::main(),
                 Daemon::Command => casemate_command::main(),
                 Daemon::Pubd => casemate_pubd::main(),
                 Daemon::Logger => casemate_logger::main(),
@@ -115,6 +116,7 @@ fn listen_on(address: SocketAddr, config: &mut Config) -> Result<()> {
 fn plan_of_built(site: &Site, running: Option<&Encoded>) -> Result<Plan> {
     let binaries = cargo::find(&site.config)?;
     let (memo, warning) = memo::of_plan(site, &binaries, running)?;
+    plan::provide_key(site)?;
     Ok(Plan {
         memo,
         warning,

@@ -50,7 +50,8 @@ impl Config {
         }
         let mut uses = Vec::new();
         let issuer = self.identity.as_ref().and_then(|own| own.issuer.as_ref());
-        uses.extend(issuer.map(|issuer| (&issuer.key, SecretUse::IdentityKey)));
+        let key = issuer.and_then(|issuer| issuer.key.as_ref());
+        uses.extend(key.map(|key| (key, SecretUse::IdentityKey)));
         for database in &self.databases {
             uses.extend(secret_of(&database.url).map(|name| (name, SecretUse::Url)));
             let owner = database.migration_url.as_ref().and_then(secret_of);

@@ -45,8 +45,8 @@ pub struct Identity {
 #[derive(Clone, Debug)]
 pub struct Issuer {
     pub service: Name,
-    /// A secret.
-    pub key: Located<Name>,
+    /// A secret. Without one, the key is kept in the state directory.
+    pub key: Option<Located<Name>>,
 }
 
 /// `site` is the config so far, with its secrets and services.
@@ -57,8 +57,8 @@ pub(crate) fn read(value: Value<'_>, site: &Config) -> Result<Identity> {
         Ok(item.locate(item.text()?.to_owned()))
     })?;
     if issuer.is_none() && public_keys.is_empty() {
-        let help = "name the service that signs users in and its `key`; or, on a host that only \
-                    verifies, give the issuer's public key";
+        let help = "name the service that signs users in; or, on a host that only verifies, \
+                    give the issuer's public key";
         return Err(table.error("needs `issuer` or `public_keys`", help));
     }
     if let Some(extra) = public_keys.get(MAX_KEYS - usize::from(issuer.is_some())) {
@@ -108,7 +108,7 @@ fn issuer(table: &Table<'_>, site: &Config) -> Result<Option<Issuer>> {
         }
         Ok(Issuer {
             service,
-            key: secret::find(table.require("key")?, &site.secrets)?,
+            key: table.read("key", |value| secret::find(value, &site.secrets))?,
         })
     })
 }

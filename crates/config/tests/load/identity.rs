@@ -21,6 +21,8 @@ fn every_key_is_read_and_has_a_default() {
     );
     assert_eq!(usual.lifetime, Duration::from_hours(7 * 24));
 
+    assert!(read("issuer = 'login'").issuer.unwrap().key.is_none());
+
     let own = read(
         "public_keys = ['k']\nuser = 'uuid'\nclaims = { role = 'text?', org = 'i64' }\n\
          lifetime = '1y'\ncookie = '_shop.user'\nsecure_cookie = false",
@@ -40,7 +42,6 @@ fn what_a_token_cannot_be_is_refused() {
         START,
         &[
             ("", "needs `issuer` or `public_keys`"),
-            ("issuer = 'login'", "needs `key`"),
             ("key = 'a'", "without `issuer`"),
             ("issuer = 'logon'\nkey = 'a'", "mean `login`?"),
         ],

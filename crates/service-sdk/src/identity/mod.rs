@@ -34,7 +34,7 @@ impl Policy {
 enum IdentityError {
     #[error(
         "the site has no identities\n\
-         help: add an [identity] table to the config, with an `issuer` and its `key`"
+         help: add an [identity] table to the config, with an `issuer`"
     )]
     NotConfigured,
     #[error(
