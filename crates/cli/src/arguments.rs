@@ -128,10 +128,18 @@ pub(crate) enum AdminCommand {
     Publish,
     /// Replace a member's processes, without dropping a request
     Restart(Named),
-    /// Take a service out of use; its routes answer 503
+    /// Take a service out of use; its routes answer 503, and its schedule is paused
     Stop(Named),
     /// Put a stopped service back in use
     Start(Named),
+    /// Run a job now, and wait for its result
+    Trigger {
+        /// A service that has a `schedule`, or a job that has finished
+        name: String,
+        /// Return at once; `status` shows the result
+        #[arg(long)]
+        no_wait: bool,
+    },
 }
 
 #[derive(Args)]
@@ -183,6 +191,8 @@ pub(crate) enum Daemon {
     Files,
     Keyd,
     Acmed,
+    Egress,
+    Switchboard,
     Command,
 }
 

@@ -34,6 +34,13 @@ pub(crate) fn check(services: &[Service], waits: &[Vec<Located<Name>>]) -> Resul
             let help = "`after` is for services that do a job and exit; remove this one from it";
             return Err(location.error(cause, help));
         }
+        if awaited.schedule.is_some() {
+            let cause =
+                format!("service `{name}` has a `schedule`, so it does not run at the start");
+            let help = "remove it from this `after`, or add a second service with the same \
+                        program and no `schedule`, and name that";
+            return Err(location.error(cause, help));
+        }
     }
 
     let mut visits = vec![Visit::NotYet; services.len()];

@@ -15,6 +15,7 @@
 //! - `jail`: from `clone` to `exec`.
 //! - `process`: a running child and its control channel. `output` is what it prints to.
 //! - `supervisor`: the loop that decides what to start and stop. `restart` says when.
+//! - `timetable`: when a job runs, by its `schedule`.
 //! - `once`: runs one daemon for a command, with no supervisor.
 //! - `system`: every `unsafe` call.
 
@@ -30,12 +31,14 @@ mod plan;
 mod process;
 mod program;
 mod restart;
+mod schedule;
 mod site;
 mod snapshot;
 mod state;
 mod storage;
 mod supervisor;
 mod system;
+mod timetable;
 mod trust;
 mod users;
 
@@ -49,7 +52,10 @@ use casemate_wire::control::{Member, Role};
 pub use error::Error;
 pub use jail::{check_command_syscall, check_exposure, check_syscall};
 pub use once::run_once;
-pub use plan::{Directory, Grants, Launch, Layer, MemberPlan, Once, Plan, Reach, Timeouts};
+pub use plan::{
+    Directory, Grants, Launch, Layer, MemberPlan, Once, Outbound, Plan, Reach, Timeouts,
+};
+pub use schedule::Schedule;
 
 /// Runs a site until SIGTERM or SIGINT. `load` is called now, and with the running site's memo
 /// for every reload. Call this from a process that has only one thread.
@@ -72,9 +78,19 @@ pub fn url(role: Role, address: SocketAddr) -> String {
     }
 }
 
+/// Creates the state directory and vets it, as a start does, but takes no lock. Gives its real path.
+pub fn prepare_state_directory(path: &Path) -> Result<std::path::PathBuf, Error> {
+    Ok(state::StateDirectory::visit(path)?.path().to_owned())
+}
+
 /// Whether the launcher can give each process a UID of its own.
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
+}
+
+/// Whether this host gives the layers that keep a service to the destinations in its `egress`.
+pub fn can_confine_egress(waived: &BTreeSet<Layer>) -> Result<bool, Error> {
+    Ok(jail::Walls::probe(waived)?.can_confine_egress())
 }
 
 /// Tries each layer of the jail on this host, and tells which would be off, and why.

@@ -102,6 +102,15 @@ impl Site {
 }
 
 impl Slot {
+    pub(crate) fn is_job(&self) -> bool {
+        self.plan.member.role == Role::Service && self.plan.launch.may_finish
+    }
+
+    /// A job without a schedule can be triggered once it has finished.
+    pub(crate) fn takes_runs(&self) -> bool {
+        self.is_job() && (self.plan.schedule.is_some() || self.edition.record.borrow().is_finished)
+    }
+
     pub(crate) fn uses_keyd(&self) -> bool {
         self.plan.uses.keys().any(|used| used.role == Role::Keyd)
     }

@@ -3,6 +3,8 @@
 //! ```text
 //! lock              held while the site runs
 //! uids.toml         the UID map
+//! identity.key      the issuer's key, unless the config names a secret
+//! jobs.toml         each scheduled job's next time and last result
 //! admin.sock        the admin socket
 //! programs/         private copies of the binaries
 //! cores/            core files

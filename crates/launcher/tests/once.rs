@@ -181,6 +181,7 @@ fn command(verb: &str, object: &str, waived: &str) -> ExitCode {
         uses: [].into(),
         after: Vec::new(),
         workers: 1,
+        schedule: None,
         timeouts: Timeouts {
             start: None,
             hang: Duration::MAX,

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use crate::exchange;
 use crate::launcher::Launcher;
 
-/// Well above the changes that can wait, so that `status` is answered while they do.
+/// Above the changes and triggers that can wait, so that `status` is answered while they do.
 pub(crate) const MAX_CONNECTIONS: usize = 4 * MAX_COMMANDS;
 /// How long to leave connections in the kernel's queue when descriptors or memory run out.
 const PAUSE: Duration = Duration::from_millis(100);

@@ -12,7 +12,8 @@ use crate::{Request, names};
 /// Bytes in a request, with its newline. It holds a command and at most one name.
 pub(crate) const MAX_REQUEST: usize = 4096;
 /// How long a client may take to send its request, and again to read the answer. The wait for the
-/// launcher, between the two, has no limit: a change takes as long as a service's start.
+/// launcher, between the two, has no limit: a change takes as long as a service's start, and a
+/// trigger as long as a run.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run(mut stream: impl AsyncRead + AsyncWrite + Unpin, launcher: &Launcher) {
@@ -48,6 +49,12 @@ async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
         Request::Restart { name } => change_member(&name, Command::Restart, launcher).await,
         Request::Stop { name } => change_member(&name, Command::Stop, launcher).await,
         Request::Start { name } => change_member(&name, Command::Start, launcher).await,
+        Request::Trigger { name, wait } => {
+            match index(|members| names::find(&name, members), launcher).await {
+                Ok(index) => launcher.trigger(index, wait).await,
+                Err(failure) => failure,
+            }
+        }
         Request::Unknown => failed(
             "the running site does not know this command\n\
              help: restart the site, so that it runs the same version of Casemate",
@@ -64,12 +71,18 @@ async fn change(
     command: fn(u32) -> Command,
     launcher: &Launcher,
 ) -> Answer {
-    let status = match launcher.status().await {
-        Answer::Status(status) => status,
-        failure => return failure,
-    };
-    match find(&status.members) {
+    match index(find, launcher).await {
         Ok(index) => launcher.change(command(index)).await,
-        Err(cause) => failed(cause),
+        Err(failure) => failure,
+    }
+}
+
+async fn index(
+    find: impl FnOnce(&[MemberStatus]) -> Result<u32, String>,
+    launcher: &Launcher,
+) -> Result<u32, Answer> {
+    match launcher.status().await {
+        Answer::Status(status) => find(&status.members).map_err(failed),
+        failure => Err(failure),
     }
 }

@@ -6,11 +6,15 @@ use std::collections::HashMap;
 use casemate_wire::admin::{Answer, Command, MAX_COMMANDS};
 use tokio::sync::{Semaphore, oneshot};
 
+/// Triggers that wait for their runs. Each holds a connection for as long as that takes.
+pub(crate) const MAX_TRIGGERS: usize = 2 * MAX_COMMANDS;
+
 pub(crate) struct Launcher {
     send: Box<dyn Fn(u32, Command)>,
     next_number: Cell<u32>,
     waiting: RefCell<HashMap<u32, oneshot::Sender<Answer>>>,
     changes: Semaphore,
+    triggers: Semaphore,
 }
 
 impl Launcher {
@@ -20,6 +24,7 @@ impl Launcher {
             next_number: Cell::new(0),
             waiting: RefCell::default(),
             changes: Semaphore::new(MAX_COMMANDS),
+            triggers: Semaphore::new(MAX_TRIGGERS),
         }
     }
 
@@ -35,6 +40,20 @@ impl Launcher {
             Err(_) => failed(format!(
                 "{MAX_COMMANDS} changes are already waiting\n\
                  help: try again when they have ended; `casemate status` shows what is starting"
+            )),
+        }
+    }
+
+    /// With `waits`, it returns once the run has ended. Cancelling does not end the run.
+    pub(crate) async fn trigger(&self, index: u32, waits: bool) -> Answer {
+        if !waits {
+            return self.ask(Command::Trigger(index)).await;
+        }
+        match self.triggers.try_acquire() {
+            Ok(_place) => self.ask(Command::TriggerAndWait(index)).await,
+            Err(_) => failed(format!(
+                "{MAX_TRIGGERS} triggers are already waiting for their runs\n\
+                 help: pass `--no-wait`; `casemate status` shows the result"
             )),
         }
     }

@@ -22,6 +22,12 @@ pub enum Request {
     Start {
         name: String,
     },
+    Trigger {
+        name: String,
+        /// Whether the answer is the run's result.
+        #[serde(default)]
+        wait: bool,
+    },
     ReopenLogs,
     /// Restarts pubd.
     Publish,

@@ -1,5 +1,7 @@
 //! How a service starts and stops, as its author sees it.
 
+use std::pin::pin;
+
 use axum::Router;
 
 use crate::process::live;
@@ -58,11 +60,15 @@ pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
     })
 }
 
-/// Runs the work of a service that has no routes, such as filling a table.
+/// Runs the work of a service that gets no requests: a job, or a worker that never ends.
 ///
-/// If `work` succeeds, the service has finished until the site next starts, and services that name
-/// it in `after` are started. If it fails, it is restarted. When the site stops, it is dropped at
-/// its next `await`; give what must still be done to [`on_shutdown`].
+/// With a `schedule`, each run is a new process, and the result of `work` is the run's. Without
+/// one it runs when the site starts. If it then succeeds, the service has finished, and services
+/// that name it in `after` are started. If it fails, it is restarted.
+///
+/// When the process is told to stop, `work` is dropped at its next `await`. But once the process has
+/// called [`is_stopping`] or [`stopping`], `work` is left to return by itself, within
+/// `drain_timeout`, so it can finish the item in hand. Either way it does not count as a success.
 ///
 /// ```no_run
 /// fn main() -> casemate::Result<()> {
@@ -78,18 +84,40 @@ pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
 /// The error of `work`; or if the program has routes or is a filter, or was not started by the launcher.
 pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
     live(async |process| {
-        let settings = instance::current()?.settings();
+        let instance = instance::current()?;
+        let settings = instance.settings();
         if settings.has_routes {
             return Err(HasRoutes(settings.name.clone()).into());
         }
         process.ready();
-        let work = work(process.db());
-        process.until_stopped(work).await.unwrap_or(Ok(()))
+        let mut work = pin!(work(process.db()));
+        match process.until_stopped(work.as_mut()).await {
+            Some(result) => result,
+            None if instance.is_stop_watched() => process.during(work).await,
+            None => Ok(()),
+        }
     })
 }
 
+/// Whether this process has been told to stop: [`stopping`], for a loop that looks between items.
+///
+/// ```no_run
+/// # async fn send_next(_: &casemate::Db) -> casemate::Result<bool> { Ok(false) }
+/// fn main() -> casemate::Result<()> {
+///     casemate::run(async |db| {
+///         while !casemate::is_stopping() && send_next(&db).await? {}
+///         Ok(())
+///     })
+/// }
+/// ```
+///
+/// Outside a service, it is false.
+pub fn is_stopping() -> bool {
+    instance::current().is_ok_and(|instance| instance.watch_stop())
+}
+
 /// Resolves when this process is told to stop, or at once if it has been. That happens when the
-/// site stops, and when a reload or restart has replaced the process.
+/// site stops, when a reload or restart has replaced the process, and at a job's `run_timeout`.
 ///
 /// The process waits for its responses to end, and is killed if they outlast `drain_timeout`. So
 /// end endless streams and WebSockets with this, and their clients can go to the new process.
@@ -109,6 +137,10 @@ pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
 /// Outside a service, it never resolves.
 pub fn stopping() -> impl Future<Output = ()> + Send + 'static {
     let instance = instance::current().ok();
+    // Now, and not when it is first polled, which may be after the first item.
+    if let Some(instance) = &instance {
+        instance.watch_stop();
+    }
     async move {
         match instance {
             Some(instance) => instance.stopping().await,

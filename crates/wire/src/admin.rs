@@ -21,6 +21,10 @@ pub enum Command {
     Stop(u32),
     Start(u32),
     ReopenLogs,
+    /// Runs a job now, and is answered at once.
+    Trigger(u32),
+    /// The same, but answered with the run's result.
+    TriggerAndWait(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +67,42 @@ pub struct MemberStatus {
     /// What the running config lets it reach, a line for each thing.
     pub reach: Vec<String>,
     pub processes: Vec<ProcessStatus>,
+    /// For a job that has a schedule, or has been triggered.
+    #[serde(default)]
+    pub job: Option<JobStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobStatus {
+    pub schedule: Option<String>,
+    pub time_zone: Option<String>,
+    /// In seconds since 1970. Absent if it has no times, or is stopped.
+    pub next: Option<u64>,
+    pub is_running: bool,
+    pub last: Option<Run>,
+}
+
+/// One that has ended. The launcher also keeps it on disk, in this shape.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    /// In seconds since 1970.
+    pub started: u64,
+    /// Absent if the launcher did not see its end.
+    pub milliseconds: Option<u64>,
+    pub outcome: Outcome,
+    /// In the launcher's words. Absent for a success.
+    pub why: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    TimedOut,
+    /// By `casemate stop`.
+    Stopped,
+    /// By the end of the site.
+    Interrupted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +116,8 @@ pub enum State {
     Broken,
     Stopped,
     Finished,
+    /// A job with a schedule, between its runs.
+    Scheduled,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

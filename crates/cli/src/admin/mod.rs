@@ -4,12 +4,13 @@
 //! the terminal unescaped, and `audit` asks the kernel.
 //!
 //! - `socket`: the admin socket.
-//! - `change`: `reload`, `publish`, `restart`, `stop`, `start` and `logs --reopen`.
-//! - `status`, `logs`, `audit`: the commands of those names.
+//! - `change`: `reload`, `publish`, `restart`, `stop`, `start`, `trigger` and `logs --reopen`.
+//! - `status`, `logs`, `audit`: the commands of those names. `jobs` is a part of the first.
 //! - `terminal`: escaping and printing.
 
 mod audit;
 mod change;
+mod jobs;
 mod logs;
 mod socket;
 mod status;
@@ -38,6 +39,10 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
         AdminCommand::Restart(Named { name }) => change::make(state, &Request::Restart { name }),
         AdminCommand::Stop(Named { name }) => change::make(state, &Request::Stop { name }),
         AdminCommand::Start(Named { name }) => change::make(state, &Request::Start { name }),
+        AdminCommand::Trigger { name, no_wait } => {
+            let wait = !no_wait;
+            change::make(state, &Request::Trigger { name, wait })
+        }
     }
 }
 

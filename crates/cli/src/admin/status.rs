@@ -6,6 +6,7 @@ use std::path::Path;
 use casemate_wire::admin::{MemberStatus, State, Status};
 use serde::Serialize;
 
+use super::jobs::{self, JobReport};
 use super::socket::AdminSocket;
 use super::terminal;
 use crate::Result;
@@ -33,6 +34,7 @@ struct MemberReport {
     failures: u32,
     last_failure: Option<String>,
     processes: Vec<ProcessReport>,
+    job: Option<JobReport>,
 }
 
 #[derive(Serialize)]
@@ -59,6 +61,7 @@ pub(super) fn state_name(state: State) -> &'static str {
         State::Broken => "broken",
         State::Stopped => "stopped",
         State::Finished => "finished",
+        State::Scheduled => "scheduled",
     }
 }
 
@@ -102,7 +105,10 @@ impl Report {
         ];
         let mut rows = vec![heading.map(String::from)];
         rows.extend(self.members.iter().map(MemberReport::row));
-        text + &terminal::table(&rows, "") + &protections_text(&self.protections_off)
+        let jobs = (self.members.iter()).filter_map(|own| Some((&*own.name, own.job.as_ref()?)));
+        text + &terminal::table(&rows, "")
+            + &jobs::text(jobs)
+            + &protections_text(&self.protections_off)
     }
 }
 
@@ -126,6 +132,7 @@ impl MemberReport {
             failures: status.failures,
             processes: processes.collect(),
             last_failure: status.last_failure,
+            job: status.job.map(JobReport::of),
         }
     }
 
@@ -155,7 +162,7 @@ impl MemberReport {
 }
 
 /// In its two largest units.
-fn duration(seconds: u64) -> String {
+pub(super) fn duration(seconds: u64) -> String {
     let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86400);
     match (days, hours, minutes) {
         (0, 0, 0) => format!("{seconds}s"),
@@ -196,6 +203,7 @@ mod tests {
                 failures: 2,
                 last_failure: Some("died\x1b".into()),
                 reach: Vec::new(),
+                job: None,
                 processes: vec![process(10, 5, true), process(11, 3725, false)],
             }],
         })
@@ -218,7 +226,7 @@ mod tests {
             "protections_off": ["seccomp: waived"],
             "members": [{
                 "name": "service.null", "state": "running", "uid": null, "address": null,
-                "failures": 2, "last_failure": "died\x1b",
+                "failures": 2, "last_failure": "died\x1b", "job": null,
                 "processes": [
                     {"pid": 10, "uptime_seconds": 5, "draining": true},
                     {"pid": 11, "uptime_seconds": 3725, "draining": false},

@@ -57,6 +57,7 @@ pub(super) fn daemon(role: Role, name: &str, settings: Encoded, reach: Vec<Strin
         uses: BTreeMap::from([to_logger()]),
         after: Vec::new(),
         workers: 1,
+        schedule: None,
         timeouts: Timeouts {
             start: Some(START),
             hang: HANG,

@@ -1,25 +1,16 @@
 //! The operator's commands. They are carried out one at a time, and answered once they hold.
 
-use std::time::{Duration, Instant};
-
-use casemate_wire::admin::{Answer, Command, MAX_COMMANDS};
+use casemate_wire::admin::{Answer, Command, MAX_COMMANDS, Outcome};
 use casemate_wire::control::{Instance, Member, Order, Role};
 use casemate_wire::log::Level;
 
 use super::Supervisor;
+use super::change::{Change, starting};
 use crate::Error;
 use crate::site::{Logs, Site, Slot};
 
-/// The longest that a change may take, with its migrations and the jobs that it waits for.
-const LONGEST_CHANGE: Duration = Duration::from_secs(15 * 60);
-/// The longest that a change waits with nothing of its own at work, as for a database that is down.
-const LONGEST_STANDSTILL: Duration = Duration::from_secs(30);
-/// How long into a change a new daemon is tried again while what it needs is down. After that the
-/// likelier cause is a wrong address, and the operator is waiting.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(5);
-
 /// The monitor that passed a command on, and its number for it. A signal has none.
-type Asker = Option<(Instance, u32)>;
+pub(super) type Asker = Option<(Instance, u32)>;
 
 pub(super) struct Request {
     asker: Asker,
@@ -27,13 +18,13 @@ pub(super) struct Request {
 }
 
 pub(super) struct Work {
-    asker: Asker,
+    pub asker: Asker,
     /// What to say when it is done.
     summary: String,
-    stage: Stage,
+    pub stage: Stage,
 }
 
-enum Stage {
+pub(super) enum Stage {
     /// The members that are new in this site are starting, beside the old ones.
     Starting(Box<Change>),
     /// It is final, and the orders have yet to go out.
@@ -42,32 +33,20 @@ enum Stage {
     Confirming(Vec<(Instance, u64)>),
 }
 
-struct Change {
-    next: Site,
-    /// A stopped member that this starts.
-    resumes: Option<Member>,
-    began: Instant,
-    last_busy: Instant,
-}
-
 impl Supervisor<'_> {
     pub(super) fn request(&mut self, asker: Asker, command: Command) {
         if command == Command::Status {
             let status = self.status();
             self.answer(asker, Answer::Status(status));
+        } else if let Command::Trigger(index) | Command::TriggerAndWait(index) = command {
+            self.trigger(asker, index, command == Command::TriggerAndWait(index));
         } else if self.requests.len() < MAX_COMMANDS {
             self.requests.push_back(Request { asker, command });
         } else {
             let cause = format!(
                 "{MAX_COMMANDS} commands are waiting already\nhelp: try again when they have ended"
             );
-            self.answer(
-                asker,
-                Answer::Failed {
-                    cause,
-                    member: None,
-                },
-            );
+            self.refuse(asker, cause);
         }
     }
 
@@ -92,7 +71,9 @@ impl Supervisor<'_> {
 
     fn begin(&mut self, command: Command) -> Result<(String, Stage), Error> {
         Ok(match command {
-            Command::Status => unreachable!("it is answered at once"),
+            Command::Status | Command::Trigger(_) | Command::TriggerAndWait(_) => {
+                unreachable!("it is not queued")
+            }
             Command::Reload => {
                 let plan = (self.load)(Some(&self.current.memo)).map_err(Error::new)?;
                 let warning = plan.warning.as_ref().map(|own| format!("\nwarning: {own}"));
@@ -107,6 +88,11 @@ impl Supervisor<'_> {
                 if is_start && slot.edition.record.borrow().live > 0 {
                     return Ok((format!("{member} is running already"), Stage::Decided));
                 }
+                if is_start && slot.plan.schedule.is_some() && !self.stopped.contains(&member) {
+                    let summary =
+                        format!("{member} is not stopped; `casemate trigger` runs it now");
+                    return Ok((summary, Stage::Decided));
+                }
                 let edition = self
                     .host
                     .renew(&slot.plan, &self.current)
@@ -120,6 +106,13 @@ impl Supervisor<'_> {
                 (describe(verb, &member), starting(next, Some(member)))
             }
             Command::Stop(index) => {
+                // A run can be stopped even if its job has left the site.
+                if let Some(member) = self.known.get(index as usize).cloned()
+                    && self.cut_off_run(&member, Outcome::Stopped, "the job was stopped")
+                    && !self.current.slots.contains_key(&member)
+                {
+                    return Ok((format!("stopped {member}"), Stage::Decided));
+                }
                 let member = self.named(index)?.plan.member.clone();
                 if member.role != Role::Service {
                     return Err(Error::new(format_args!("{member} is not a service"))
@@ -135,7 +128,7 @@ impl Supervisor<'_> {
         })
     }
 
-    fn named(&self, index: u32) -> Result<&Slot, Error> {
+    pub(super) fn named(&self, index: u32) -> Result<&Slot, Error> {
         let slot = self
             .known
             .get(index as usize)
@@ -152,71 +145,6 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Makes the next site current once every process that is new in it is ready, and every new
-    /// job that a service comes after has finished.
-    fn advance_change(&mut self) {
-        let slots = self
-            .next_site()
-            .into_iter()
-            .flat_map(|next| next.slots.values());
-        let awaited: Vec<&Member> = slots.flat_map(|slot| &slot.plan.after).collect();
-        let is_ready = |slot: &&Slot| {
-            let ready = self.processes.values().filter(|process| {
-                process.is_ready
-                    && std::rc::Rc::ptr_eq(&process.edition, &slot.edition)
-                    && !awaited.contains(&&slot.plan.member)
-            });
-            slot.edition.record.borrow().is_finished || ready.count() >= self.workers_wanted(slot)
-        };
-        let unready = self
-            .candidates()
-            .find(|slot| !is_ready(slot))
-            .map(|slot| slot.plan.member.clone());
-        let is_busy = self.candidates().any(|slot| {
-            slot.edition.record.borrow().live > 0
-                && (slot.plan.launch.may_finish || !is_ready(&slot))
-        });
-        let Some(Work {
-            stage: stage @ Stage::Starting(_),
-            ..
-        }) = &mut self.work
-        else {
-            return;
-        };
-        match (unready, &mut *stage) {
-            (Some(member), Stage::Starting(change)) => {
-                if is_busy {
-                    change.last_busy = Instant::now();
-                }
-                if change.began.elapsed() > LONGEST_CHANGE
-                    || change.last_busy.elapsed() > LONGEST_STANDSTILL
-                {
-                    let cause = format!(
-                        "{member} was not ready in time\nhelp: `casemate status` shows what is down or still at work"
-                    );
-                    self.give_up_change(cause, Some(member));
-                }
-            }
-            _ => {
-                if let Stage::Starting(change) = std::mem::replace(stage, Stage::Decided) {
-                    self.current = change.next;
-                    self.stopped.retain(|member| {
-                        self.current.slots.contains_key(member)
-                            && change.resumes.as_ref() != Some(member)
-                    });
-                    self.is_unsettled = true;
-                    self.remove_unused_programs();
-                }
-            }
-        }
-    }
-
-    pub(super) fn give_up_change(&mut self, cause: String, member: Option<Member>) {
-        if let Some(work) = self.work.take() {
-            self.fail(work.asker, cause, member);
-        }
-    }
-
     /// Answers once the dispatchers and the logger have carried out their orders, and pubd's users
     /// have its templates, so that the operator's next request meets the new site.
     pub(super) fn confirm_work(&mut self) {
@@ -225,7 +153,8 @@ impl Supervisor<'_> {
         };
         if let Stage::Decided = work.stage {
             let witnesses = self.instances(|process| {
-                (matches!(process.role(), Role::Dispatcher | Role::Logger)
+                (process.role().dispatches()
+                    || process.role() == Role::Logger
                     || process.pings.answered < process.pings.after_publication)
                     && process.is_ready
                     && !process.is_draining()
@@ -252,7 +181,7 @@ impl Supervisor<'_> {
         }
     }
 
-    fn fail(&mut self, asker: Asker, cause: String, member: Option<Member>) {
+    pub(super) fn fail(&mut self, asker: Asker, cause: String, member: Option<Member>) {
         self.is_unsettled = true;
         self.note(
             Level::Error,
@@ -262,58 +191,19 @@ impl Supervisor<'_> {
         self.remove_unused_programs();
     }
 
-    fn answer(&mut self, asker: Asker, answer: Answer) {
+    /// For a command that has changed nothing, and of which no member's log says more.
+    pub(super) fn refuse(&mut self, asker: Asker, cause: String) {
+        let member = None;
+        self.answer(asker, Answer::Failed { cause, member });
+    }
+
+    pub(super) fn answer(&mut self, asker: Asker, answer: Answer) {
         if let Some((monitor, id)) = asker
             && let Some(monitor) = self.processes.get_mut(&monitor)
         {
             monitor.order(Order::Answer(id, answer));
         }
     }
-
-    fn change(&self) -> Option<&Change> {
-        match &self.work.as_ref()?.stage {
-            Stage::Starting(change) => Some(change),
-            Stage::Decided | Stage::Confirming(_) => None,
-        }
-    }
-
-    pub(super) fn next_site(&self) -> Option<&Site> {
-        self.change().map(|change| &change.next)
-    }
-
-    /// The members that need new processes for the next site: they are added, are in another
-    /// edition, or have more workers. No change waits for acmed, which starts once it is final.
-    pub(super) fn candidates(&self) -> impl Iterator<Item = &Slot> {
-        let slots = self
-            .next_site()
-            .into_iter()
-            .flat_map(|next| next.slots.values());
-        slots.filter(|slot| {
-            let now = self.current.slot_of(&slot.edition);
-            slot.plan.member.role != Role::Acmed
-                && now.is_none_or(|now| now.plan.workers < slot.plan.workers)
-        })
-    }
-
-    pub(super) fn change_can_wait(&self) -> bool {
-        self.change()
-            .is_some_and(|change| change.began.elapsed() < LONGEST_OUTAGE)
-    }
-
-    pub(super) fn is_being_started(&self, member: &Member) -> bool {
-        self.change()
-            .is_some_and(|change| change.resumes.as_ref() == Some(member))
-    }
-}
-
-fn starting(next: Site, resumes: Option<Member>) -> Stage {
-    let began = Instant::now();
-    Stage::Starting(Box::new(Change {
-        next,
-        resumes,
-        began,
-        last_busy: began,
-    }))
 }
 
 /// A new pubd is only the means.

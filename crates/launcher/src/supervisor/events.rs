@@ -75,6 +75,10 @@ impl Supervisor<'_> {
         if Instant::now() >= self.next_tick {
             self.next_tick = Instant::now() + TICK;
             tell_systemd(NotifyState::Watchdog);
+            for daemon in self.instances(|own| own.is_draining() && self.serves_a_run(own)) {
+                let daemon = self.process(daemon);
+                daemon.drains_until = Some(Instant::now() + daemon.timeouts.drain);
+            }
             let is_stopping = self.is_stopping;
             self.processes
                 .values_mut()

@@ -15,7 +15,7 @@ use crate::site::{Edition, Site, Slot};
 use crate::{Error, cores};
 
 /// The most processes that are started before the launcher looks at anything else.
-const STARTS_PER_TURN: usize = 8;
+pub(super) const STARTS_PER_TURN: usize = 8;
 
 /// Whether the site cannot start without it.
 fn is_vital(role: Role) -> bool {
@@ -48,7 +48,7 @@ impl Supervisor<'_> {
         let due = current.chain(candidates).filter_map(|(site, slot)| {
             let record = slot.edition.record.borrow();
             let is_short = !record.is_finished && record.live < self.workers_wanted(slot);
-            (is_short && self.has_what_it_needs(site, slot))
+            (is_short && self.has_what_it_needs(site, slot) && !self.is_held_back(slot))
                 .then(|| (record.rests_until.unwrap_or(now), slot))
         });
         due.min_by_key(|(time, _)| *time)
@@ -67,16 +67,15 @@ impl Supervisor<'_> {
 
     /// A member's first start waits for the daemons that it uses, and the jobs that it comes after.
     pub(super) fn has_what_it_needs(&self, site: &Site, slot: &Slot) -> bool {
+        slot.edition.record.borrow().was_ready || self.finds_all_there(site, slot)
+    }
+
+    pub(super) fn finds_all_there(&self, site: &Site, slot: &Slot) -> bool {
         let is_there = |used: &Member| {
             used.role == Role::Service || site.slots[used].edition.record.borrow().was_ready
         };
-        slot.edition.record.borrow().was_ready
-            || (slot.plan.uses.keys().all(is_there)
-                && slot
-                    .plan
-                    .after
-                    .iter()
-                    .all(|earlier| site.slots[earlier].edition.record.borrow().is_finished))
+        let is_finished = |earlier| site.slots[earlier].edition.record.borrow().is_finished;
+        slot.plan.uses.keys().all(is_there) && slot.plan.after.iter().all(is_finished)
     }
 
     fn start(&mut self, slot: &Slot) -> Result<(), Error> {
@@ -107,30 +106,24 @@ impl Supervisor<'_> {
     pub(super) fn retire_what_is_unwanted(&mut self) {
         let mut retired = Vec::new();
         for instance in self
-            .instances(|process| !process.is_draining())
+            .instances(|process| !process.is_draining() && !self.is_run(process))
             .into_iter()
             .rev()
         {
             let edition = self.processes[&instance].edition.clone();
             let slots = self.slots_of(&edition);
             let wanted = slots.map(|slot| self.workers_wanted(slot)).max();
-            let mut record = edition.record.borrow_mut();
-            if record.live > wanted.unwrap_or(0) && !self.is_last_keyd_of_any(instance) {
-                record.live -= 1;
-                let process = self.process(instance);
-                process.drains_until = Some(Instant::now() + process.timeouts.drain);
-                process.order(Order::Stop);
-                // A migrator is never ready, and on some engines its work cannot be rolled back.
-                if !process.is_ready && process.role() != Role::Migrator {
-                    // It has no work in hand, and may never read its orders.
-                    process.kill("it was not needed");
-                }
+            let is_spare = edition.record.borrow().live > wanted.unwrap_or(0);
+            if is_spare && !self.is_last_keyd_of_any(instance) && !self.is_last_for_a_run(instance)
+            {
+                edition.record.borrow_mut().live -= 1;
+                self.retire(instance);
                 retired.push(instance);
             }
         }
         // One whose listener has gone is given no new processes, so it needs those that it has.
         for dispatcher in self.instances(|process| {
-            (process.role() == Role::Dispatcher && !process.is_draining())
+            (process.role().dispatches() && !process.is_draining())
                 || self.is_outgoing_dispatcher(process)
         }) {
             let dispatcher = self.process(dispatcher);
@@ -140,6 +133,24 @@ impl Supervisor<'_> {
                 }
             }
         }
+    }
+
+    /// Tells it to stop, by its deadline.
+    pub(super) fn retire(&mut self, instance: Instance) {
+        let process = self.process(instance);
+        process.drains_until = Some(Instant::now() + process.timeouts.drain);
+        process.order(Order::Stop);
+        // A migrator is never ready, and on some engines its work cannot be rolled back.
+        if !process.is_ready && process.role() != Role::Migrator {
+            // It has no work in hand, and may never read its orders.
+            process.kill("it was not needed");
+        }
+    }
+
+    /// Whether a run uses this daemon, which has no successor to take the run over.
+    fn is_last_for_a_run(&self, daemon: Instance) -> bool {
+        let daemon = &self.processes[&daemon];
+        !self.current.slots.contains_key(&daemon.peer.member) && self.serves_a_run(daemon)
     }
 
     /// Whether it signs for a dispatcher that no later keyd will know, which is on its way out.
@@ -160,6 +171,9 @@ impl Supervisor<'_> {
         self.is_unsettled = true;
         if status.core_dumped() {
             self.collect_core(&process);
+        }
+        if self.on_exit_of_run(&process, status) {
+            return Ok(());
         }
 
         let (member, edition) = (&process.peer.member, &process.edition);

@@ -7,13 +7,19 @@
 //! - `members`: starts and retires processes, and deals with their exits.
 //! - `channels`: gives each process its settings, sockets and channels.
 //! - `events`: waits for reports, signals and denied system calls, and looks for what has hung.
-//! - `commands`: the operator's commands, and changes.
+//! - `commands`: the operator's commands. `change`: those that bring a next site.
+//! - `jobs`: when each job is to run. `runs`: the processes that then do.
+//! - `shutdown`: stops the site.
 //! - `status`: what the operator is shown.
 
+mod change;
 mod channels;
 mod commands;
 mod events;
+mod jobs;
 mod members;
+mod runs;
+mod shutdown;
 mod status;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -22,11 +28,11 @@ use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use casemate_wire::Encoded;
 use casemate_wire::control::{Instance, Member, Order, Role};
 use casemate_wire::log::Level;
-use casemate_wire::{Encoded, admin};
 use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sd_notify::NotifyState;
@@ -38,18 +44,7 @@ use crate::site::{Edition, Site, Slot};
 use crate::{Error, Plan, Vet, url};
 use commands::{Request, Work};
 pub(crate) use events::watch_signals;
-
-/// Each role is stopped after those that use it, and is killed if it takes longer than this.
-const STOP_ORDER: [(&[Role], Duration); 5] = [
-    (&[Role::Monitor, Role::Acmed], Duration::from_secs(1)),
-    (&[Role::Dispatcher], Duration::from_secs(5)),
-    (&[Role::Service], Duration::from_secs(2)),
-    (
-        &[Role::Proxy, Role::Migrator, Role::Publisher, Role::Keyd],
-        Duration::from_secs(5),
-    ),
-    (&[Role::Logger], Duration::from_secs(2)),
-];
+use jobs::Jobs;
 
 type Load<'a> = &'a mut dyn FnMut(Option<&Encoded>) -> Result<Plan, String>;
 
@@ -67,6 +62,7 @@ pub(crate) struct Supervisor<'a> {
     known: Vec<Member>,
     processes: BTreeMap<Instance, Process>,
     last_instance: u32,
+    jobs: Jobs,
     /// Something has happened that may call for a start, a stop or a channel.
     is_unsettled: bool,
     signals: SignalFd,
@@ -108,6 +104,7 @@ impl<'a> Supervisor<'a> {
             known: Vec::new(),
             processes: BTreeMap::new(),
             last_instance: 0,
+            jobs: Jobs::default(),
             is_unsettled: true,
             next_tick: Instant::now(),
             interrupts: 0,
@@ -118,6 +115,7 @@ impl<'a> Supervisor<'a> {
 
     pub(crate) fn run(mut self) -> Result<(), Error> {
         self.remove_unused_programs();
+        self.recover_jobs();
         let served = self.serve();
         served.and(self.stop())
     }
@@ -126,6 +124,7 @@ impl<'a> Supervisor<'a> {
         let mut next_start = None;
         while self.interrupts == 0 {
             self.advance_work();
+            let next_run = self.tend_jobs();
             if std::mem::take(&mut self.is_unsettled)
                 || next_start.is_some_and(|time| time <= Instant::now())
             {
@@ -139,47 +138,14 @@ impl<'a> Supervisor<'a> {
             self.wait(if self.is_unsettled {
                 Some(Instant::now())
             } else {
-                next_start
+                next_start.into_iter().chain(next_run).min()
             })?;
         }
         Ok(())
     }
 
-    fn stop(&mut self) -> Result<(), Error> {
-        self.is_stopping = true;
-        self.note(Level::Info, "stopping");
-        tell_systemd(NotifyState::Stopping);
-        self.work = None;
-        self.current
-            .slots
-            .values_mut()
-            .for_each(|slot| slot.listener = None);
-        let _ = std::fs::remove_file(self.host.state.path().join(admin::SOCKET));
-
-        for (roles, patience) in STOP_ORDER {
-            // A service hears with the dispatchers, so that it can end the streams that they would
-            // wait for. It goes on serving until they have gone.
-            let told = match roles {
-                [Role::Dispatcher] => &[Role::Dispatcher, Role::Service],
-                [Role::Service] => &[][..],
-                _ => roles,
-            };
-            self.processes_of(told)
-                .for_each(|process| process.order(Order::Stop));
-            let deadline = Instant::now() + patience;
-            while self.processes_of(roles).next().is_some() {
-                let is_late = Instant::now() >= deadline || self.interrupts > 1;
-                if is_late {
-                    self.processes_of(roles)
-                        .for_each(|process| process.kill("it did not stop in time"));
-                }
-                self.wait((!is_late).then_some(deadline))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A service that fails delays nothing, and nor does one that waits for a broken one, or acmed.
+    /// A service that fails delays nothing, and nor does one that waits for a broken one, a
+    /// scheduled job, or acmed.
     fn announce_when_ready(&mut self) {
         let is_settled = |slot: &Slot| {
             let record = slot.edition.record.borrow();
@@ -191,6 +157,7 @@ impl<'a> Supervisor<'a> {
                     .is_broken
             };
             record.was_ready
+                || slot.plan.schedule.is_some()
                 || slot.plan.member.role == Role::Acmed
                 || (slot.plan.member.role == Role::Service && record.failures > 0)
                 || self.stopped.contains(&slot.plan.member)

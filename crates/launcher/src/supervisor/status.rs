@@ -1,22 +1,29 @@
 //! What the operator is shown.
 
-use casemate_wire::admin::{MemberStatus, ProcessStatus, State, Status};
+use casemate_wire::admin::{JobStatus, MemberStatus, ProcessStatus, State, Status};
+use casemate_wire::control::Member;
 
 use super::Supervisor;
 use crate::process::Process;
 use crate::site::{ACCESS_LOG, SERVICE_LOG, Slot};
+use crate::timetable::Phase;
 use crate::users::User;
 
 impl Supervisor<'_> {
     pub(super) fn status(&mut self) -> Status {
-        for member in self.current.slots.keys() {
+        for member in self.current.slots.keys().chain(self.jobs.all.keys()) {
             if !self.known.contains(member) {
                 self.known.push(member.clone());
             }
         }
+        // A job that has left the site is shown for as long as its run lasts.
+        let slot_of = |member| {
+            let of_run = self.run_of(member).map(|run| &run.slot);
+            self.current.slots.get(member).or(of_run)
+        };
         let slots = (0..)
             .zip(&self.known)
-            .filter_map(|(index, member)| Some((index, self.current.slots.get(member)?)));
+            .filter_map(|(index, member)| Some((index, slot_of(member)?)));
         let log = |name| self.current.logs.directory.join(name).display().to_string();
         Status {
             launcher_pid: std::process::id(),
@@ -38,8 +45,15 @@ impl Supervisor<'_> {
             .values()
             .filter(|process| process.peer.member == *member)
             .collect();
+        let phase = self.jobs.all.get(member).map(|job| job.timetable.phase());
         let state = if self.stopped.contains(member) {
             State::Stopped
+        } else if let Some(Phase::Running { .. }) = phase {
+            State::Running
+        } else if phase == Some(Phase::Due) {
+            State::Waiting
+        } else if slot.plan.schedule.is_some() {
+            State::Scheduled
         } else if record.is_finished {
             State::Finished
         } else if processes
@@ -73,6 +87,21 @@ impl Supervisor<'_> {
             last_failure: record.last_failure.clone(),
             reach: slot.plan.reach.clone(),
             processes: processes.into_iter().map(describe).collect(),
+            job: self.job_status(member),
         }
+    }
+
+    /// Nothing for a job that has no schedule, and has never been triggered.
+    fn job_status(&self, member: &Member) -> Option<JobStatus> {
+        let job = self.jobs.all.get(member)?;
+        let schedule = job.schedule.as_ref();
+        let status = JobStatus {
+            schedule: schedule.map(|own| own.text.clone()),
+            time_zone: schedule.map(|own| own.time_zone.clone()),
+            next: (job.timetable.next()).filter(|_| !self.stopped.contains(member)),
+            is_running: job.running.is_some(),
+            last: job.timetable.last().cloned(),
+        };
+        (schedule.is_some() || status.is_running || status.last.is_some()).then_some(status)
     }
 }

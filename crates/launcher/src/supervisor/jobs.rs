@@ -1,0 +1,194 @@
+//! Keeps each job's timetable in step with the site, the clock and the disk, and takes triggers.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime};
+
+use casemate_wire::admin::Answer;
+use casemate_wire::control::{Member, Role};
+use casemate_wire::log::Level;
+
+use super::Supervisor;
+use super::commands::Asker;
+use super::runs::Running;
+use crate::site::Slot;
+use crate::timetable::stored::{self, Timetables};
+use crate::timetable::{Debt, Phase, Times, Timetable, Turn};
+use crate::{Error, Schedule};
+
+#[derive(Default)]
+pub(super) struct Jobs {
+    /// Each service that gets no requests, and each that has left the site and is still running.
+    pub all: BTreeMap<Member, Job>,
+    /// What the file has, as far as is known.
+    stored: Timetables,
+}
+
+#[derive(Default)]
+pub(super) struct Job {
+    pub schedule: Option<Schedule>,
+    pub timetable: Timetable,
+    pub running: Option<Running>,
+    /// The trigger that waits for the result of the run that is due or in progress.
+    pub waiter: Asker,
+}
+
+fn times(schedule: &Option<Schedule>) -> Times<'_> {
+    match schedule {
+        Some(schedule) => &*schedule.next_after,
+        None => &|_| None,
+    }
+}
+
+/// Since 1970.
+pub(super) fn wall_clock() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+impl Supervisor<'_> {
+    /// Takes up the timetables that the last launcher left.
+    pub(super) fn recover_jobs(&mut self) {
+        self.jobs.stored = stored::read(self.host.state.path()).unwrap_or_else(|warning| {
+            self.note(Level::Warn, warning);
+            Timetables::new()
+        });
+        for (name, mut timetable) in self.jobs.stored.clone() {
+            let member = Member::new(Role::Service, &name);
+            let slot = self.current.slots.get(&member);
+            let schedule @ Some(_) = slot.and_then(|slot| slot.plan.schedule.clone()) else {
+                continue;
+            };
+            if let Some(debt) = timetable.recover(wall_clock().as_secs(), times(&schedule)) {
+                let what = match debt {
+                    Debt::Missed => "missed a run while the site was down",
+                    Debt::CutShort => "had a run cut short when the site last ended",
+                };
+                self.note(Level::Info, format_args!("{member} {what}, so it runs now"));
+            }
+            let job = Job {
+                schedule,
+                timetable,
+                ..Job::default()
+            };
+            self.jobs.all.insert(member, job);
+        }
+    }
+
+    /// Tells when to call it next. The wait for that is on a clock that is never set and stands
+    /// still in a suspend, so it must also be called at every tick.
+    pub(super) fn tend_jobs(&mut self) -> Option<Instant> {
+        for (member, slot) in &self.current.slots {
+            if slot.is_job() && !self.jobs.all.contains_key(member) {
+                self.jobs.all.insert(member.clone(), Job::default());
+            }
+        }
+        let now = wall_clock().as_secs();
+        for member in Vec::from_iter(self.jobs.all.keys().cloned()) {
+            self.tend_job(&member, now);
+        }
+        let again = self.tend_runs();
+        self.store_jobs();
+        let next = (self.jobs.all.values()).filter_map(|job| job.timetable.next());
+        let wait = next.min().map(Duration::from_secs);
+        let next =
+            wait.and_then(|time| Instant::now().checked_add(time.saturating_sub(wall_clock())));
+        again.into_iter().chain(next).min()
+    }
+
+    fn tend_job(&mut self, member: &Member, now: u64) {
+        let slot = self.current.slots.get(member).filter(|slot| slot.is_job());
+        let is_paused = self.stopped.contains(member);
+        let (is_in_site, takes_runs) = (slot.is_some(), slot.is_some_and(Slot::takes_runs));
+        let job = self.jobs.all.get_mut(member).expect("it was listed");
+
+        let turn = job.timetable.advance(now, times(&job.schedule), is_paused);
+        let schedule = slot.and_then(|slot| slot.plan.schedule.as_ref());
+        if schedule.map(Schedule::times) != job.schedule.as_ref().map(Schedule::times) {
+            job.schedule = schedule.cloned();
+            job.timetable.plan(now, times(&job.schedule));
+        }
+        let mut waiter = None;
+        if job.timetable.phase() == Phase::Due && (is_paused || !takes_runs) {
+            job.timetable.cancel();
+            waiter = job.waiter.take();
+        }
+        if !is_in_site && job.running.is_none() {
+            self.jobs.all.remove(member);
+        }
+
+        if waiter.is_some() {
+            let cause = format!("{member} was stopped or changed before its run began");
+            self.refuse(waiter, cause);
+        }
+        if turn == Some(Turn::Skipped) {
+            let text = format_args!("{member} skips a run, since its last has not ended");
+            self.note(Level::Warn, text);
+        }
+    }
+
+    /// Writes the timetables, if they have changed. Jobs go on running if that fails.
+    pub(super) fn store_jobs(&mut self) {
+        let scheduled = (self.jobs.all.iter()).filter(|(_, job)| job.schedule.is_some());
+        let timetables = scheduled.map(|(member, job)| (&member.name, &job.timetable));
+        if timetables.clone().eq(&self.jobs.stored) {
+            return;
+        }
+        self.jobs.stored = timetables
+            .map(|(name, own)| (name.clone(), own.clone()))
+            .collect();
+        if let Err(error) = stored::write(self.host.state.path(), self.jobs.stored.clone()) {
+            let state = self.host.state.path().display();
+            let text = format!(
+                "cannot record the jobs' runs in {state}: {error}; \
+                 the next start of the site may repeat a run, or miss one"
+            );
+            self.note(Level::Warn, text);
+        }
+    }
+
+    /// It is no change of the site, so it waits for none, and none waits for it.
+    pub(super) fn trigger(&mut self, asker: Asker, index: u32, waits: bool) {
+        match self.ask_for_run(index) {
+            Ok(member) if waits => self.job(&member).waiter = asker,
+            Ok(member) => self.answer(asker, Answer::Done(format!("triggered {member}"))),
+            Err(error) => self.refuse(asker, error.to_string()),
+        }
+    }
+
+    fn ask_for_run(&mut self, index: u32) -> Result<Member, Error> {
+        let slot = self.named(index)?.clone();
+        let (member, name) = (&slot.plan.member, &slot.plan.member.name);
+        let refuse =
+            |what: &str, help: &str| Err(Error::new(format!("{member} {what}")).help(help));
+        let is_hopeless = |earlier: &&Member| {
+            let record = self.current.slots[*earlier].edition.record.borrow();
+            !record.is_finished && (record.is_broken || self.stopped.contains(*earlier))
+        };
+        if self.is_stopping {
+            return Err(Error::new("the site is stopping"));
+        } else if !slot.is_job() {
+            let help = "`trigger` is for a service that gets no requests; see `restart`";
+            return refuse("is not a job", help);
+        } else if self.stopped.contains(member) {
+            return refuse("is stopped", &format!("run `casemate start {name}` first"));
+        } else if !slot.takes_runs() {
+            let help = format!("`casemate restart {name}` starts it afresh");
+            return refuse("has no `schedule`, and has not finished", &help);
+        } else if let Some(earlier) = slot.plan.after.iter().find(is_hopeless) {
+            let what = format!("comes after {earlier}, which has not finished");
+            return refuse(&what, "`casemate status` shows why");
+        }
+        let timetable = &mut self.job(member).timetable;
+        if timetable.trigger() {
+            return Ok(member.clone());
+        }
+        let what = match timetable.phase() {
+            Phase::Running { .. } => "has a run in progress, so no second was started",
+            _ => "has a run that is waiting to begin, so no second was started",
+        };
+        refuse(what, "`casemate status` shows when it has ended")
+    }
+
+    pub(super) fn job(&mut self, member: &Member) -> &mut Job {
+        self.jobs.all.entry(member.clone()).or_default()
+    }
+}
