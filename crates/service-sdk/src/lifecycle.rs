@@ -84,11 +84,8 @@ pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
 /// The error of `work`; or if the program has routes or is a filter, or was not started by the launcher.
 pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
     live(async |process| {
+        require_no_routes()?;
         let instance = instance::current()?;
-        let settings = instance.settings();
-        if settings.has_routes {
-            return Err(HasRoutes(settings.name.clone()).into());
-        }
         process.ready();
         let mut work = pin!(work(process.db()));
         match process.until_stopped(work.as_mut()).await {
@@ -97,6 +94,14 @@ pub fn run(work: impl AsyncFnOnce(Db) -> Result<()>) -> Result<()> {
             None => Ok(()),
         }
     })
+}
+
+pub(crate) fn require_no_routes() -> Result<()> {
+    let settings = instance::current()?.settings();
+    match settings.has_routes {
+        true => Err(HasRoutes(settings.name.clone()).into()),
+        false => Ok(()),
+    }
 }
 
 /// Whether this process has been told to stop: [`stopping`], for a loop that looks between items.

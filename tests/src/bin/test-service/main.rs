@@ -6,18 +6,22 @@
 //!
 //! - `bodies`: whole requests and responses.
 //! - `streams`: responses that do not end, and WebSockets.
+//! - `calls`: calls between services.
 //! - `notes`: the database.
 //! - `output`: printing, events and panics.
 //! - `forms`: axum's and axum-extra's extractors, uploads and downloads.
 //! - `life`: settings, start-up and shutdown.
+//! - `jobs`: work in the background.
 //! - `pages`: templates, and errors with and without words of their own.
 //! - `verdicts`: all that it does if it is a filter.
 //! - `faults`: what a service should not do.
 //! - `system`: the `unsafe` that this takes.
 
 mod bodies;
+mod calls;
 mod faults;
 mod forms;
+mod jobs;
 mod life;
 mod notes;
 mod output;
@@ -36,6 +40,12 @@ fn main() -> casemate::Result<()> {
         return Ok(());
     }
     faults::stumble()?;
+    if let Some(result) = calls::run_job() {
+        return result;
+    }
+    if let Ok(kind) = std::env::var("WORK") {
+        return casemate::run(async |db| jobs::work(db, &kind).await);
+    }
     let settings = life::read_settings()?;
     if settings.is_job {
         return casemate::run(async |db| life::start(db, &settings).await.map(drop));
@@ -50,6 +60,7 @@ fn main() -> casemate::Result<()> {
     };
     let router = bodies::routes()
         .merge(streams::routes())
+        .merge(calls::routes())
         .merge(notes::routes())
         .merge(output::routes())
         .merge(faults::routes())
