@@ -75,7 +75,8 @@ pub(crate) fn start(
         (code.join(".").read_dir()).map_err(|error| StartError::Code(code.clone(), error))?;
         command.current_dir(code);
     }
-    system::confine(&mut command, no_connecting().map_err(io::Error::other)?);
+    let filter = (!settings.may_connect).then(no_connecting).transpose();
+    system::confine(&mut command, filter.map_err(io::Error::other)?);
     // As the first process of a PID namespace is already.
     process::set_child_subreaper(Some(process::getpid())).map_err(io::Error::from)?;
 

@@ -20,6 +20,8 @@ pub struct Settings {
     pub environment: BTreeMap<String, String>,
     /// Those that it is granted. Each becomes a file in `$CASEMATE_SECRETS`.
     pub secrets: BTreeMap<String, SecretBytes>,
+    /// Whether it has `egress`. If not, the server may connect to nothing at all.
+    pub may_connect: bool,
     pub limits: RequestLimits,
     /// The member's own timeouts, so that the adapter can act before the launcher does.
     pub start_timeout: Duration,

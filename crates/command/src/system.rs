@@ -8,11 +8,12 @@ use std::process::Command;
 use rustix::process::{Signal, set_parent_process_death_signal};
 use seccompiler::BpfProgram;
 
-/// Has the program run under a further filter, and die with the thread that starts it.
-pub(crate) fn confine(command: &mut Command, filter: BpfProgram) {
+/// Has the program run under any further filter, and die with the thread that starts it.
+pub(crate) fn confine(command: &mut Command, filter: Option<BpfProgram>) {
     let steps = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error())
+        let applied = filter.as_deref().map_or(Ok(()), seccompiler::apply_filter);
+        applied.map_err(|_| io::Error::last_os_error())
     };
     // SAFETY: the steps only make system calls. They allocate nothing, and take no lock.
     unsafe { command.pre_exec(steps) };

@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::claims::{self, Claims};
 use crate::error::Step;
-use crate::jail::{Jail, Walls, check_exposure, check_socket};
+use crate::jail::{Jail, Names, Walls, check_exposure, check_socket};
 use crate::listener::Listener;
 use crate::program::Program;
 use crate::site::{Edition, Logs, Site, Slot};
@@ -69,6 +69,7 @@ impl Host {
 
         let walls = Walls::probe(&plan.waived)?;
         let state = StateDirectory::open(&plan.state_directory)?;
+        Names::sweep(state.path());
         if is_root() && !walls.has(Layer::Mount) {
             state.let_members_pass()?;
         }
@@ -161,6 +162,7 @@ impl Host {
             may_dump_core: plan.may_dump_core() && site.core_files > 0,
             site: self.state.jail(),
         };
+        jail.check_outbound()?;
         jail.check_host_paths(&plan.launch.grants.paths, &site.private)?;
         Ok(Rc::new(Edition {
             jail,

@@ -41,6 +41,9 @@ pub(crate) struct Process {
     pub told: Told,
     /// The reading end of its output, for each logger in turn. The launcher never reads it.
     pub output: Option<Arc<OwnedFd>>,
+    /// Its end of its channel to the egress daemon, which it is not given. The daemon needs only to
+    /// see that close: when this process has exited, or another daemon has taken over.
+    pub lifeline: Option<OwnedFd>,
     /// For a pubd that is to read the tree, until it is ready: the file that it writes it to.
     draft: Option<Arc<OwnedFd>>,
     /// Gone once it has closed or failed.
@@ -112,6 +115,7 @@ impl Process {
             pings: Pings::default(),
             told: Told::default(),
             output: None,
+            lifeline: None,
             draft: draft.clone(),
             control: Some(control),
             orders: Outbox::default(),

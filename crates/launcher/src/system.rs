@@ -220,6 +220,62 @@ fn set_tcp_option(listener: BorrowedFd<'_>, option: libc::c_int, number: c_int) 
     Ok(())
 }
 
+/// In the network namespace that `socket` was made in.
+pub(crate) fn bring_up_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
+    // SAFETY: it is all integers and pointers, for which zeroes are valid.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as c_char));
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: for this request the kernel reads one `ifreq`.
+    check(unsafe {
+        libc::ioctl(
+            socket.as_raw_fd(),
+            libc::SIOCSIFFLAGS as _,
+            &raw const request,
+        )
+    })?;
+    Ok(())
+}
+
+/// The socket then gets only what `program` keeps of each packet.
+pub(crate) fn filter_packets(
+    socket: BorrowedFd<'_>,
+    program: &[libc::sock_filter],
+) -> io::Result<()> {
+    let program = libc::sock_fprog {
+        len: program.len().try_into().map_err(io::Error::other)?,
+        filter: program.as_ptr().cast_mut(),
+    };
+    let (value, size) = (
+        (&raw const program).cast(),
+        size_of_val(&program) as libc::socklen_t,
+    );
+    // SAFETY: the kernel reads one `sock_fprog`, and only copies its `len` instructions.
+    check(unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_ATTACH_FILTER,
+            value,
+            size,
+        )
+    })?;
+    Ok(())
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    let mut name = [0u8; 256];
+    // SAFETY: the call writes no more than the length that it is given.
+    check(unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) }).ok()?;
+    Some(
+        CStr::from_bytes_until_nul(&name)
+            .ok()?
+            .to_str()
+            .ok()?
+            .to_owned(),
+    )
+}
+
 fn check<T: Default + PartialOrd>(result: T) -> io::Result<T> {
     match result < T::default() {
         true => Err(io::Error::last_os_error()),

@@ -52,5 +52,6 @@ pub(super) fn local<'a>(config: &'a Config, document: &Document) -> Vec<LocalCer
         }
     }
     consider("acme", &["acme"], "ca", config.acme.ca.as_ref());
+    consider("egress", &["egress"], "ca", config.egress.ca.as_ref());
     found
 }

@@ -18,7 +18,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal};
 
 use super::agenda::Errand;
-use super::{DevArguments, https, progress};
+use super::{DevArguments, egress, https, progress};
 use crate::arguments::SiteArguments;
 use crate::{Result, admin};
 
@@ -106,6 +106,7 @@ pub(super) fn main(
         take_packages_from(shelf, &mut site.config)?;
         let certificate = https::use_local(&mut site, dev.https)?;
         let mut plan = crate::plan_of_built(&site, running)?;
+        egress::do_without_namespaces(&site.config, &mut plan)?;
         if let Some(file) = certificate.filter(|_| !has_said_where.replace(true)) {
             let file = progress::shown(&file);
             progress::say(format_args!("the self-signed certificate is {file}"));

@@ -9,10 +9,12 @@
 //! - Building: `build`, `code` (what a build reads), `shelf` (where whole binaries are kept).
 //! - Children: `launcher`, and cargo on a `leash`, as the user behind `sudo`.
 //! - `migrations`: advice for one that was edited too late. `https`: the local certificate.
+//! - `egress`: doing without namespaces.
 
 mod agenda;
 mod build;
 mod code;
+mod egress;
 mod https;
 mod inputs;
 mod launcher;

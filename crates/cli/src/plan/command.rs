@@ -27,6 +27,7 @@ pub(super) fn settings(service: &Service, command: &Command) -> Settings {
         code: service.code.as_ref().map(|own| own.value.clone()),
         environment: service.env.clone(),
         secrets: Default::default(),
+        may_connect: service.has_egress(),
         limits: service.limits,
         start_timeout: service.start_timeout,
         hang_timeout: service.hang_timeout,

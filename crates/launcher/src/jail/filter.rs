@@ -26,6 +26,8 @@ use crate::{Error, Grants, Launch, system};
 const MAX_ANSWERED: usize = 10_000;
 /// The most different calls that are logged for one process.
 const MAX_LOGGED: usize = 32;
+const TO_CONNECT: &str =
+    "to let it connect to a server, add a line such as `egress = [\"api.example.com:443\"]`";
 
 /// Gives the descriptor that announces denied calls, unless a supervisor of the launcher has the
 /// only one that the kernel allows. They then fail all the same, unseen.
@@ -39,7 +41,7 @@ pub(super) fn install(
     let install = || -> Result<_, Box<dyn AnyError + Send + Sync>> {
         // libc then falls back to `clone`, whose flags the main filter can read.
         let mut absent = vec![("clone3", Vec::new())];
-        absent.extend(sockets::absent(grants.network.as_ref()));
+        absent.extend(sockets::absent(grants.network.as_ref(), programs.is_some()));
         absent.extend(programs.into_iter().flat_map(Enclosure::absent));
         let feigned = programs.map(Enclosure::feigned).unwrap_or_default();
         // The main filter allows these. An error outranks that, but not a later filter's error.
@@ -184,9 +186,13 @@ impl Denials {
             _ if member.role != Role::Service => {
                 "this is a bug in Casemate; please report it".to_owned()
             }
-            _ if launch.grants.runs_programs && name == "socket" => {
-                "it has no network, and can connect to nothing; have it listen on the Unix socket that `{socket}` and $CASEMATE_SOCKET name, and not on a port".to_owned()
+            _ if name == "socket" && launch.grants.network.is_some() => {
+                "`egress` gives it TCP connections, and no other kind of socket".to_owned()
             }
+            _ if name == "socket" && launch.grants.runs_programs => format!(
+                "it has no network; have it listen on the Unix socket that `{{socket}}` and $CASEMATE_SOCKET name, and not on a port; {TO_CONNECT} under [{member}]"
+            ),
+            _ if name == "socket" => format!("it has no network; {TO_CONNECT} under [{member}]"),
             Ok(()) => format!("if it needs that, add \"{name}\" to `syscalls` under [{member}]"),
             Err(error) => error.cause,
         };

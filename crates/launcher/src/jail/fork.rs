@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
-use casemate_wire::control::DESCRIPTOR;
+use casemate_wire::control::{DESCRIPTOR, Outlet};
 use casemate_wire::{Inbox, Message, Outbox};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::fcntl_dupfd_cloexec;
@@ -23,13 +24,21 @@ use crate::{Error, system};
 
 #[derive(Serialize, Deserialize)]
 enum Word {
-    Descriptor,
+    Denials,
+    Outlet(Outlet),
     Failed { cause: String, help: Option<String> },
 }
 
 impl Message for Word {
     const LIMIT: usize = 64 * 1024;
     const DESCRIPTORS: bool = true;
+}
+
+/// What a child has given the launcher.
+#[derive(Default)]
+pub(super) struct Given {
+    pub denials: Option<OwnedFd>,
+    pub outlets: Vec<(Outlet, Arc<OwnedFd>)>,
 }
 
 /// The launcher, as its child sees it before `exec`.
@@ -51,9 +60,14 @@ impl Launcher {
         }
     }
 
-    pub(super) fn give(&mut self, descriptor: OwnedFd) -> Result<(), Error> {
-        self.say(&Word::Descriptor, Some(descriptor))
+    pub(super) fn give_denials(&mut self, descriptor: OwnedFd) -> Result<(), Error> {
+        self.say(&Word::Denials, Some(descriptor))
             .step("pass a descriptor to the launcher")
+    }
+
+    pub(super) fn give_outlet(&mut self, outlet: Outlet, socket: OwnedFd) -> Result<(), Error> {
+        self.say(&Word::Outlet(outlet), Some(socket))
+            .step("pass a socket to the launcher")
     }
 
     fn say(&mut self, word: &Word, descriptor: Option<OwnedFd>) -> io::Result<()> {
@@ -64,11 +78,11 @@ impl Launcher {
     }
 }
 
-/// Returns when `steps` have failed, finished or called `exec`, with the descriptor that they gave.
+/// Returns when `steps` have failed, finished or called `exec`, with what they gave.
 pub(super) fn run(
     namespaces: UnshareFlags,
     steps: impl FnOnce(&mut Launcher) -> Result<(), Error>,
-) -> Result<(Pid, Option<OwnedFd>), Error> {
+) -> Result<(Pid, Given), Error> {
     let (ours, theirs) = UnixStream::pair().step("make a channel")?;
     let mut launcher = Launcher {
         // The child needs the low numbers for other things.
@@ -125,12 +139,16 @@ pub(super) fn id_map(stored: User, seen: User) -> io::Result<OwnedFd> {
     Ok(namespace?.into())
 }
 
-fn hear(channel: &UnixStream) -> Result<Option<OwnedFd>, Error> {
+fn hear(channel: &UnixStream) -> Result<Given, Error> {
     let mut inbox = Inbox::<Word>::default();
-    let mut given = None;
+    let mut given = Given::default();
     loop {
         match inbox.pop().map_err(Error::new)? {
-            Some((Word::Descriptor, descriptor)) => given = descriptor,
+            Some((Word::Denials, descriptor)) => given.denials = descriptor,
+            Some((Word::Outlet(outlet), socket)) => {
+                let socket = socket.ok_or(rustix::io::Errno::MFILE);
+                (given.outlets).push((outlet, socket.step("take a child's socket")?.into()));
+            }
             Some((Word::Failed { cause, help }, _)) => {
                 return Err(Error {
                     cause,

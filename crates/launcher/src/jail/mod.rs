@@ -6,6 +6,7 @@
 //!   list with Landlock.
 //! - `exposure`: what no view may have in it.
 //! - `server`: what it takes to reach a database server.
+//! - `outlets` and `names`: what it takes to reach the destinations in `egress`.
 //! - `programs`: what it takes to run an existing server.
 //! - `privileges`: who it is, and its limits.
 //! - `filter`: its system calls. `allowed` lists them, and `sockets` those for a network.
@@ -14,6 +15,8 @@ mod allowed;
 mod exposure;
 mod filter;
 mod fork;
+mod names;
+mod outlets;
 mod paths;
 mod privileges;
 mod programs;
@@ -28,8 +31,9 @@ use std::fs::File;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use casemate_wire::control::{DESCRIPTOR, Member};
+use casemate_wire::control::{DESCRIPTOR, Member, Outlet};
 use nix::sys::signal::SigSet;
 use rustix::process::{Pid, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
@@ -38,6 +42,7 @@ use rustix::thread::UnshareFlags;
 pub use allowed::check_syscall;
 pub use exposure::check_exposure;
 pub(crate) use filter::Denials;
+pub(crate) use names::Names;
 pub use programs::check_command_syscall;
 pub(crate) use server::check_socket;
 pub(crate) use walls::Walls;
@@ -46,7 +51,7 @@ use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{Storage, Temporary};
 use crate::users::User;
-use crate::{Directory, Error, Launch, Layer, Reach, system};
+use crate::{Directory, Error, Launch, Layer, Outbound, Reach, system};
 use fork::Launcher;
 use programs::Enclosure;
 use view::View;
@@ -77,6 +82,9 @@ pub(crate) struct Started {
     pub pid: Pid,
     pub denials: Option<Denials>,
     pub temporary: Option<Temporary>,
+    /// For the egress daemon.
+    pub outlets: Vec<(Outlet, Arc<OwnedFd>)>,
+    _names: Option<Names>,
 }
 
 impl Jail {
@@ -95,17 +103,21 @@ impl Jail {
             .temporary_storage()
             .map(Storage::temporary)
             .transpose()?;
-        let view = View::new(self, paths, private, temporary.as_ref())?;
+        let state = self.site.parent().expect("it is in the state directory");
+        let names = (self.outbound().map(|own| Names::write(own, state))).transpose()?;
+        let view = View::new(self, paths, private, temporary.as_ref(), names.as_ref())?;
         let steps = |launcher: &mut Launcher| self.enter(&view, descriptors, launcher).map(drop);
         let mut namespaces = self.walls.namespaces;
-        if self.has_hosts_network() {
+        if self.has_hosts_network() || self.outbound().is_some_and(|own| own.is_direct) {
             namespaces.remove(UnshareFlags::NEWNET);
         }
-        let (pid, refusals): (_, Option<OwnedFd>) = fork::run(namespaces, steps)?;
+        let (pid, given) = fork::run(namespaces, steps)?;
         Ok(Started {
             pid,
-            denials: refusals.map(Denials::new),
+            denials: given.denials.map(Denials::new),
             temporary,
+            outlets: given.outlets,
+            _names: names,
         })
     }
 
@@ -119,7 +131,32 @@ impl Jail {
     }
 
     pub(crate) fn has_hosts_network(&self) -> bool {
-        matches!(self.launch.grants.network, Some(Reach::Tcp { .. }))
+        matches!(
+            self.launch.grants.network,
+            Some(Reach::Tcp { .. } | Reach::AnyTcp)
+        )
+    }
+
+    fn outbound(&self) -> Option<&Outbound> {
+        match &self.launch.grants.network {
+            Some(Reach::Named(outbound)) => Some(outbound),
+            _ => None,
+        }
+    }
+
+    /// Without both namespaces, nothing would keep it to its destinations.
+    pub(crate) fn check_outbound(&self) -> Result<(), Error> {
+        match self.outbound() {
+            Some(own) if !own.is_direct && !self.walls.can_confine_egress() => {
+                let cause = format!(
+                    "the `egress` of {} needs a network and a mount namespace",
+                    self.member
+                );
+                Err(Error::new(cause).help("run the site as root, with neither \"network\" nor \"mount\" in `waive`; `casemate dev` does without them"))
+            }
+            Some(_) => names::check_paths(&self.launch.grants.paths),
+            None => Ok(()),
+        }
     }
 
     /// Whether the directory of its server's socket is missing, so that it cannot start for now.
@@ -137,6 +174,9 @@ impl Jail {
         // Ctrl-C then reaches the launcher alone, which stops its children in order.
         setsid().step("leave the terminal")?;
         redirect_standard_streams(descriptors.output)?;
+        if let Some(outbound) = self.outbound().filter(|own| !own.is_direct) {
+            outlets::open(outbound, launcher)?;
+        }
         // The rules name the host's files, so they are made while those can be seen.
         let mut rules = self
             .walls
@@ -177,7 +217,7 @@ impl Jail {
             let programs = grants.runs_programs.then(|| Enclosure::of(self));
             let refusals = filter::install(self.member.role, grants, listens, programs, ticket)?;
             refusals
-                .map(|refusals| launcher.give(refusals))
+                .map(|refusals| launcher.give_denials(refusals))
                 .transpose()?;
         }
         Err(system::exec(

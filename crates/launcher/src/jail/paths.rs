@@ -24,13 +24,13 @@ pub(super) fn version() -> u8 {
 
 /// A rule set that allows nothing.
 pub(super) fn no_rules() -> Result<RulesetCreated, Error> {
-    create(nothing_allowed())
+    create(nothing_allowed(AccessNet::from_all(NEWEST)))
 }
 
-fn nothing_allowed() -> Result<Ruleset, RulesetError> {
+fn nothing_allowed(of_tcp: BitFlags<AccessNet>) -> Result<Ruleset, RulesetError> {
     Ruleset::default()
         .handle_access(AccessFs::from_all(NEWEST))?
-        .handle_access(AccessNet::from_all(NEWEST))?
+        .handle_access(of_tcp)?
         .scope(Scope::from_all(NEWEST))
 }
 
@@ -42,7 +42,10 @@ fn create(rules: Result<Ruleset, RulesetError>) -> Result<RulesetCreated, Error>
 }
 
 pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
-    let mut rules = nothing_allowed();
+    let mut rules = nothing_allowed(match view.has_every_port {
+        true => AccessNet::BindTcp.into(),
+        false => AccessNet::from_all(NEWEST),
+    });
     if (view.reachable.iter()).any(|(_, access)| *access == Access::Sockets) {
         rules = rules.and_then(|rules| rules.handle_access(AccessFs::ResolveUnix));
     }

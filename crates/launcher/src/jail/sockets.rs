@@ -1,5 +1,5 @@
-//! The further system calls of a proxy, migrator or acmed that connects to a server, or that is
-//! connected to. None can bind or listen.
+//! The further system calls of a member that connects to a server, or that is connected to. None
+//! can listen.
 
 use casemate_wire::control::Role;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOCK_STREAM};
@@ -21,9 +21,28 @@ const OPTIONS: [(i32, i32); 8] = [
     (libc::IPPROTO_IPV6, libc::IPV6_RECVERR),
 ];
 
+/// What stock clients and their resolvers also set.
+const CLIENTS_OPTIONS: [(i32, i32); 11] = [
+    (libc::SOL_SOCKET, libc::SO_LINGER),
+    (libc::SOL_SOCKET, libc::SO_RCVBUF),
+    (libc::SOL_SOCKET, libc::SO_RCVTIMEO),
+    (libc::SOL_SOCKET, libc::SO_REUSEADDR),
+    (libc::SOL_SOCKET, libc::SO_SNDBUF),
+    (libc::SOL_SOCKET, libc::SO_SNDTIMEO),
+    (IPPROTO_TCP, libc::TCP_CORK),
+    (IPPROTO_TCP, libc::TCP_QUICKACK),
+    (libc::IPPROTO_IP, libc::IP_TOS),
+    (libc::IPPROTO_IPV6, libc::IPV6_TCLASS),
+    (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY),
+];
+
 pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rule> {
-    if !matches!(role, Role::Proxy | Role::Migrator | Role::Acmed) || (reach.is_none() && !listens)
-    {
+    let has_sockets = match role {
+        Role::Proxy | Role::Migrator | Role::Acmed | Role::Egress => reach.is_some() || listens,
+        Role::Service => matches!(reach, Some(Reach::Named(_))),
+        _ => false,
+    };
+    if !has_sockets {
         return Vec::new();
     }
     let any = |name| (name, Vec::new());
@@ -34,17 +53,29 @@ pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rul
         )
     };
     let mut rules = Vec::from(["getpeername", "getsockname", "getsockopt"].map(any));
-    rules.extend(OPTIONS.map(|(level, name)| ("setsockopt", vec![is(1, level), is(2, name)])));
+    let option = |(level, name)| ("setsockopt", vec![is(1, level), is(2, name)]);
+    rules.extend(OPTIONS.map(option));
+    match reach {
+        // To pass a reset on.
+        Some(Reach::AnyTcp) => rules.push(option((libc::SOL_SOCKET, libc::SO_LINGER))),
+        Some(Reach::Named(outbound)) => {
+            rules.extend(CLIENTS_OPTIONS.map(option));
+            // Some resolvers bind their datagram socket. Its network has nobody else in it.
+            rules.extend((!outbound.is_direct).then(|| any("bind")));
+        }
+        _ => {}
+    }
     rules.extend(listens.then(|| any("accept4")));
     rules.extend(reach.map(|_| any("connect")));
     match reach {
-        Some(Reach::Tcp { .. }) => {
+        Some(Reach::Tcp { .. } | Reach::AnyTcp | Reach::Named(_)) => {
             for family in [AF_INET, AF_INET6] {
                 // Not MPTCP or SCTP, whose ports Landlock does not check. Datagrams are for DNS.
                 rules.extend([
                     socket(family, SOCK_STREAM, 0),
                     socket(family, SOCK_STREAM, IPPROTO_TCP),
                     socket(family, SOCK_DGRAM, 0),
+                    socket(family, SOCK_DGRAM, libc::IPPROTO_UDP),
                 ]);
             }
             // The resolver asks for both kinds of address at once. Fast Open would pass Landlock by.
@@ -57,10 +88,11 @@ pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rul
 }
 
 /// What glibc tries, and does without: nscd's socket, and netlink for the host's addresses. In the
-/// host's network, a Unix socket would reach the host's abstract ones.
-pub(super) fn absent(reach: Option<&Reach>) -> Vec<Rule> {
+/// host's network, a Unix socket would reach the host's abstract ones. A command serves on one.
+pub(super) fn absent(reach: Option<&Reach>, runs_programs: bool) -> Vec<Rule> {
     match reach {
-        Some(Reach::Tcp { .. }) => [AF_UNIX, AF_NETLINK]
+        _ if runs_programs => Vec::new(),
+        Some(Reach::Tcp { .. } | Reach::AnyTcp | Reach::Named(_)) => [AF_UNIX, AF_NETLINK]
             .map(|family| ("socket", vec![is(0, family)]))
             .into(),
         Some(Reach::Unix(_)) | None => Vec::new(),

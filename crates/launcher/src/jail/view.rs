@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use casemate_wire::control::{DIRECTORY_PREFIX, MARKER};
 
+use super::names::{self, Names};
 use super::{Jail, fork, programs, server};
 use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{FILES, Storage, Temporary};
-use crate::{Error, Layer, Reach};
+use crate::{Error, Layer, Outbound, Reach};
 
 /// All that is the jail's own is under this, out of the way of granted paths of the host.
 pub(super) const OWN: &str = "/jail";
@@ -60,6 +61,8 @@ pub(super) struct View {
     pub reachable: Vec<(PathBuf, Access)>,
     /// Those that it may connect to.
     pub tcp_ports: Vec<u16>,
+    /// In place of those.
+    pub has_every_port: bool,
     pub temporary_directory: Option<PathBuf>,
     /// Whether it has [`MEMORY`].
     pub has_memory: bool,
@@ -77,6 +80,7 @@ impl View {
         paths: &[PathBuf],
         private: &[PathBuf],
         temporary: Option<&Temporary>,
+        names: Option<&Names>,
     ) -> Result<Self, Error> {
         let mut view = Self {
             has_root: jail.walls.has(Layer::Mount),
@@ -108,9 +112,14 @@ impl View {
                 view.tcp_ports = vec![*port, server::DNS_PORT];
                 // Its trusted certificates are in its settings, so TLS is not to look for the host's.
                 view.set("SSL_CERT_FILE", "/dev/null");
-                for file in server::resolver_files() {
-                    view.add(file, file.into(), Access::Read);
-                }
+                view.add_hosts_resolver();
+            }
+            Some(Reach::AnyTcp) => {
+                view.has_every_port = true;
+                view.add_hosts_resolver();
+            }
+            Some(Reach::Named(outbound)) => {
+                view.add_outbound(outbound, names.expect("they have been written"), paths);
             }
             Some(Reach::Unix(socket)) => {
                 let (host, inside) = server::directory(socket, &jail.program, private)?;
@@ -204,6 +213,39 @@ impl View {
                 (false, None) => drop(self.add(path, path.into(), access)),
             }
         }
+    }
+
+    fn add_hosts_resolver(&mut self) {
+        for file in server::resolver_files() {
+            self.add(file, file.into(), Access::Read);
+        }
+    }
+
+    fn add_outbound(&mut self, outbound: &Outbound, names: &Names, granted: &[PathBuf]) {
+        if outbound.is_direct {
+            let ports = outbound.destinations.iter().map(|(_, own)| own.port());
+            self.tcp_ports = ports.chain([server::DNS_PORT]).collect();
+            self.add_hosts_resolver();
+        } else {
+            // All are its own loopback's. The kernel must be the one to refuse, for the log's sake.
+            self.has_every_port = true;
+            for name in names::RESOLVER {
+                self.add(
+                    &names.file(name),
+                    Path::new("/etc").join(name),
+                    Access::Read,
+                );
+            }
+        }
+        let file = names.file(names::AUTHORITIES);
+        let inside = self.add(&file, Path::new(OWN).join(names::AUTHORITIES), Access::Read);
+        for name in names::VARIABLES {
+            (self.variables.entry(name.into())).or_insert_with(|| inside.clone().into());
+        }
+        let is_free = |bundle: &&Path| !granted.iter().any(|path| bundle.starts_with(path));
+        let bundles = names::BUNDLES.map(Path::new).into_iter().filter(is_free);
+        self.links
+            .extend(bundles.map(|bundle| (bundle.into(), inside.clone())));
     }
 
     /// Gives the path of its `files`.

@@ -58,6 +58,10 @@ impl Walls {
         self.layers.contains(&layer)
     }
 
+    pub(crate) fn can_confine_egress(&self) -> bool {
+        self.has(Layer::Network) && self.has(Layer::Mount)
+    }
+
     /// Whether a child begins with capabilities: root's, or those of a new user namespace.
     pub(super) fn has_capabilities(&self) -> bool {
         is_root() || self.namespaces.contains(UnshareFlags::NEWUSER)

@@ -1,6 +1,7 @@
 //! Gives each process what its plan says and it does not have yet: settings, files, channels and a
 //! listening socket. A draining process keeps what it has, and gets only the successors of daemons
-//! that die, pubd apart. A dispatcher follows the current site to the end: it still has requests to
+//! that die, pubd apart. So does a run whose job has been replaced or removed.
+//! A dispatcher follows the current site to the end: it still has requests to
 //! route.
 
 use std::collections::BTreeMap;
@@ -47,7 +48,9 @@ impl Supervisor<'_> {
             let member = &self.processes[&instance].peer.member;
             self.connect(instance, &current, &current.slots[member], &providers);
         }
-        for instance in self.instances(Process::is_draining) {
+        let is_outdated_run =
+            |own: &Process| self.is_run(own) && self.slots_of(&own.edition).next().is_none();
+        for instance in self.instances(|own| own.is_draining() || is_outdated_run(own)) {
             self.replace_lost_daemons(instance, &current, &providers);
         }
     }
@@ -65,7 +68,7 @@ impl Supervisor<'_> {
 
     /// Whether another has taken its place in the current site.
     pub(super) fn is_outgoing_dispatcher(&self, process: &Process) -> bool {
-        process.role() == Role::Dispatcher
+        process.role().dispatches()
             && self.slots_of(&process.edition).next().is_none()
             && self.current.slots.contains_key(&process.peer.member)
     }
@@ -74,14 +77,15 @@ impl Supervisor<'_> {
         self.process(instance).tell_settings(slot);
         match slot.plan.member.role {
             Role::Logger => self.give_logs(instance),
-            Role::Dispatcher => self.tell_outlooks(instance, site, slot),
+            Role::Dispatcher | Role::Switchboard => self.tell_outlooks(instance, site, slot),
             Role::Proxy
             | Role::Service
             | Role::Monitor
             | Role::Migrator
             | Role::Publisher
             | Role::Keyd
-            | Role::Acmed => {}
+            | Role::Acmed
+            | Role::Egress => {}
         }
         let is_outgoing = self.is_outgoing_dispatcher(&self.processes[&instance]);
         for (used, terms) in &slot.plan.uses {
@@ -165,6 +169,15 @@ impl Supervisor<'_> {
         self.process(dispatcher).told.outlooks = told;
     }
 
+    fn give_outlets(&mut self, user: Instance, daemon: Instance, lifeline: OwnedFd) {
+        let process = self.process(user);
+        process.lifeline = Some(lifeline);
+        for (outlet, socket) in process.jailed.outlets.clone() {
+            self.process(daemon)
+                .give(Purpose::Outlet(user, outlet), socket);
+        }
+    }
+
     fn link(&mut self, user: Instance, provider: Instance, terms: &Encoded) {
         let [user_peer, provider_peer] =
             [user, provider].map(|instance| self.processes[&instance].peer.clone());
@@ -181,6 +194,11 @@ impl Supervisor<'_> {
         {
             self.process(provider)
                 .give(Purpose::OutputOf(user_peer.member.clone()), output);
+        }
+        if provider_peer.member.role == Role::Egress {
+            let link = Purpose::Link(user_peer, terms.clone());
+            self.process(provider).give(link, OwnedFd::from(other));
+            return self.give_outlets(user, provider, one.into());
         }
         let is_publication = provider_peer.member.role == Role::Publisher;
         self.process(user).give(

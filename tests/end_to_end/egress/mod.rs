@@ -1,0 +1,53 @@
+//! Outbound access by name. Every connection ends at a mock on loopback, and the only name that the
+//! daemon looks up is `localhost`.
+//!
+//! - `clients`: stock libraries work unchanged.
+//! - `refusals`: what is not listed, or not public, or past a limit.
+//! - `changes`: reloads, crashes, and clients' sockets.
+//! - `hosts`: without root, and without namespaces.
+//! - `mocks`: the servers.
+
+mod changes;
+mod clients;
+mod hosts;
+mod mocks;
+mod refusals;
+
+use crate::harness::Site;
+
+pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
+    let lists = [
+        clients::tests(),
+        refusals::tests(),
+        changes::tests(),
+        hosts::tests(),
+    ];
+    lists.into_iter().flatten().collect()
+}
+
+/// More of its keys may follow.
+fn service(name: &str, egress: &[&str]) -> String {
+    format!(
+        "[service.{name}]\nbinary = \"bin/test-outbound\"\nroutes = [\"/{name}\"]\negress = {egress:?}\n"
+    )
+}
+
+/// Each destination, and the port of its mock.
+fn connect_to(mocks: &[(&str, u16)]) -> String {
+    let line = |(name, port): &(_, _)| format!("\"{name}\" = \"127.0.0.1:{port}\"\n");
+    format!(
+        "[egress.connect_to]\n{}",
+        mocks.iter().map(line).collect::<String>()
+    )
+}
+
+/// Stops the site, after which its log is complete.
+#[track_caller]
+fn assert_nothing_was_denied(mut site: Site) {
+    site.stop();
+    let log = site.service_log().text();
+    assert!(
+        !log.contains("denied") && !log.contains("may not reach"),
+        "{log}"
+    );
+}
