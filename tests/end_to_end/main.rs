@@ -7,12 +7,14 @@
 mod accounts;
 mod acme;
 mod balancer;
+mod calls;
 mod commands;
 mod conditioning;
 mod confinement;
 mod database;
 mod demo;
 mod dev;
+mod egress;
 mod engines;
 mod examples;
 mod existing;
@@ -23,6 +25,7 @@ mod http;
 mod http2;
 mod identity;
 mod jail;
+mod jobs;
 mod logs;
 mod mistakes;
 mod priority;
@@ -53,13 +56,16 @@ fn main() -> ExitCode {
         acme::tests(),
         engines::tests(),
         supervision::tests(),
+        jobs::tests(),
         commands::tests(),
         remote::tests(),
         identity::tests(),
         balancer::tests(),
+        calls::tests(),
         conditioning::tests(),
         confinement::tests(),
         database::tests(),
+        egress::tests(),
         existing::tests(),
         files::tests(),
         filters::tests(),

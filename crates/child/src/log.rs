@@ -30,6 +30,17 @@ pub fn relayed(service: &str, mut access: Access) {
     change(|queue| queue.push(Record::Relayed(service.to_owned(), access), size));
 }
 
+/// For the switchboard: a call that `callee` answered, or else that it refused.
+pub fn call(caller: &str, callee: Option<&str>, mut access: Access) {
+    let size = cut(&mut access) + caller.len() + callee.map_or(0, str::len);
+    let record = Record::Call {
+        caller: caller.to_owned(),
+        callee: callee.map(str::to_owned),
+        access,
+    };
+    change(|queue| queue.push(record, size));
+}
+
 /// Gives the size of the texts that are left.
 fn cut(access: &mut Access) -> usize {
     for field in [

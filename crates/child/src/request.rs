@@ -24,6 +24,10 @@ pub fn within<T>(request: RequestId, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+pub fn current() -> Option<RequestId> {
+    CURRENT.get()
+}
+
 /// Inside [`within`]: the work has moved on to another request.
 pub fn advance(request: RequestId) {
     CURRENT.set(Some(request));

@@ -204,6 +204,7 @@ mod tests {
             is_http_2: false,
             has_body: !scanned.body.is_done(),
             is_for_verdict: false,
+            call: None,
         };
         Outgoing::new(&scanned, &relayed).unwrap()
     }

@@ -19,14 +19,16 @@ const KEYS: Keys = &[
     r#"user = "i64""#,
     r#"claims = { org = "i64", role = "text?" }"#,
     r#"lifetime = "7d""#,
-    r#"cookie = "identity""#,
+    r#"cookie = "__Host-identity""#,
     r#"secure_cookie = true"#,
 ];
 
 const LIFETIME: Duration = Duration::from_hours(7 * 24);
 /// A token counts in seconds. The longest is "1y", which is 365¼ days.
 const LIFETIMES: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_hours(8766);
-const COOKIE: &str = "identity";
+/// No other host can set a cookie that has this prefix. Browsers take it only on a `Secure` one.
+const COOKIE: &str = "__Host-identity";
+const INSECURE_COOKIE: &str = "identity";
 
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -68,13 +70,18 @@ pub(crate) fn read(value: Value<'_>, site: &Config) -> Result<Identity> {
     let lifetime = |value| scalar::duration_in(value, LIFETIMES);
     let is_cookie_secure = table.read("secure_cookie", Value::flag)?.unwrap_or(true);
     let cookie = table.read("cookie", |value| cookie(value, is_cookie_secure))?;
+    let usual = if is_cookie_secure {
+        COOKIE
+    } else {
+        INSECURE_COOKIE
+    };
     Ok(Identity {
         issuer,
         public_keys,
         user: table.read("user", user)?.unwrap_or(Kind::I64),
         claims: table.read("claims", claims)?.unwrap_or_default(),
         lifetime: table.read("lifetime", lifetime)?.unwrap_or(LIFETIME),
-        cookie: cookie.unwrap_or(COOKIE).to_owned(),
+        cookie: cookie.unwrap_or(usual).to_owned(),
         is_cookie_secure,
     })
 }
@@ -135,6 +142,11 @@ fn claims(value: Value<'_>) -> Result<Vec<Field>> {
             let cause = format!("every token has `{name}`, so it cannot be declared");
             let help = format!("remove it, or use another name; SQL has it as `:current_{name}`");
             return Err(value.error(cause, help));
+        }
+        if name == "timestamp" {
+            let cause =
+                "`:current_timestamp` is the time of a call, so no claim can have that name";
+            return Err(value.error(cause, "use another name"));
         }
         if claims.len() == MAX_CLAIMS {
             let cause = format!("`claims` has more entries than the limit of {MAX_CLAIMS}");

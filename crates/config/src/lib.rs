@@ -11,9 +11,10 @@
 //!   docs/config.md.
 //! - Parts of a listener: `address`, `certificate`, `redirect`, `delivery`, `conditioning`, `filter`,
 //!   `balancers`, `network` (whom it lists).
-//! - What a service runs: `program`, with `files` if it is static, or `command`.
+//! - What a service runs: `program`, with `files` if it is static, or `command`. When: `schedule`.
+//! - Which other sites' pages may write to a service: `cross_site`.
 //! - Parts of a database: `login` (where its URL is kept), `url`, `limits`, `remote` (web hosts).
-//! - What a service is granted: `grant` (procedures), `rate`, `environment`, `reach` (the rest).
+//! - What a service is granted: `grant` (procedures), `calls`, `rate`, `environment`, `egress`, `reach` (the rest).
 //! - Rules between tables: `routes` (ties), `after` (cycles), `custody` (secrets that no service
 //!   may list), `superseded` (keys that mean nothing).
 //! - Reading: `source` (files and places in them), `syntax` (TOML's own errors), `tree` (parsing
@@ -26,15 +27,18 @@ mod acme;
 mod address;
 mod after;
 mod balancers;
+mod calls;
 mod certificate;
 mod command;
 mod conditioning;
+mod cross_site;
 mod custody;
 mod data;
 mod database;
 mod delivery;
 mod dev;
 mod directory;
+mod egress;
 mod environment;
 mod error;
 mod files;
@@ -58,6 +62,7 @@ mod remote;
 mod routes;
 mod rule;
 mod scalar;
+mod schedule;
 mod secret;
 mod service;
 mod source;
@@ -76,12 +81,14 @@ pub use balancers::{Balancers, Witness};
 pub use certificate::Certificate;
 pub use command::Command;
 pub use conditioning::Conditioning;
+pub use cross_site::CrossSite;
 pub use custody::SecretUse;
 pub use data::Settings;
 pub use database::{Database, IdentityCheck};
 pub use delivery::Delivery;
 pub use dev::Dev;
 pub use directory::Directory;
+pub use egress::{Destination, Egress};
 pub use error::ConfigError;
 pub use files::{Static, StaticRoot};
 pub use grant::Grant;
@@ -97,6 +104,7 @@ pub use rate::Rate;
 pub use redact::has_private_key;
 pub use remote::{Client, Remote};
 pub use rule::Rule;
+pub use schedule::Schedule;
 pub use secret::{Secret, SecretSource};
 pub use service::Service;
 pub use source::{Located, Location};
@@ -115,6 +123,7 @@ const KEYS: Keys = &[
     "[[listener]]",
     "[[rule]]",
     "[acme]",
+    "[egress]",
     "[log]",
     "[jail]",
     "[database.NAME]",
@@ -142,6 +151,7 @@ pub struct Config {
     pub listeners: Vec<Listener>,
     /// It matters only if a listener has `acme`.
     pub acme: Acme,
+    pub egress: Egress,
     pub log: Log,
     pub jail: Jail,
     pub databases: Vec<Database>,
@@ -180,6 +190,7 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
         directory,
         listeners: Vec::new(),
         acme: acme.unwrap_or_default(),
+        egress: Egress::default(),
         log: log.unwrap_or_default(),
         databases: Vec::new(),
         jail: root.read("jail", jail::read)?.unwrap_or_default(),
@@ -206,14 +217,20 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     config.services = services.unwrap_or_default();
     config.identity = root.read("identity", |value| identity::read(value, &config))?;
     config.templates = templates::directory(&root, &config)?;
+    let egress = root.read("egress", |value| {
+        egress::read(value, &config, &mut superseded)
+    })?;
+    config.egress = egress.unwrap_or_default();
     config.superseded = superseded.0;
     listener::require_one(&root, &config)?;
     filter::check(&config)?;
+    calls::check(&config)?;
     root.read("rule", |value| rule::read_all(value, &mut config))?;
     redirect::add_listeners(&mut config)?;
     identity::require_for_checks(&config)?;
     custody::check(&config)?;
     routes::check_ties(&config)?;
+    cross_site::check(&config)?;
     Ok(config)
 }
 

@@ -14,7 +14,8 @@ use crate::{Config, scalar};
 pub(crate) const KINDS: [&str; 4] = ["package", "binary", "static", "command"];
 
 const ONLY_IF_STATIC: [&str; 3] = ["index", "fallback", "cache_control"];
-const NOT_IF_STATIC: [(&str, &[&str]); 3] = [
+const NOT_IF_STATIC: [(&str, &[&str]); 4] = [
+    ("neither calls nor is called", &["calls", "internal_routes"]),
     ("calls no procedure", &["grants", "rates", "tokens"]),
     (
         "runs none of the site's code, and reads only its own files",
@@ -25,6 +26,7 @@ const NOT_IF_STATIC: [(&str, &[&str]); 3] = [
             "env",
             "secrets",
             "syscalls",
+            "egress",
             "templates",
             "settings",
         ],
@@ -35,7 +37,11 @@ const NOT_IF_STATIC: [(&str, &[&str]); 3] = [
     ),
 ];
 const NOT_IF_COMMAND: [&str; 5] = ["grants", "rates", "tokens", "templates", "settings"];
-const NOT_IF_FILTER: [(&str, &[&str]); 2] = [
+const NOT_IF_FILTER: [(&str, &[&str]); 3] = [
+    (
+        "runs its handlers for any path that a client asks for",
+        &["internal_routes"],
+    ),
     ("is sent only a request's head", &["body_limit"]),
     ("is on the listeners that name it", &["listeners"]),
 ];
@@ -129,6 +135,12 @@ pub(crate) fn drop_meaningless(
         let subject = "a service with `command` does not use Casemate's library, so it has";
         let help = "remove it; such a server takes `env`, `secrets`, `paths` and directories";
         drop(&NOT_IF_COMMAND, &program.location, subject, help)?;
+        drop(
+            &["calls", "internal_routes"],
+            &program.location,
+            subject,
+            help,
+        )?;
     } else {
         let subject = "a service without `command` has";
         let help = "remove it; `paths` lets a service read a directory of the host";
@@ -140,10 +152,28 @@ pub(crate) fn drop_meaningless(
             drop(keys, reason, &subject, "remove this line")?;
         }
     }
+    if !has_routes {
+        let (subject, keys) = ("a service without routes has", &crate::cross_site::KEYS);
+        drop(
+            keys,
+            routes,
+            subject,
+            "move it to the service that has the route",
+        )?;
+    }
     if is_idle {
         let subject = "a service without routes gets no requests, so it has";
         let help = "remove this line, or add `routes`";
         drop(&ONLY_WITH_REQUESTS, routes, subject, help)?;
+    } else {
+        let subject = "a service that gets requests is always running, so it has";
+        let help = "move that work to a service of its own, which has no routes";
+        drop(
+            &crate::schedule::KEYS,
+            filter_at.unwrap_or(routes),
+            subject,
+            help,
+        )?;
     }
     Ok(())
 }

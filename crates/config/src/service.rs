@@ -1,6 +1,6 @@
 //! `[service.NAME]`: a program, the requests that it gets, and all that it may reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,11 +8,15 @@ use std::time::Duration;
 use casemate_route::Route;
 use casemate_wire::control::RequestLimits;
 
+use crate::calls;
+use crate::cross_site::{self, CrossSite};
 use crate::data::{self, Settings};
+use crate::egress::{self, Destination};
 use crate::error::Result;
 use crate::grant::{self, Grant};
 use crate::name::Name;
 use crate::program::{self, Program};
+use crate::schedule::{self, Schedule};
 use crate::source::{Located, Location};
 use crate::superseded::Superseded;
 use crate::walk::{Keys, Table, Value};
@@ -28,18 +32,26 @@ const KEYS: Keys = &[
     r#"code = "legacy""#,
     r#"routes = ["/blog"]"#,
     r#"listeners = ["public"]"#,
+    r#"internal_routes = ["POST /send"]"#,
+    r#"calls = ["mailer"]"#,
+    r#"cross_site_routes = ["POST /sso/callback"]"#,
+    r#"trusted_origins = ["https://app.example.com"]"#,
     r#"grants = ["main.hash_of"]"#,
     r#"templates = ["page.html", "mail/"]"#,
     "[service.NAME.settings]",
     r#"rates = { "main.hash_of" = "100/s" }"#,
     r#"tokens = { main = "shop_token" }"#,
     r#"after = ["seed"]"#,
+    r#"schedule = "0 3 * * *""#,
+    r#"time_zone = "Europe/Berlin""#,
+    r#"run_timeout = "1h""#,
     r#"queue = 4096"#,
     r#"read = ["uploads"]"#,
     r#"write = ["uploads"]"#,
     r#"paths = ["/usr/share/fonts"]"#,
     r#"env = { MODE = "live" }"#,
     r#"secrets = ["stripe"]"#,
+    r#"egress = ["api.example.com:443"]"#,
     r#"syscalls = ["mincore"]"#,
     r#"workers = 4"#,
     r#"concurrency = 8"#,
@@ -87,11 +99,18 @@ pub struct Service {
     pub routes: Vec<Located<Route>>,
     /// The listeners that its routes are on, or that it is a filter of. If it serves, there is one.
     pub listeners: Vec<Name>,
+    pub cross_site: CrossSite,
+    /// For other services alone. None has a host, or covers one of its `routes`.
+    pub internal_routes: Vec<Located<Route>>,
+    /// The services that it may call. Each has internal routes.
+    pub calls: Vec<Located<Name>>,
     pub grants: Vec<Located<Grant>>,
     /// By database, the secret that its proxy logs in with. Each remote one with a grant is here.
     pub tokens: BTreeMap<Name, Located<Name>>,
     /// Services without routes that must finish before it starts. They form no cycle.
     pub after: Vec<Name>,
+    /// Only if it gets no requests. No `after` names a service that has one.
+    pub schedule: Option<Schedule>,
     /// How many connections may wait for it.
     pub queue: usize,
     /// Directories that it may only read.
@@ -101,6 +120,8 @@ pub struct Service {
     /// Paths of the host that it may read. They have no `..`, and need not exist.
     pub paths: Vec<Located<PathBuf>>,
     pub env: BTreeMap<String, String>,
+    /// What it may connect to. The place is where one would be added.
+    pub egress: Located<BTreeSet<Destination>>,
     /// Those that it lists, and those that its settings name.
     pub secrets: Vec<Name>,
     /// Names under the template directory. One that ends in `/` stands for all that is under it.
@@ -124,7 +145,16 @@ pub struct Service {
 impl Service {
     /// Whether it gets requests. If not, it does a job and exits.
     pub fn serves(&self) -> bool {
+        self.is_public() || !self.internal_routes.is_empty()
+    }
+
+    /// Whether it gets requests from a listener.
+    pub fn is_public(&self) -> bool {
         self.is_filter || !self.routes.is_empty()
+    }
+
+    pub fn has_egress(&self) -> bool {
+        !self.egress.value.is_empty()
     }
 
     /// The key that grants it `secret`, for a message.
@@ -156,7 +186,8 @@ pub(crate) fn read_all(
         let routes = table.list("routes", routes::read)?;
         let program = program::read(&table, site)?;
         let filter_at = site.listeners.iter().find_map(|own| own.filter_at(name));
-        let (has_routes, is_filter) = (!routes.is_empty(), filter_at.is_some());
+        let is_filter = filter_at.is_some();
+        let has_routes = !routes.is_empty() || calls::is_callee(&table, &program.value, is_filter)?;
         program::drop_meaningless(
             &mut table, name, &program, has_routes, filter_at, superseded,
         )?;
@@ -181,6 +212,9 @@ pub(crate) fn read_all(
             routes,
             listeners,
             is_filter,
+            internal_routes: calls::internal_routes(&table)?,
+            calls: calls::callees(&table, names())?,
+            cross_site: cross_site::read(&table)?,
             code: command::code(&table, site)?,
             tokens: remote::read_tokens(&table, name, &grants, site, superseded)?,
             grants,
@@ -190,10 +224,12 @@ pub(crate) fn read_all(
             write,
             paths: table.list("paths", |item| reach::path(item, &site.directory))?,
             env: table.read("env", environment::read)?.unwrap_or_default(),
+            egress: egress::listed(&table)?,
             secrets: reach::secrets(&table, &settings, site)?,
             templates: table.list("templates", templates::granted)?,
             settings,
             limits: limits(&table)?,
+            schedule: schedule::read(&table)?,
             syscalls: table.list("syscalls", reach::syscall)?,
             workers: workers.unwrap_or(1),
             concurrency: concurrency.and_then(|most| NonZeroU32::new(most as u32)),
@@ -209,7 +245,7 @@ pub(crate) fn read_all(
 
 fn workers(value: Value<'_>, serves: bool) -> Result<usize> {
     if !serves {
-        let cause = "a service without routes does its job once, so it has no `workers`";
+        let cause = "a service without routes runs as one process, so it has no `workers`";
         return Err(value.error(cause, "remove this line, or add `routes`"));
     }
     value.number(1..=MAX_WORKERS)

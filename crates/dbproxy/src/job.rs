@@ -1,6 +1,7 @@
 //! A call that was admitted.
 
 use std::rc::Rc;
+use std::time::UNIX_EPOCH;
 
 use casemate_wire::RequestId;
 use casemate_wire::database::{CallId, Cost, Value};
@@ -21,6 +22,8 @@ pub(crate) struct Job {
     pub(crate) arguments: Vec<Argument>,
     /// Only if the procedure has a use for one.
     pub(crate) identity: Option<Rc<Identity>>,
+    /// For `:current_timestamp`.
+    pub(crate) time: Value,
     pub(crate) arrived: Instant,
     pub(crate) deadline: Instant,
     pub(crate) cost: Cost,
@@ -37,6 +40,12 @@ pub(crate) enum Argument {
     Order(usize),
 }
 
+/// The time of day, as a `timestamp`.
+pub(crate) fn current_time() -> Value {
+    let since = UNIX_EPOCH.elapsed().unwrap_or_default();
+    Value::Timestamp(since.as_micros() as i64)
+}
+
 impl Job {
     pub(crate) fn size(&self) -> usize {
         let values = self.arguments.iter().flat_map(Argument::values);
@@ -48,6 +57,7 @@ impl Job {
         Scope {
             arguments: &self.arguments,
             identity: self.identity.as_deref(),
+            time: Some(&self.time),
             ..Scope::default()
         }
     }

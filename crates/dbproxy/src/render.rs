@@ -1,7 +1,7 @@
 //! Spells a procedure's statements for the engine, and lines up their arguments.
 //!
 //! The text is the site owner's, from the launcher. A caller chooses only among its sort orders,
-//! and how many placeholders a list gets.
+//! how many placeholders a list gets, and which optional filters are left out.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -32,6 +32,10 @@ pub(crate) struct Scope<'a> {
     pub(crate) item: &'a [Value],
     /// For a merged statement: these stand in for the key among `arguments`.
     pub(crate) keys: Option<&'a [&'a Value]>,
+    /// For `:current_timestamp`.
+    pub(crate) time: Option<&'a Value>,
+    /// Even those whose parameter is NULL, so that a check sees all of the statement.
+    pub(crate) keeps_filters: bool,
 }
 
 pub(crate) struct Texts {
@@ -49,6 +53,9 @@ struct Spelling {
     order: usize,
     /// For each `IN`.
     widths: Vec<Width>,
+    /// The parameters whose optional filters are left out. With `NULL IS NULL OR` before it, or its
+    /// placeholder, a condition could use no index.
+    absent: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,15 +72,23 @@ impl Entry {
         limits: Limits,
     ) -> Result<Query<'a>, Failure> {
         let (texts, parts) = (&self.texts, &self.procedure.steps[step].parts);
+        let absent = parts.iter().filter_map(|part| match *part {
+            Part::Filter(parameter) if !scope.keeps_filters => {
+                (scope.arguments[parameter].values() == [Value::Null]).then_some(parameter)
+            }
+            _ => None,
+        });
         let mut spelling = Spelling {
             step,
             order: 0,
             widths: Vec::new(),
+            absent: absent.collect(),
         };
         let mut arguments = Vec::new();
-        for (place, part) in parts.iter().enumerate() {
+        for (place, part) in kept(parts, &spelling.absent).enumerate() {
+            let earlier = || kept(parts, &spelling.absent).take(place);
             match *part {
-                Part::Sql(_) => {}
+                Part::Sql(_) | Part::Filter(_) | Part::FilterEnd => {}
                 Part::Order => {
                     spelling.order = scope
                         .arguments
@@ -81,7 +96,7 @@ impl Entry {
                         .find_map(Argument::order)
                         .unwrap_or(0)
                 }
-                Part::Value(_) if texts.earlier_use(parts, place).is_some() => {}
+                Part::Value(_) if texts.earlier_use(earlier(), part).is_some() => {}
                 Part::Value(source) => arguments.push(Bound::One(texts.value(source, scope))),
                 Part::In { parameter, .. } => {
                     let is_key = self
@@ -129,6 +144,7 @@ impl Texts {
             Source::Parameter(place) => &scope.arguments[place].values()[0],
             Source::Item(place) => &scope.item[place],
             Source::Variable(place) => &scope.variables[place],
+            Source::Now => scope.time.unwrap_or(&Value::Null),
             Source::Claim(place) => (scope.identity).map_or(&Value::Null, |identity| {
                 &identity.values[self.claims[place].0]
             }),
@@ -137,13 +153,12 @@ impl Texts {
 
     /// PostgreSQL takes two expressions for the same, as `GROUP BY` needs, only if their
     /// placeholders are.
-    fn earlier_use(&self, parts: &[Part], place: usize) -> Option<usize> {
-        let earlier = if self.engine == Engine::Postgres {
-            &parts[..place]
-        } else {
-            &[]
-        };
-        earlier.iter().position(|part| *part == parts[place])
+    fn earlier_use<'a>(
+        &self,
+        mut earlier: impl Iterator<Item = &'a Part>,
+        part: &Part,
+    ) -> Option<usize> {
+        (self.engine == Engine::Postgres).then(|| earlier.position(|other| other == part))?
     }
 
     fn bind_list<'a>(&self, items: Vec<&'a Value>, arguments: &mut Vec<Bound<'a>>) -> Width {
@@ -168,11 +183,14 @@ impl Texts {
         let (mut sql, mut slots, mut widths) = (String::new(), Vec::new(), spelling.widths.iter());
         // For each part, how many slots there were after it.
         let mut numbers = Vec::new();
-        for (place, part) in step.parts.iter().enumerate() {
+        let parts = || kept(&step.parts, &spelling.absent);
+        for (place, part) in parts().enumerate() {
             match *part {
                 Part::Sql(ref text) => sql += text,
+                Part::Filter(parameter) if spelling.absent.contains(&parameter) => sql += "1 = 1",
+                Part::Filter(_) | Part::FilterEnd => {}
                 Part::Order => sql += &procedure.orders[spelling.order],
-                Part::Value(source) => match self.earlier_use(&step.parts, place) {
+                Part::Value(source) => match self.earlier_use(parts().take(place), part) {
                     Some(earlier) => self.mark(&mut sql, numbers[earlier]),
                     None => {
                         slots.push(Slot {
@@ -256,8 +274,23 @@ impl Texts {
             }
             Source::Variable(place) => self.variables[place],
             Source::Claim(place) => self.claims[place].1,
+            Source::Now => Kind::Timestamp,
         }
     }
+}
+
+/// All but what is inside the filters of the `absent` parameters.
+fn kept<'a>(parts: &'a [Part], absent: &[usize]) -> impl Iterator<Item = &'a Part> {
+    let mut depth = 0;
+    parts.iter().filter(move |part| {
+        let is_kept = depth == 0;
+        match part {
+            Part::Filter(parameter) if !is_kept || absent.contains(parameter) => depth += 1,
+            Part::FilterEnd if !is_kept => depth -= 1,
+            _ => {}
+        }
+        is_kept
+    })
 }
 
 pub(crate) fn variables_of(step: &Step) -> &[Field] {

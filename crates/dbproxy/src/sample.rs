@@ -35,6 +35,7 @@ impl Sample {
             arguments: &self.arguments,
             variables: &self.variables,
             item: step.each.map_or(&[], |list| self.arguments[list].values()),
+            keeps_filters: true,
             ..Scope::default()
         }
     }

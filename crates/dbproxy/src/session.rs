@@ -18,7 +18,7 @@ use crate::Grant;
 use crate::binding::Binding;
 use crate::catalog::Entry;
 use crate::identity::Identity;
-use crate::job::Job;
+use crate::job::{Job, current_time};
 use crate::link::Link;
 use crate::proxy::Shared;
 use crate::rate::Permit;
@@ -227,6 +227,7 @@ impl Session {
             arguments: binding.arguments(call.arguments)?,
             entry: entry.clone(),
             binding: binding.clone(),
+            time: current_time(),
             arrived: now,
             deadline: now + claimed.min(longest),
             cost: Cost::default(),

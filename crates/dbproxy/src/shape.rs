@@ -50,6 +50,8 @@ fn spell(procedure: &Procedure, merge: Merge, order: usize) -> String {
         Part::Sql(ref text) => text.clone(),
         Part::Order => procedure.orders[order].clone(),
         Part::Value(_) => OTHER.to_owned(),
+        Part::Filter(_) => format!("{OTHER} IS NULL OR"),
+        Part::FilterEnd => String::new(),
         Part::In { parameter, .. } if parameter == merge.parameter => format!(" IN ({KEY})"),
         Part::In { .. } => format!(" IN ({OTHER})"),
     };

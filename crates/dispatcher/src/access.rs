@@ -1,5 +1,7 @@
 //! The access log's record of a request that the dispatcher answers or relays.
 
+use std::net::Ipv4Addr;
+
 use casemate_route::Head;
 use casemate_wire::RequestId;
 use casemate_wire::log::{Access, CLIENT_LEFT, MAX_FIELD};
@@ -29,6 +31,19 @@ pub(crate) fn record(
         body_bytes: 0,
         referer: head.map_or_else(Vec::new, |head| cut(head.referer)),
         user_agent: head.map_or_else(Vec::new, |head| cut(head.user_agent)),
+    }
+}
+
+/// For a request that `service` answered, or else the dispatcher; and that a `caller` made, or else
+/// a client.
+pub(crate) fn log(mut access: Access, service: Option<&str>, caller: Option<&str>) {
+    match (caller, service) {
+        (None, None) => casemate_child::log::access(access),
+        (None, Some(service)) => casemate_child::log::relayed(service, access),
+        (Some(caller), _) => {
+            access.client = Ipv4Addr::UNSPECIFIED.into();
+            casemate_child::log::call(caller, service, access);
+        }
     }
 }
 

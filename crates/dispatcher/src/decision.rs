@@ -48,7 +48,7 @@ impl Reception {
         match settings.redirects_to {
             Some(_) if head.host.is_empty() => Err(HeadError::Host.into()),
             Some(port) => Err(Refusal::ToHttps { port }),
-            None => self.route(head).map(|service| Decision { service, origin }),
+            None => (self.route(head, origin)).map(|service| Decision { service, origin }),
         }
     }
 
@@ -67,10 +67,19 @@ impl Reception {
             .unwrap_or(connection)
     }
 
-    /// Only routes, for a request that has passed the rules.
-    fn route(&self, head: &Head<'_>) -> Result<Rc<Service>, Refusal> {
+    /// Routes a request that has passed the rules, unless its service does not take it.
+    fn route(&self, head: &Head<'_>, origin: Origin) -> Result<Rc<Service>, Refusal> {
         let routing = self.routing();
-        let service = routing.table.find(head.method, head.host, head.path)?;
+        let service = if routing.settings.is_switchboard {
+            let callee = routing.services.get(head.host).ok_or(Refusal::NoRoute)?;
+            callee.internal_routes.borrow().admit_call(head)?;
+            callee
+        } else {
+            let service = routing.table.find(head.method, head.host, head.path)?;
+            service.internal_routes.borrow().admit_client(head)?;
+            service.check_origin(head, origin.scheme)?;
+            service
+        };
         service.refusal().map_or_else(|| Ok(service.clone()), Err)
     }
 }

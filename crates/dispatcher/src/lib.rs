@@ -5,6 +5,9 @@
 //! client's socket and TLS session, the route table, and the site's error pages. It has no
 //! certificate's key.
 //!
+//! The `switchboard` is the same program with no listener: its clients are the services that call
+//! others, and it routes only to `internal` routes.
+//!
 //! A connection's way in:
 //!
 //! - `accept`: new connections.
@@ -12,6 +15,7 @@
 //! - `opening`: a `balancer`'s header, and the `tls` handshake.
 //! - `conversation`, `http2`: wait for each head, and keep the connection between requests.
 //! - `decision`: applies the `rules` to a head, and finds its service in the `routing`.
+//! - `cross_site`: refuses the writes of other sites' pages.
 //! - `admission`: how the request gets a `place` in a process of that `service`.
 //! - `handoff`, `relay`: the two deliveries, over the `link` to such a process, a `borrower`.
 //! - `refusal`: the dispatcher's own answers, the `redirect` to HTTPS among them.
@@ -41,10 +45,12 @@ mod borrower;
 mod changes;
 mod client;
 mod conversation;
+mod cross_site;
 mod decision;
 mod fairness;
 mod handoff;
 mod http2;
+mod internal;
 mod link;
 mod opening;
 mod packaging;
@@ -60,6 +66,7 @@ mod seats;
 mod service;
 mod settings;
 mod slow_readers;
+mod switchboard;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -69,6 +76,7 @@ mod tls;
 use std::process::ExitCode;
 
 use casemate_child::{Control, Event};
+use casemate_wire::call::Terms;
 use casemate_wire::control::{Purpose, Role};
 
 use tokio::task::{JoinSet, spawn_local};
@@ -111,6 +119,18 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                     }
                 });
             }
+            Event::Take(Purpose::Link(peer, terms), end)
+                if let Ok(Terms::Calls(callees)) = terms.decode() =>
+            {
+                let name = peer.member.name.clone();
+                let serving = reception.clone().serve_caller(name, callees, end);
+                let reporter = control.reporter();
+                spawn_local(async move {
+                    if let Err(error) = serving.await {
+                        reporter.channel_ended(&peer, &error);
+                    }
+                });
+            }
             Event::Take(Purpose::Link(peer, _), end) => {
                 let Some(link) = Link::new(&reception, &peer) else {
                     continue;
@@ -133,6 +153,9 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 reception.retire_instance(instance);
             }
             Event::Outlook(member, outlook) => reception.set_outlook(&member.name, outlook),
+            Event::Stop if reception.routing().settings.is_switchboard => {
+                spawn_local(reception.clone().stop_when_quiet());
+            }
             Event::Stop => {
                 // What it has not accepted stays in the socket's queue, for the next dispatcher.
                 accepting.abort_all();

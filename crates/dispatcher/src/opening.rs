@@ -25,7 +25,7 @@ impl Reception {
                 Some(Protocol::Http2) => tokio::select! {
                     biased;
                     () = seat.loss() => {}
-                    () = Box::pin(http2::serve(reception, client)) => {}
+                    () = Box::pin(http2::serve(reception, client, None)) => {}
                 },
                 None => client.close(),
             }

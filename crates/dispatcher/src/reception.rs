@@ -21,10 +21,12 @@ use tokio::time::{Instant, sleep};
 use crate::borrower::Processes;
 use crate::client::{Client, Origin};
 use crate::packaging::Packaging;
+use crate::range::Range;
 use crate::refusal::Refusal;
 use crate::routing::Routing;
 use crate::rules::Rules;
 use crate::service::Service;
+use crate::switchboard::Switchboard;
 use crate::throttle::Throttle;
 use crate::tls::Keyring;
 use crate::{Settings, balancer};
@@ -41,6 +43,7 @@ pub(crate) struct Reception {
     /// As at its start. It may be sent the settings of a successor that differs in this.
     pub is_tls: bool,
     pub keyring: Keyring,
+    pub switchboard: Switchboard,
     routing: RefCell<Routing>,
     pub packaging: Packaging,
     pub rules: RefCell<Rules>,
@@ -64,6 +67,7 @@ impl Reception {
             processes: Processes::new(descriptors),
             is_tls: settings.is_tls,
             keyring: Keyring::default(),
+            switchboard: Switchboard::default(),
             routing: RefCell::new(Routing::new(settings, &mut Default::default())),
             packaging: Packaging::new(descriptors),
             rules: RefCell::new(rules),
@@ -119,24 +123,7 @@ impl Reception {
             true if !self.displace(range) => Some(Refusal::Busy),
             _ => None,
         };
-        let connection = self.next_connection.get();
-        self.next_connection.set(connection.wrapping_add(1));
-        let socket = Arc::new(socket);
-        let mut client = Client {
-            seat: self.packaging.seats.seat(connection, &socket, range),
-            socket: Socket::undivided(socket),
-            tls: None,
-            origin: Origin {
-                address,
-                scheme: Scheme::Http,
-            },
-            request: RequestId {
-                connection,
-                sequence: 0,
-            },
-            unread: Vec::new(),
-            stopping: self.stopping.subscribe(),
-        };
+        let mut client = self.seat(Arc::new(socket), address, range);
         // The listener defers each connection until it has sent something, so the head is usually
         // here. If this fails, the next read finds out why.
         let _ = client.socket.receive(&mut client.unread);
@@ -152,6 +139,33 @@ impl Reception {
                 let _ = send(&client.socket, &answer.bytes, flags);
             }
             (Some(_), false) => {}
+        }
+    }
+
+    /// For a caller's channel, which is not TCP.
+    pub(crate) fn seat_caller(&self, end: Arc<OwnedFd>, address: SocketAddr) -> Client {
+        let mut client = self.seat(end.clone(), address, self.seat_range(address.ip()));
+        client.socket = Socket::new(end);
+        client
+    }
+
+    fn seat(&self, socket: Arc<OwnedFd>, address: SocketAddr, range: Option<Range>) -> Client {
+        let connection = self.next_connection.get();
+        self.next_connection.set(connection.wrapping_add(1));
+        Client {
+            seat: self.packaging.seats.seat(connection, &socket, range),
+            socket: Socket::undivided(socket),
+            tls: None,
+            origin: Origin {
+                address,
+                scheme: Scheme::Http,
+            },
+            request: RequestId {
+                connection,
+                sequence: 0,
+            },
+            unread: Vec::new(),
+            stopping: self.stopping.subscribe(),
         }
     }
 

@@ -41,6 +41,8 @@ pub(crate) enum Refusal {
     Busy,
     #[error("this address may not make this request")]
     Forbidden,
+    #[error("a page of another origin may not make this request")]
+    CrossSite,
     #[error("this address has made too many requests; try again in {seconds} s")]
     TooMany { seconds: u64 },
     #[error("this site is served over HTTPS")]
@@ -59,6 +61,10 @@ pub(crate) enum Refusal {
     BadWitness,
     #[error("this port speaks HTTPS, and the request was plain HTTP; use https://")]
     NotTls,
+    #[error("the caller may not call this service")]
+    NotCallee,
+    #[error("too many calls have led to this one")]
+    Loop,
 }
 
 /// A refusal in no particular version of HTTP.
@@ -95,6 +101,8 @@ struct Refused<'a> {
     origin: Origin,
     request: RequestId,
     is_http_2: bool,
+    /// The service that made it, if one did.
+    caller: Option<&'a str>,
 }
 
 impl<'a> Refused<'a> {
@@ -106,6 +114,7 @@ impl<'a> Refused<'a> {
             origin,
             request,
             is_http_2,
+            caller: None,
         }
     }
 }
@@ -122,8 +131,10 @@ impl Refusal {
             Self::NotTls => (400, "Bad Request"),
             Self::Slow | Self::SlowBody => (408, "Request Timeout"),
             Self::ToHttps { .. } => (308, "Permanent Redirect"),
-            Self::Forbidden => (403, "Forbidden"),
+            Self::Forbidden | Self::CrossSite => (403, "Forbidden"),
             Self::TooMany { .. } => (429, "Too Many Requests"),
+            Self::NotCallee => (403, "Forbidden"),
+            Self::Loop => (508, "Loop Detected"),
             Self::NoRoute => (404, "Not Found"),
             Self::Broken => (500, "Internal Server Error"),
             Self::Busy | Self::Stopped => (503, "Service Unavailable"),
@@ -131,11 +142,15 @@ impl Refusal {
     }
 
     /// Answers the HTTP/2 stream whose head was written as `bytes`, and logs it.
-    pub(crate) fn reply(self, bytes: &[u8], origin: Origin, request: RequestId) -> Reply {
-        self.compose(
-            &Refused::new(bytes, origin, request, true),
-            has_room_for_page(),
-        )
+    pub(crate) fn reply(
+        self,
+        bytes: &[u8],
+        origin: Origin,
+        request: RequestId,
+        caller: Option<&str>,
+    ) -> Reply {
+        let refused = Refused::new(bytes, origin, request, true);
+        self.compose(&Refused { caller, ..refused }, has_room_for_page())
     }
 
     /// The same in HTTP/1, for the request that the client's unread bytes begin.
@@ -173,7 +188,7 @@ impl Refusal {
         let page = (head.filter(|_| may_be_page)).and_then(|head| pages.find(status, head.accept));
         let (kind, body) = page.map_or(("plain", &*plain), |page| ("html", page));
         let sent_body = if line.starts_with(b"HEAD ") { "" } else { body };
-        casemate_child::log::access(Access {
+        let access = Access {
             status,
             body_bytes: sent_body.len() as u64,
             ..crate::access::record(
@@ -183,7 +198,8 @@ impl Refusal {
                 refused.request,
                 refused.is_http_2,
             )
-        });
+        };
+        crate::access::log(access, None, refused.caller);
 
         let mut fields = vec![("content-type", format!("text/{kind}; charset=utf-8"))];
         // A cache must not give the plain answer to a browser, either.

@@ -11,7 +11,9 @@ use casemate_wire::control::Outlook;
 use crate::admission::Waiting;
 use crate::borrower::Borrower;
 use crate::client::Origin;
+use crate::cross_site::CrossSite;
 use crate::fairness::Fairness;
+use crate::internal::InternalRoutes;
 use crate::range::Range;
 use crate::refusal::Refusal;
 use crate::tally::Tally;
@@ -20,6 +22,8 @@ use crate::{Conditioning, ServiceSettings, Settings};
 pub(crate) struct Service {
     pub name: RefCell<String>,
     pub fairness: RefCell<Fairness<Waiting>>,
+    pub internal_routes: RefCell<InternalRoutes>,
+    pub cross_site: CrossSite,
     pub waiting_bytes: Tally,
     /// Whether a task is telling `fairness` the time.
     pub is_timed: Cell<bool>,
@@ -45,6 +49,8 @@ impl Default for Service {
         Self {
             name: RefCell::default(),
             fairness: RefCell::new(Fairness::new(Instant::now())),
+            internal_routes: RefCell::default(),
+            cross_site: CrossSite::default(),
             waiting_bytes: Tally::default(),
             is_timed: Cell::default(),
             terms: Cell::default(),
@@ -57,6 +63,8 @@ impl Default for Service {
 impl Service {
     pub(crate) fn apply(&self, own: &ServiceSettings, settings: &Settings) {
         self.name.borrow_mut().clone_from(&own.name);
+        (self.internal_routes).replace(InternalRoutes::new(&own.internal_routes));
+        self.cross_site.apply(own);
         self.terms.set(Terms {
             queue: own.queue,
             is_relayed: own.is_relayed,

@@ -28,6 +28,8 @@ pub struct Settings {
     pub http2_streams: u32,
     /// Every request is redirected to HTTPS on this port.
     pub redirects_to: Option<u16>,
+    /// If so, it has no listener. Its clients are services, and reach only internal routes.
+    pub is_switchboard: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +37,12 @@ pub struct ServiceSettings {
     pub name: String,
     /// Each parses, and none ties with another.
     pub routes: Vec<String>,
+    /// Likewise. If there are any, it is relayed to: a lease would get round them.
+    pub internal_routes: Vec<String>,
+    /// Any site's pages may write to these. Each parses.
+    pub cross_site_routes: Vec<String>,
+    /// These origins' pages may write to all its routes.
+    pub trusted_origins: Vec<String>,
     /// How many requests may wait for the service.
     pub queue: usize,
     /// If so, it is never lent a socket.

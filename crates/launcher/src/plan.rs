@@ -2,14 +2,17 @@
 //! its settings mean, is not its business.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, SocketAddrV4};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 use casemate_wire::log::Level;
+
+use crate::Schedule;
 
 pub struct Plan {
     pub state_directory: PathBuf,
@@ -71,7 +74,9 @@ pub struct MemberPlan {
     pub uses: BTreeMap<Member, Encoded>,
     /// The members that must finish before it starts.
     pub after: Vec<Member>,
+    /// The processes that are kept running. With a schedule, none.
     pub workers: usize,
+    pub schedule: Option<Schedule>,
     pub timeouts: Timeouts,
     /// For the operator: what it can reach, a line for each thing.
     pub reach: Vec<String>,
@@ -125,7 +130,7 @@ pub struct Grants {
     /// Each has passed [`check_syscall`](crate::check_syscall), or with `runs_programs`,
     /// [`check_command_syscall`](crate::check_command_syscall).
     pub syscalls: Vec<String>,
-    /// Only for a proxy, a migrator or acmed.
+    /// A service's can only be [`Reach::Named`].
     pub network: Option<Reach>,
     /// It may start processes from the host's programs and its `paths`, and use Unix sockets inside
     /// its jail. Only for a service that is never lent a socket.
@@ -139,6 +144,21 @@ pub enum Reach {
     Tcp { port: u16 },
     /// The socket's absolute path.
     Unix(PathBuf),
+    /// Any port of any host, and the name servers. Only for the egress daemon.
+    AnyTcp,
+    /// Only for a service that is never lent a socket.
+    Named(Outbound),
+}
+
+/// A service's `egress`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outbound {
+    /// Each name, and where the egress daemon listens for it, on the process's own loopback.
+    pub destinations: Vec<(String, SocketAddrV4)>,
+    /// The certificates that it trusts, as PEM.
+    pub authorities: Arc<str>,
+    /// For `dev` with no namespaces: it connects for itself, to these ports of any host.
+    pub is_direct: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]

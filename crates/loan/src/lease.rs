@@ -4,9 +4,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use casemate_route::Head;
-use casemate_wire::RequestId;
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
+use casemate_wire::{RequestId, Scheme};
 
 use crate::Lender;
 
@@ -14,6 +14,7 @@ pub struct Lease {
     lender: Arc<Lender>,
     first: RequestId,
     client: IpAddr,
+    is_https: bool,
     length: u32,
     served: u32,
     is_last: bool,
@@ -26,17 +27,20 @@ impl Lease {
             lender,
             first: loan.context.request,
             client: client.map_or(Ipv4Addr::UNSPECIFIED.into(), |client| client.ip()),
+            is_https: loan.context.scheme == Scheme::Https,
             length: loan.lease,
             served: 0,
             is_last: loan.close,
         }
     }
 
-    /// Whether this request is the borrower's to answer. The dispatcher has routed the first.
+    /// Whether this request is the borrower's to answer. The dispatcher has judged the first, and
+    /// must judge each cross-site write.
     pub fn covers(&self, head: &Head<'_>) -> bool {
         self.served == 0
             || (self.served < self.length
                 && !self.lender.is_recalled(self.first.connection)
+                && head.cross_site_write(self.is_https).is_none()
                 && self.lender.routes_here(head))
     }
 

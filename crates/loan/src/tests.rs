@@ -61,6 +61,7 @@ fn opening(has_body: bool) -> Down {
         is_http_2: false,
         has_body,
         is_for_verdict: false,
+        call: None,
     })
 }
 

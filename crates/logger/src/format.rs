@@ -58,7 +58,7 @@ impl Stamp {
 }
 
 /// A whole line of the access log.
-pub(crate) fn access(stamp: &Stamp, service: &str, access: &Access, line: &mut Vec<u8>) {
+pub(crate) fn access(stamp: &Stamp, service: &str, caller: Option<&str>, access: &Access, line: &mut Vec<u8>) {
     append(line, format_args!("{} - - [", access.client.to_canonical()));
     line.extend_from_slice(&stamp.combined);
     line.extend_from_slice(b"] ");
@@ -72,6 +72,9 @@ pub(crate) fn access(stamp: &Stamp, service: &str, access: &Access, line: &mut V
     quoted(&access.referer, line);
     line.push(b' ');
     quoted(&access.user_agent, line);
+    if let Some(caller) = caller {
+        append(line, format_args!(" caller={caller}"));
+    }
     let id = access.request;
     append(line, format_args!(" service={service} id={id}\n"));
 }

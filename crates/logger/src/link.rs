@@ -61,28 +61,35 @@ impl Link {
     fn log(&self, record: Record, logs: &mut Logs) -> Result<(), Violation> {
         match record {
             Record::Access(access) => match self.peer.member.role {
-                Role::Service => logs.access(&self.member, &self.peer.member.name, &access),
-                Role::Dispatcher => logs.access(&self.member, "-", &access),
+                Role::Service => logs.access(&self.member, &self.peer.member.name, None, &access),
+                Role::Dispatcher | Role::Switchboard => logs.access(&self.member, "-", None, &access),
                 Role::Proxy
                 | Role::Migrator
                 | Role::Logger
                 | Role::Monitor
                 | Role::Publisher
                 | Role::Keyd
-                | Role::Acmed => {
+                | Role::Acmed
+                | Role::Egress => {
                     return Err(Violation::Rule("it logged a request, and it answers none"));
                 }
             },
             // The name goes in the line unescaped, and a service could use it to pass for another.
             Record::Relayed(service, access) => {
-                let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-                if self.peer.member.role != Role::Dispatcher
-                    || service.is_empty()
-                    || !service.bytes().all(is_plain)
-                {
+                if !self.peer.member.role.dispatches() || !is_name(&service) {
                     return Err(Violation::Rule("it logged a request under another's name"));
                 }
-                logs.access(format_args!("service.{service}"), &service, &access);
+                logs.access(format_args!("service.{service}"), &service, None, &access);
+            }
+            Record::Call { caller, callee, access } => {
+                let is_switchboard = self.peer.member.role == Role::Switchboard;
+                if !is_switchboard || !callee.iter().chain([&caller]).all(|name| is_name(name)) {
+                    return Err(Violation::Rule("it logged a call under another's name"));
+                }
+                match callee {
+                    Some(callee) => logs.access(format_args!("service.{callee}"), &callee, Some(&caller), &access),
+                    None => logs.access(&self.member, "-", Some(&caller), &access),
+                }
             }
             Record::Event { level, text } => logs.event(level, &self.member, &text),
             Record::Lost {
@@ -98,6 +105,11 @@ impl Link {
         }
         Ok(())
     }
+}
+
+fn is_name(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_plain)
 }
 
 impl AsFd for Link {

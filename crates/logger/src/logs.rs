@@ -65,7 +65,7 @@ impl Logs {
         self.produced
     }
 
-    pub(crate) fn access(&mut self, member: impl Display, service: &str, access: &Access) {
+    pub(crate) fn access(&mut self, member: impl Display, service: &str, caller: Option<&str>, access: &Access) {
         if self.settings.shows_requests {
             self.show(
                 &member.to_string(),
@@ -75,7 +75,7 @@ impl Logs {
         }
         let waiting = &mut self.access.waiting;
         let start = waiting.len();
-        format::access(&self.stamp, service, access, waiting);
+        format::access(&self.stamp, service, caller, access, waiting);
         self.produced += (waiting.len() - start) as u64;
         self.flush_if_full();
     }

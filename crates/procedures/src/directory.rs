@@ -9,7 +9,7 @@ use casemate_wire::database::{Engine, Shape};
 
 use crate::dialect::Signs;
 use crate::files::{self, SqlFile};
-use crate::header::Records;
+use crate::header::Known;
 use crate::{Error, Location, Procedure, draft, procedure};
 
 struct Entry<'a> {
@@ -53,14 +53,14 @@ fn read(dir: &Path, engine: Option<Engine>) -> Result<Vec<Procedure>, Error> {
     chosen.into_iter().map(checked).collect()
 }
 
-/// Plain files come first, so an override can use their records.
+/// Plain files come first, so an override can use their records and rows.
 fn entries(files: &[SqlFile]) -> Result<Vec<Entry<'_>>, Error> {
     let mut entries = Vec::new();
-    let mut read_files = |engine, records: &mut Records| {
+    let mut read_files = |engine, known: &mut Known| {
         for file in files.iter().filter(|file| file.engine == engine) {
             let text = files::read(&file.path)?;
             for draft in draft::drafts(&text, &Location::of(&file.path))? {
-                let (procedure, signs) = procedure::finish(&draft, records)?;
+                let (procedure, signs) = procedure::finish(&draft, known)?;
                 entries.push(Entry {
                     procedure,
                     signs,
@@ -70,7 +70,7 @@ fn entries(files: &[SqlFile]) -> Result<Vec<Entry<'_>>, Error> {
         }
         Ok(())
     };
-    let mut plain = Records::new();
+    let mut plain = Known::default();
     read_files(None, &mut plain)?;
     for engine in Engine::ALL {
         read_files(Some(engine), &mut plain.clone())?;

@@ -14,34 +14,52 @@ use crate::{Error, Location, statement};
 const ORDER: &str = "order";
 
 /// By name, each with the line that first declared it.
-pub(crate) type Records = BTreeMap<String, (Vec<Field>, Location)>;
+type Records = BTreeMap<String, (Vec<Field>, Location)>;
+
+/// What earlier procedures have declared.
+#[derive(Clone, Default)]
+pub(crate) struct Known {
+    records: Records,
+    /// The columns of each `-- row:`.
+    rows: BTreeMap<String, Vec<Field>>,
+}
 
 #[derive(Default)]
 pub(crate) struct Header {
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) records: Vec<String>,
     pub(crate) orders: Vec<String>,
+    pub(crate) row: Option<String>,
     pub(crate) columns: Vec<Field>,
 }
 
 impl Header {
-    /// `known` has the records of earlier procedures, and gains this one's.
+    /// `known` gains this procedure's records and row.
     pub(crate) fn read(
         annotations: &Annotations<'_>,
-        known: &mut Records,
+        known: &mut Known,
         signs: &mut Signs,
     ) -> Result<Self, Error> {
         let mut header = Self::default();
-        declare_records(annotations, known)?;
+        declare_records(annotations, &mut known.records)?;
         for (value, at) in annotations.all(Key::Params) {
             for (name, declared) in declaration::typed_names(value, at)? {
-                let shape = header.shape(declared, known, at)?;
+                let shape = header.shape(declared, &known.records, at)?;
                 header.add_parameter(name, shape, at)?;
             }
         }
         header.add_orders(annotations, signs)?;
         for (value, at) in annotations.all(Key::Returns) {
             declaration::fields(value, &mut header.columns, at)?;
+        }
+        if let Some((value, at)) = annotations.single(Key::Row)? {
+            let name = declaration::type_name(value, at)?.to_owned();
+            let first = known.rows.entry(name.clone());
+            let first = first.or_insert_with(|| header.columns.clone());
+            if header.columns.is_empty() {
+                header.columns = first.clone();
+            }
+            header.row = Some(name);
         }
         Ok(header)
     }

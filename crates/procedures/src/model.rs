@@ -94,6 +94,11 @@ pub enum Part {
     },
     /// `:order`.
     Order,
+    /// The `:name IS NULL OR` of an optional filter, by the parameter's place. The rest of the filter
+    /// is needed only if that has a value.
+    Filter(usize),
+    /// Just before the closing parenthesis of the innermost filter.
+    FilterEnd,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,4 +111,6 @@ pub enum Source {
     Variable(usize),
     /// By its place in [`Procedure::claims`].
     Claim(usize),
+    /// `:current_timestamp`.
+    Now,
 }

@@ -5,23 +5,17 @@ use casemate_wire::database::{Cardinality, Shape, Signature};
 use crate::annotation::Key;
 use crate::dialect::Signs;
 use crate::draft::Draft;
-use crate::header::{Header, Records};
+use crate::header::{Header, Known};
 use crate::scope::Scope;
 use crate::step::{self, Position};
 use crate::{Error, Location, Procedure, declaration, merge};
 
-/// `records` has those of earlier procedures, and gains this one's.
-pub(crate) fn finish(
-    draft: &Draft<'_>,
-    records: &mut Records,
-) -> Result<(Procedure, Signs), Error> {
+/// `known` gains this procedure's records and row.
+pub(crate) fn finish(draft: &Draft<'_>, known: &mut Known) -> Result<(Procedure, Signs), Error> {
     let (name, cardinality) = declaration::name(draft.name, &draft.at)?;
     let mut signs = Signs::default();
-    let header = Header::read(&draft.header, records, &mut signs)?;
-    let row = draft.header.single(Key::Row)?;
-    let row = row.map(|(value, at)| declaration::type_name(value, at));
-    let row = row.transpose()?.map(str::to_owned);
-    check_result(cardinality, &header, row.is_some(), &draft.at)?;
+    let header = Header::read(&draft.header, known, &mut signs)?;
+    check_result(cardinality, &header, &draft.at)?;
     let merge = match draft.header.single(Key::Merge)? {
         Some((value, at)) => Some((merge::key(value, &header, at)?, at)),
         None => None,
@@ -59,7 +53,7 @@ pub(crate) fn finish(
             parameters: header.parameters,
             columns: header.columns,
         },
-        row,
+        row: header.row,
         records: header.records,
         merge: merge.map(|(merge, _)| merge),
         orders: header.orders,
@@ -69,15 +63,10 @@ pub(crate) fn finish(
     Ok((procedure, signs))
 }
 
-fn check_result(
-    cardinality: Cardinality,
-    header: &Header,
-    names_row: bool,
-    at: &Location,
-) -> Result<(), Error> {
+fn check_result(cardinality: Cardinality, header: &Header, at: &Location) -> Result<(), Error> {
     let has_columns = !header.columns.is_empty();
     let (cause, help) = match cardinality {
-        Cardinality::Count if has_columns || names_row => (
+        Cardinality::Count if has_columns || header.row.is_some() => (
             "returns no rows",
             "remove `-- returns:` and `-- row:`, or use `:one`, `:opt` or `:many`",
         ),

@@ -9,6 +9,9 @@ use crate::lexer::{self, Class, Token};
 use crate::statement::has;
 use crate::{Error, Location, Part, Source, declaration};
 
+/// What follows the parameter of an optional filter.
+const UNLESS_NULL: [&str; 3] = ["IS", "NULL", "OR"];
+
 /// The names that a procedure's statements can use, and those that they have.
 pub(crate) struct Scope<'a> {
     pub(crate) parameters: &'a [Parameter],
@@ -39,21 +42,29 @@ impl Scope<'_> {
     ) -> Result<Vec<Part>, Error> {
         let places: Vec<_> = (0..tokens.len()).filter(|&i| tokens[i].is_sql()).collect();
         let text = |tokens: &[Token<'_>]| String::from_iter(tokens.iter().map(Token::cleaned));
-        let (mut parts, mut done) = (Vec::new(), 0);
+        let (mut parts, mut done, mut filter_ends) = (Vec::new(), 0, Vec::new());
         for (place, word) in words.iter().enumerate() {
-            if word.class != Class::Parameter {
+            let (part, cut) = if word.class == Class::Parameter {
+                let at = at.at(word.line);
+                let mention = Mention { words, place, at };
+                let (part, span) = self.resolve(&mention, each)?;
+                if let Part::Filter(_) = part {
+                    filter_ends.extend(mention.filter_end());
+                }
+                (part, places[*span.start()]..places[*span.end()] + 1)
+            } else if filter_ends.pop_if(|end| *end == place).is_some() {
+                (Part::FilterEnd, places[place]..places[place])
+            } else {
                 continue;
-            }
-            let at = at.at(word.line);
-            let (part, span) = self.resolve(&Mention { words, place, at }, each)?;
-            let mut before = text(&tokens[done..places[*span.start()]]);
+            };
+            let mut before = text(&tokens[done..cut.start]);
             // `LIMIT:most` must not become the one word `LIMIT$1`.
             if before.ends_with(lexer::is_word) {
                 before.push(' ');
             }
             parts.extend((!before.is_empty()).then_some(Part::Sql(before)));
             parts.push(part);
-            done = places[*span.end()] + 1;
+            done = cut.end;
         }
         parts.extend((done < tokens.len()).then(|| Part::Sql(text(&tokens[done..]))));
         Ok(parts)
@@ -107,6 +118,10 @@ impl Scope<'_> {
                 ));
             }
             (Shape::Choice(_), _) => mention.order()?,
+            (Shape::One(ty), _) if ty.nullable && mention.filter_end().is_some() => {
+                let span = mention.place..=mention.place + UNLESS_NULL.len();
+                return Ok((Part::Filter(parameter), span));
+            }
             (_, Some((is_negated, span)))
                 if matches!(shape, Shape::List(_)) || self.key == place =>
             {
@@ -126,6 +141,9 @@ impl Scope<'_> {
 
     /// A name that is not a parameter's.
     fn undeclared(&mut self, name: &str, mention: &Mention<'_>) -> Result<Source, Error> {
+        if name == "current_timestamp" {
+            return Ok(Source::Now);
+        }
         if let Some(claim) = name.strip_prefix("current_") {
             let known = self.claims.iter().position(|known| known == claim);
             if known.is_none() {
@@ -172,6 +190,31 @@ impl Mention<'_> {
         let is_negated = self.follows(&["NOT", "IN", "("]);
         let before = 2 + usize::from(is_negated);
         is_member.then(|| (is_negated, self.place - before..=self.place + 1))
+    }
+
+    /// If it begins a whole condition `(:name IS NULL OR ...)`: the place of the last parenthesis.
+    fn filter_end(&self) -> Option<usize> {
+        let is_condition = self.follows(&["WHERE", "("]) || self.follows(&["AND", "("]);
+        if !is_condition || !has(self.words, self.place + 1, &UNLESS_NULL) {
+            return None;
+        }
+        let mut depth = 0;
+        for (place, word) in self.words.iter().enumerate().skip(self.place) {
+            match (word.text, depth) {
+                ("(", _) => depth += 1,
+                // It is a row of values.
+                (",", 0) => break,
+                (")", 0) => {
+                    let next = self.words.get(place + 1);
+                    let is_operand =
+                        next.is_some_and(|n| n.class == Class::Symbol && n.text != ")");
+                    return (!is_operand).then_some(place);
+                }
+                (")", _) => depth -= 1,
+                _ => {}
+            }
+        }
+        None
     }
 
     /// Whether it begins one of the terms of an ORDER BY.

@@ -37,6 +37,7 @@ pub struct Head<'a> {
     /// The bytes of the head, with any blank lines before it.
     pub length: usize,
     pub body: BodyScanner,
+    pub(crate) has_upgrade: bool,
     /// All `length` bytes.
     bytes: &'a [u8],
 }
@@ -183,6 +184,7 @@ fn parse<'a>(bytes: &'a [u8], line: &'a [u8]) -> Result<Option<Head<'a>>, HeadEr
         fields: request.headers.len(),
         length,
         body,
+        has_upgrade: fields.upgrade,
         bytes: &bytes[..length],
     }))
 }
@@ -251,7 +253,7 @@ fn decimal(digits: &[u8]) -> Option<u64> {
 }
 
 /// The authority, if the target is absolute, and the path.
-fn split_target(target: &str) -> Result<(Option<&str>, &str), HeadError> {
+pub(crate) fn split_target(target: &str) -> Result<(Option<&str>, &str), HeadError> {
     let target = &target[..memchr::memchr2(b'?', b'#', target.as_bytes()).unwrap_or(target.len())];
     if target.starts_with('/') || target == "*" {
         return Ok((None, target));

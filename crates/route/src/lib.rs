@@ -7,11 +7,13 @@
 //! - `body`: finds the end of a request body, and its content.
 //! - `response`: checks the fields of a relayed response.
 //! - `forwarded`: reads what proxies say about a request's client.
+//! - `cross_site`: finds writes that come from another origin's page.
 //! - `route`: the config's `[METHOD ][host]/path`.
 //! - `table`: picks the most specific route.
 #![forbid(unsafe_code)]
 
 mod body;
+mod cross_site;
 mod forwarded;
 mod head;
 mod response;
@@ -19,6 +21,7 @@ mod route;
 mod table;
 
 pub use body::{BadChunk, BodyScanner};
+pub use cross_site::{CrossSiteWrite, Exemptions};
 pub use forwarded::Hop;
 pub use head::{Head, HeadError, HeadScanner, MAX_HEAD, MAX_LINE, is_blank};
 pub use response::{BadField, ResponseFields};

@@ -71,6 +71,10 @@ impl Route {
         self.segments.len()
     }
 
+    pub fn has_host(&self) -> bool {
+        self.host.is_some()
+    }
+
     /// Whether some request is under both.
     pub fn overlaps(&self, other: &Self) -> bool {
         let mut pairs = self.segments.iter().zip(&other.segments);

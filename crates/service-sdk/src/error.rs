@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::identity::Refusal;
 use crate::serving::BodyError;
-use crate::{DbError, DbErrorKind};
+use crate::{CallError, DbError, DbErrorKind};
 
 /// The result of a handler, or of `main`.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -22,6 +22,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// | Made from | The client gets |
 /// |---|---|
 /// | A [`DbError`] | Only the status that [`DbErrorKind`] gives |
+/// | A [`CallError`] | Only the status that [`CallErrorKind`](crate::CallErrorKind) gives |
 /// | One of axum's rejections, or its `MultipartError` | axum's own 4xx and text |
 /// | A failure to read the request's body | Only 400, 408 or 413 |
 /// | Anything else | Only "500 Internal Server Error", and the error is logged |
@@ -65,9 +66,9 @@ impl IntoResponse for Error {
             tracing::debug!("{self}");
             return refusal.response();
         }
-        let status = call.map_or(StatusCode::INTERNAL_SERVER_ERROR, |call| {
-            status(call.kind())
-        });
+        let status = call.map(|call| status(call.kind()));
+        let status = status.or_else(|| error.downcast_ref().map(CallError::status));
+        let status = status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         match status.is_server_error() {
             true => tracing::error!("{self}"),
             false => tracing::warn!("{self}"),

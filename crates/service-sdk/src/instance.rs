@@ -17,6 +17,7 @@ use casemate_wire::publish::{ErrorPages, Publication};
 use tokio::sync::watch;
 
 use crate::Result;
+use crate::calls::Line;
 
 static OWN: OnceLock<Arc<Instance>> = OnceLock::new();
 
@@ -27,6 +28,7 @@ thread_local! {
 type Step = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 pub(crate) struct Instance {
+    pub line: Line,
     settings: Mutex<Arc<ServiceSettings>>,
     published: Mutex<Published>,
     /// Copies from those two, which save each request a lock.
@@ -34,6 +36,8 @@ pub(crate) struct Instance {
     has_error_pages: AtomicBool,
     directories: BTreeMap<String, PathBuf>,
     is_stopping: watch::Sender<bool>,
+    /// Whether the service's own code has ever asked about that.
+    is_stop_watched: AtomicBool,
     shutdown_steps: Mutex<Vec<Step>>,
 }
 
@@ -79,12 +83,14 @@ impl Instance {
         directories: BTreeMap<String, PathBuf>,
     ) -> Arc<Self> {
         Arc::new(Self {
+            line: Line::default(),
             body_limit: settings.limits.body.into(),
             has_error_pages: false.into(),
             settings: Mutex::new(Arc::new(settings)),
             published: Mutex::default(),
             directories,
             is_stopping: watch::Sender::new(false),
+            is_stop_watched: false.into(),
             shutdown_steps: Mutex::default(),
         })
     }
@@ -145,6 +151,16 @@ impl Instance {
     /// Ends every wait in [`stopping`](crate::stopping), now and later.
     pub(crate) fn stop(&self) {
         self.is_stopping.send_replace(true);
+    }
+
+    /// Whether it is stopping, for code that will end its own work when it is.
+    pub(crate) fn watch_stop(&self) -> bool {
+        self.is_stop_watched.store(true, Ordering::Relaxed);
+        *self.is_stopping.borrow()
+    }
+
+    pub(crate) fn is_stop_watched(&self) -> bool {
+        self.is_stop_watched.load(Ordering::Relaxed)
     }
 
     pub(crate) async fn stopping(&self) {

@@ -18,8 +18,11 @@
 //! | tell a duplicate from an outage | [`DbError::kind`] |
 //! | know who is signed in | the [`Identity`] extractor |
 //! | sign a user in or out | [`sign_in`] and [`sign_out`] |
+//! | store and check passwords | [`password`] |
 //! | fail a request | `?` on any error, [`OrNotFound`], or [`Error::new`] |
+//! | give errors an API's own form, or redirect a 401 | [`map_errors`] |
 //! | know the client's address | axum's `ConnectInfo<SocketAddr>` extractor |
+//! | call another service | [`client`]; and in that one, the [`Caller`] extractor |
 //! | keep or share files | [`directory`] |
 //! | read a key or a password | [`secret`] |
 //! | read the service's own config | [`settings()`] |
@@ -31,7 +34,7 @@
 //! | do async work before the first request | [`serve_with`] |
 //! | end streams when the process is replaced | [`stopping`] |
 //! | do work after the last request | [`on_shutdown`] |
-//! | do work that has no routes | [`run`] |
+//! | do work in the background, or on a schedule | [`run`], with [`is_stopping`] |
 //! | vet a listener's requests before any service sees them | [`Verdict`] |
 //! | test the service | the module `testing`, behind the feature of that name |
 #![forbid(unsafe_code)]
@@ -39,6 +42,7 @@
 
 // The process trusts the launcher and the daemons, and holds its channels and the sockets that it
 // has been lent.
+mod calls; // calls between services
 mod context; // the values for a template
 mod database; // calls to the database proxies
 mod directory; // granted directories
@@ -48,6 +52,8 @@ mod identity; // who is signed in
 mod instance; // all that a running service has one of
 mod lifecycle; // start and stop
 mod panics; // logs them
+pub mod password;
+mod plain_error; // errors in an API's own form
 mod process; // the launcher's orders
 mod relay; // requests that the dispatcher relays
 mod request_id; // a request's name in the logs
@@ -64,11 +70,13 @@ mod verdict; // what a filter decides
 pub use axum;
 pub use casemate_macros::procedures;
 
+pub use calls::{CallError, CallErrorKind, CallResponse, Caller, Client, client};
 pub use database::{Db, DbError, DbErrorKind, Transaction};
 pub use directory::directory;
 pub use error::{Error, OrNotFound, Result};
 pub use identity::{Identity, SignIn, SignOut, Token, sign_in, sign_out};
-pub use lifecycle::{on_shutdown, run, serve, serve_with, stopping};
+pub use lifecycle::{is_stopping, on_shutdown, run, serve, serve_with, stopping};
+pub use plain_error::{PlainError, map_errors};
 pub use request_id::RequestId;
 pub use secret::{Secret, secret, secret_bytes};
 pub use settings::settings;

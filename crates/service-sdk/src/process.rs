@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use casemate_child::{Control, Event};
-use casemate_loan::Borrower;
 use casemate_wire::Context;
+use casemate_wire::call::Terms;
 use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
 use crate::database::Proxies;
 use crate::instance::{self, Instance};
-use crate::{Db, Result, panics, serving};
+use crate::serving::{self, Borrowers};
+use crate::{Db, Result, panics};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -54,8 +55,18 @@ pub(crate) struct Process {
 
 enum Dispatchers {
     /// Their channels, until there is a router.
-    Waiting(Vec<OwnedFd>),
-    Served(Rc<Borrower>),
+    Waiting(Vec<(Role, OwnedFd)>),
+    Served(Rc<Borrowers>),
+}
+
+impl Dispatchers {
+    fn connect(&mut self, role: Role, end: OwnedFd) {
+        match self {
+            Self::Waiting(ends) => ends.push((role, end)),
+            Self::Served(server) if role == Role::Switchboard => server.switchboard.connect(end),
+            Self::Served(server) => server.dispatchers.connect(end),
+        }
+    }
 }
 
 impl Process {
@@ -80,12 +91,14 @@ impl Process {
         self.control.reporter().ready();
     }
 
-    pub(crate) fn serve(&mut self, router: Router) -> Rc<Borrower> {
-        let server = serving::borrower(router, self.proxies.clone(), self.instance.clone());
+    pub(crate) fn serve(&mut self, router: Router) -> Rc<Borrowers> {
+        let server = serving::borrowers(router, self.proxies.clone(), self.instance.clone());
         let server = Rc::new(server);
         let served = Dispatchers::Served(server.clone());
         if let Dispatchers::Waiting(ends) = std::mem::replace(&mut self.dispatchers, served) {
-            ends.into_iter().for_each(|end| server.connect(end));
+            for (role, end) in ends {
+                self.dispatchers.connect(role, end);
+            }
         }
         server
     }
@@ -119,14 +132,14 @@ impl Process {
 
     fn follow(&mut self, event: Event<ServiceSettings>) {
         match event {
-            Event::Take(Purpose::Link(peer, _), end) => {
-                match (peer.member.role, &mut self.dispatchers) {
-                    (Role::Dispatcher, Dispatchers::Waiting(ends)) => ends.push(end),
-                    (Role::Dispatcher, Dispatchers::Served(server)) => server.connect(end),
-                    (Role::Proxy, _) => self.proxies.connect(&peer.member.name, end),
-                    _ => {}
+            Event::Take(Purpose::Link(peer, terms), end) => match peer.member.role {
+                Role::Switchboard if terms.decode() != Ok(Terms::Answers) => {
+                    self.instance.line.connect(end);
                 }
-            }
+                role if role.dispatches() => self.dispatchers.connect(role, end),
+                Role::Proxy => self.proxies.connect(&peer.member.name, end),
+                _ => {}
+            },
             Event::Settings(latest) => {
                 self.proxies.update(&latest);
                 self.instance.update(latest);

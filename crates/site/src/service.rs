@@ -25,9 +25,11 @@ impl Site {
             location: service.location.to_string(),
             has_routes: service.serves(),
             databases: databases.collect(),
+            calls: (service.calls.iter().map(|name| name.value.to_string())).collect(),
             secrets: BTreeMap::new(),
             identity: self.identity.clone(),
             signing_key: None,
+            trusted_origins: self.config.origins_trusted_by(service),
             own: OwnSettings {
                 json: service.settings.json.clone(),
                 location: service.settings.location.to_string(),

@@ -6,12 +6,14 @@
 //!
 //! - `set`: compiles a service's templates, and renders them within the limits.
 //! - `outline`: checks one template, and finds those that it names.
+//! - `filters`: dates and paragraphs.
 //! - `nesting`: keeps the parser from overflowing the stack.
 //! - `error`: what went wrong, and where.
 
 #![forbid(unsafe_code)]
 
 mod error;
+mod filters;
 mod nesting;
 mod outline;
 mod set;

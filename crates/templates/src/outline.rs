@@ -24,7 +24,8 @@ pub struct Reference {
 pub fn outline(name: &str, source: &str) -> Result<Vec<Reference>, Error> {
     nesting::check(name, source)?;
     let explain = |error| Error::from_engine(&error, name);
-    let environment = Environment::new();
+    let mut environment = Environment::new();
+    crate::filters::add_to(&mut environment);
     let template = (environment.template_from_named_str(name, source)).map_err(explain)?;
     let compiled = get_compiled_template(&template);
     let unknown = [&compiled.instructions]
@@ -34,7 +35,7 @@ pub fn outline(name: &str, source: &str) -> Result<Vec<Reference>, Error> {
         .filter_map(|(instruction, line)| Some((line, unknown_name(&environment, instruction)?)));
     if let Some((line, cause)) = unknown.min() {
         return Err(Error::new(cause)
-            .help("use one of minijinja's own, or work the value out in the handler")
+            .help("use `date`, `paragraphs` or one of minijinja's own, or work the value out in the handler")
             .at(name, line));
     }
     let mut references = Vec::new();

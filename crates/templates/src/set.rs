@@ -9,7 +9,7 @@ use minijinja::value::{Kwargs, Serde};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
 use serde::Serialize;
 
-use crate::{Error, MAX_DEPTH, MAX_INDENT, MAX_OUTPUT, MAX_STEPS, nesting};
+use crate::{Error, MAX_DEPTH, MAX_INDENT, MAX_OUTPUT, MAX_STEPS, filters, nesting};
 
 /// The templates of one [`Publication`].
 pub struct Set {
@@ -103,6 +103,7 @@ fn environment(
     // With it, an error can say which variable is undefined.
     environment.set_debug(true);
     environment.add_filter("tojson", to_json);
+    filters::add_to(&mut environment);
     environment.add_global("vars", vars.clone());
     let sources = sources.clone();
     environment.set_loader(move |name| Ok(sources.get(name).cloned()));

@@ -40,6 +40,17 @@ pub enum Role {
     Keyd,
     /// acmed: has certificates issued.
     Acmed,
+    /// Connects to outside hosts for services.
+    Egress,
+    /// A dispatcher with no listener, whose clients are the services that call others.
+    Switchboard,
+}
+
+impl Role {
+    /// Whether it gives services their requests.
+    pub fn dispatches(self) -> bool {
+        matches!(self, Self::Dispatcher | Self::Switchboard)
+    }
 }
 
 /// A part of the site that has a UID of its own, such as `service.null` or `dbproxy.main`.
@@ -65,6 +76,8 @@ impl fmt::Display for Member {
             Role::Publisher => f.write_str("pubd"),
             Role::Keyd => f.write_str("keyd"),
             Role::Acmed => f.write_str("acmed"),
+            Role::Egress => f.write_str("egress"),
+            Role::Switchboard => f.write_str("switchboard"),
             Role::Proxy => write!(f, "dbproxy.{}", self.name),
             Role::Migrator => write!(f, "migrator.{}", self.name),
             Role::Service => write!(f, "service.{}", self.name),
@@ -132,7 +145,9 @@ pub enum Purpose {
     /// A new channel. An earlier one to the same member lasts until either end closes it.
     ///
     /// The second field is what the peer is allowed on it, for as long as it lasts: for a proxy, a
-    /// service's grants. For all others it is empty.
+    /// service's grants, and for the egress daemon, its destinations.
+    /// Between a service and the switchboard, it is [`Terms`](crate::call::Terms). Only
+    /// the end that is used is told it.
     Link(Peer, Encoded),
     /// The reading end of this child's own standard output and error, non-blocking.
     OwnOutput,
@@ -151,6 +166,23 @@ pub enum Purpose {
     /// `publish` or reload. The first process writes there what it has read and checked, and the
     /// launcher seals it, unread, at [`Report::Ready`]. So a crash publishes nothing new.
     Snapshot,
+    /// For the egress daemon, after the [`Purpose::Link`] of this process.
+    Outlet(Instance, Outlet),
+}
+
+/// A non-blocking socket in the network of a process that has `egress`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outlet {
+    /// For the destination that has its address.
+    Listener,
+    NameServer,
+    /// It gets the start of each packet that refuses a connection there.
+    Refusals,
+}
+
+impl Outlet {
+    /// The bytes in one of those: its IP header, and the port that was refused.
+    pub const REFUSAL: usize = 22;
 }
 
 /// All that the launcher ever reads from a child: no text, and no path.
@@ -176,12 +208,16 @@ pub struct ServiceSettings {
     pub location: String,
     pub has_routes: bool,
     pub databases: Vec<DatabaseView>,
+    /// The services that it may call.
+    pub calls: Vec<String>,
     /// Those that it is granted, by name. They reach it in no other way.
     pub secrets: BTreeMap<String, SecretBytes>,
     /// Absent if the site has no identities.
     pub identity: Option<IdentitySettings>,
     /// For the issuer alone: the 32 bytes of its Ed25519 private key.
     pub signing_key: Option<SecretBytes>,
+    /// Other origins whose pages' writes may act by the identity cookie.
+    pub trusted_origins: Vec<String>,
     pub own: OwnSettings,
     pub limits: RequestLimits,
     /// Whether it is granted any. If so, it is not ready until pubd has sent them.

@@ -111,18 +111,12 @@ impl<M: Message> Inbox<M> {
     }
 
     fn read_greeting(&mut self) -> Result<bool, Violation> {
-        match self.buffer[..self.end].first_chunk() {
-            None => Ok(false),
-            Some(&GREETING) => {
-                self.start = GREETING.len();
-                self.greeted = true;
-                Ok(true)
-            }
-            Some(other @ &[.., a, b, c, d]) if other[..4] == GREETING[..4] => {
-                Err(Violation::Version(u32::from_le_bytes([a, b, c, d])))
-            }
-            Some(_) => Err(Violation::Greeting),
-        }
+        let Some(&greeting) = self.buffer[..self.end].first_chunk() else {
+            return Ok(false);
+        };
+        crate::check_greeting(greeting)?;
+        (self.start, self.greeted) = (GREETING.len(), true);
+        Ok(true)
     }
 
     fn descriptor(&mut self, place: u32) -> Result<Option<OwnedFd>, Violation> {

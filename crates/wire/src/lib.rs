@@ -12,13 +12,14 @@
 //! - Messages: [`control`], [`admin`], [`handoff`], [`relay`], [`database`], [`keys`], [`log`],
 //!   [`publish`], and the [`Context`] that requests and calls carry. [`identity`] and `pace` are
 //!   parts of their settings.
-//! - [`acme`] is what acmed asks of keyd.
+//! - [`acme`] is what acmed asks of keyd, and [`call`] what services ask of the switchboard.
 //! - [`patience`] has the limits that both deliveries keep to.
 //! - [`accept`] tells which clients get the error pages in a publication.
 
 pub mod accept;
 pub mod acme;
 pub mod admin;
+pub mod call;
 mod channel;
 mod codec;
 mod context;
@@ -60,6 +61,16 @@ const GREETING: [u8; 8] = {
     let [a, b, c, d] = VERSION.to_le_bytes();
     [b'c', b's', b'm', b't', a, b, c, d]
 };
+
+fn check_greeting(greeting: [u8; 8]) -> Result<(), Violation> {
+    match greeting {
+        GREETING => Ok(()),
+        [.., a, b, c, d] if greeting[..4] == GREETING[..4] => {
+            Err(Violation::Version(u32::from_le_bytes([a, b, c, d])))
+        }
+        _ => Err(Violation::Greeting),
+    }
+}
 
 /// A frame's header is a little-endian `u32`. The low bits are the payload's length. The high byte
 /// is zero, or the place (from 1) of the frame's descriptor among those of one `sendmsg`.

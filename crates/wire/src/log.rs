@@ -38,6 +38,12 @@ pub enum Record {
     },
     /// From a dispatcher: a request that it relayed, with the name of the service or filter.
     Relayed(String, Access),
+    /// From the switchboard. Without a `callee`, it answered for itself.
+    Call {
+        caller: String,
+        callee: Option<String>,
+        access: Access,
+    },
 }
 
 impl Message for Record {

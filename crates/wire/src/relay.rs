@@ -11,6 +11,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Context;
+use crate::call::Call;
 
 /// How many bytes of a body may be sent that the receiver has not given back as credit.
 pub const WINDOW: usize = 64 * 1024;
@@ -46,6 +47,8 @@ pub struct Request {
     pub has_body: bool,
     /// It is sent to a filter, without its body, for a verdict.
     pub is_for_verdict: bool,
+    /// If another service made it. It means nothing from any peer but the switchboard.
+    pub call: Option<Box<Call>>,
 }
 
 /// From the service.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use casemate::axum::extract::State;
 use casemate::axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
-use casemate::axum::http::{HeaderMap, StatusCode};
+use casemate::axum::http::StatusCode;
 use casemate::axum::response::{Html, IntoResponse, Response};
 use casemate::axum::{Router, routing::get};
 use casemate::{Result, Templates, context};
@@ -25,10 +25,8 @@ async fn page(templates: Templates) -> Result<Html<String>> {
     templates.render("chat.html", context! {})
 }
 
-async fn join(State(room): State<Room>, headers: HeaderMap, upgrade: WebSocketUpgrade) -> Response {
-    if is_from_another_site(&headers) {
-        return StatusCode::FORBIDDEN.into_response();
-    }
+/// No other site's page gets here: the dispatcher refuses its WebSocket.
+async fn join(State(room): State<Room>, upgrade: WebSocketUpgrade) -> Response {
     if room.receiver_count() >= MAX_GUESTS {
         return StatusCode::SERVICE_UNAVAILABLE.into_response();
     }
@@ -38,14 +36,6 @@ async fn join(State(room): State<Room>, headers: HeaderMap, upgrade: WebSocketUp
         .max_frame_size(MAX_MESSAGE)
         .max_message_size(MAX_MESSAGE)
         .on_upgrade(|socket| talk(socket, room, inbox))
-}
-
-/// A browser lets any site's page open a WebSocket here, but says whose page it is.
-fn is_from_another_site(headers: &HeaderMap) -> bool {
-    headers.get("origin").is_some_and(|origin| {
-        let origin = origin.to_str().ok().and_then(|url| url.split_once("://"));
-        origin.is_none_or(|(_scheme, host)| headers.get("host").is_none_or(|own| own != host))
-    })
 }
 
 async fn talk(mut socket: WebSocket, room: Room, mut inbox: Receiver<Message>) {

@@ -9,7 +9,6 @@ use casemate::axum::response::{Html, IntoResponse, Redirect, Response};
 use casemate::axum::{Form, Router, routing::get};
 use casemate::{Db, Result, Templates, context};
 use serde::{Deserialize, Serialize};
-use tower_http::csrf::CsrfLayer;
 
 casemate::procedures!(mod db = "db/procedures");
 
@@ -60,9 +59,7 @@ async fn page(
 }
 
 fn app() -> Router {
-    Router::new()
-        .route("/guestbook", get(show).post(sign))
-        .layer(CsrfLayer::new()) // Refuses a form that another site's page posts.
+    Router::new().route("/guestbook", get(show).post(sign))
 }
 
 fn main() -> Result<()> {

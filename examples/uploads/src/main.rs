@@ -13,7 +13,6 @@ use casemate::axum::{Router, http::StatusCode, routing::get};
 use casemate::{Error, Result, Templates, context, types::Timestamp};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::{fs, io::AsyncWriteExt};
-use tower_http::csrf::CsrfLayer;
 
 /// The most files in one upload, and on the page.
 const MAX_FILES: usize = 50;
@@ -90,9 +89,7 @@ async fn list(templates: Templates) -> Result<Html<String>> {
 }
 
 fn app() -> Router {
-    Router::new()
-        .route("/uploads", get(list).post(upload))
-        .layer(CsrfLayer::new()) // Refuses a form that another site's page posts.
+    Router::new().route("/uploads", get(list).post(upload))
 }
 
 fn main() -> Result<()> {

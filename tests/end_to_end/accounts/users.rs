@@ -48,7 +48,7 @@ impl Accounts {
     /// No call that is bound to a user takes the token, however it comes.
     #[track_caller]
     pub(crate) fn expect_refusal(&self, token: &str) {
-        for field in [bearer(token), format!("Cookie: identity={token}")] {
+        for field in [bearer(token), format!("Cookie: __Host-identity={token}")] {
             for which in ["", "/org", "/visible", "/in-transaction"] {
                 let response = self.get_with(&field, &format!("/app/notes{which}"));
                 assert_eq!(response.status, 401, "{which}: {}", response.text());

@@ -2,6 +2,7 @@
 //!
 //! - `pages`, `uploads`, `chat`: over plain HTTP.
 //! - `in_a_browser`: as a visitor sees them. `browser` drives Chromium.
+//! - `signing_in`: the cookie and cross-site forms, in Chromium, on a site of `test-accounts`.
 //! - `over_https`: by curl, nghttp and Chromium.
 
 mod browser;
@@ -9,6 +10,7 @@ mod chat;
 mod in_a_browser;
 mod over_https;
 mod pages;
+mod signing_in;
 mod uploads;
 
 use std::fs;
@@ -22,6 +24,7 @@ pub(crate) fn tests() -> Vec<Trial> {
         in_a_browser::tests(),
         over_https::tests(),
         pages::tests(),
+        signing_in::tests(),
         uploads::tests(),
         chat::tests(),
     ];

@@ -45,6 +45,7 @@ impl Programs {
             env!("CARGO_BIN_EXE_test-pages").into(),
             env!("CARGO_BIN_EXE_test-quitter").into(),
             env!("CARGO_BIN_EXE_test-intruder").into(),
+            env!("CARGO_BIN_EXE_test-outbound").into(),
         ];
         for original in originals.into_iter().chain(build_others()) {
             let copy = directory.path().join(original.file_name().unwrap());

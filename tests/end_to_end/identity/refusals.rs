@@ -48,7 +48,7 @@ fn a_forged_token_reaches_no_row() {
     ] {
         site.expect_refusal(&forged);
         for target in ["/app/me", "/app/maybe", "/app/notes"] {
-            let response = site.get_with(&format!("Cookie: identity={forged}"), target);
+            let response = site.get_with(&format!("Cookie: __Host-identity={forged}"), target);
             assert_eq!(response.status, 401);
             assert_has(response.field("set-cookie").unwrap(), "Max-Age=0");
         }

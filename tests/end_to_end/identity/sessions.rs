@@ -96,7 +96,7 @@ fn a_token_comes_as_a_cookie_or_a_header_and_the_header_wins() {
     assert_eq!(signed_out.ok(), "signed out");
     let cleared = signed_out.field("set-cookie").unwrap();
     assert!(
-        cleared.starts_with("identity=;") && cleared.contains("Max-Age=0"),
+        cleared.starts_with("__Host-identity=;") && cleared.contains("Max-Age=0"),
         "{cleared}"
     );
 }

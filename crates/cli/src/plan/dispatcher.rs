@@ -35,13 +35,18 @@ pub(super) fn plan(config: &Config, listener: &Listener) -> MemberPlan {
 
 /// Those that it has a channel to, filters among them.
 pub(super) fn services<'a>(config: &'a Config, listener: &Listener) -> Vec<&'a Service> {
-    let is_on_it = |own: &&Service| own.serves() && own.listeners.contains(&listener.name);
+    let is_on_it = |own: &&Service| own.is_public() && own.listeners.contains(&listener.name);
     config.services.iter().filter(is_on_it).collect()
 }
 
 /// Whatever its listener's delivery.
 pub(super) fn is_always_relayed(service: &Service) -> bool {
-    service.is_filter || matches!(service.program.value, Program::Command(_))
+    !service.internal_routes.is_empty() || service.is_filter || is_never_lent(service)
+}
+
+/// It may call `connect`, which would turn a client's socket to any address in the host's network.
+fn is_never_lent(service: &Service) -> bool {
+    service.has_egress() || matches!(service.program.value, Program::Command(_))
 }
 
 fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Settings {
@@ -49,9 +54,12 @@ fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Sett
     let services = services.iter().map(|service| ServiceSettings {
         name: service.name.to_string(),
         routes: texts(&service.routes),
+        internal_routes: super::calls::internal_routes(service),
+        cross_site_routes: texts(&service.cross_site.routes),
+        trusted_origins: service.cross_site.origins.clone(),
         queue: service.queue,
         is_relayed: relays || is_always_relayed(service),
-        is_never_lent: matches!(service.program.value, Program::Command(_)),
+        is_never_lent: is_never_lent(service),
         concurrency: service.concurrency,
         stall_timeout: service.limits.stall_timeout,
     });
@@ -76,6 +84,7 @@ fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Sett
             false => 0,
         },
         redirects_to: listener.redirects_to,
+        is_switchboard: false,
     }
 }
 

@@ -6,6 +6,9 @@
 //!
 //! - `daemons`, `dispatcher`, `tls`, `database`, `publisher`, `service` and `command`: the members.
 //!   `once`: those that commands run.
+//! - `schedule`: when a job runs.
+//! - `egress`: that daemon, and the services' way out.
+//! - `calls`: the switchboard, and its channels.
 //! - `trees`: the directories of templates, static files and commands' code.
 //! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
 //! - `compatibility`: whether callers still fit their procedures. `memo`: whether a change
@@ -13,18 +16,21 @@
 //! - `reach`: says in words what each member can reach. `binding`: which grants are not a user's.
 
 mod binding;
+mod calls;
 pub(crate) mod certificates;
 mod command;
 pub(crate) mod compatibility;
 mod daemons;
 mod database;
 mod dispatcher;
+mod egress;
 mod host;
 mod identity;
 pub(crate) mod memo;
 pub(crate) mod once;
 mod publisher;
 mod reach;
+mod schedule;
 mod secrets;
 mod service;
 #[cfg(test)]
@@ -47,6 +53,7 @@ use crate::site::Site;
 pub(crate) use command::is_code;
 use host::Host;
 use identity::Keys;
+pub(crate) use identity::provide_key;
 pub(crate) use reach::{CAUTION, SPEAKS_TLS};
 pub(crate) use secrets::{how_to_make, read_bounded};
 
@@ -78,6 +85,8 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
             (_, None) => unreachable!("every other service has a binary"),
         });
     }
+    egress::add(&mut host, &mut members)?;
+    members.extend(calls::switchboard(config));
     members.extend(tls::keyd(&mut host, false)?);
     members.extend(tls::acmed(&mut host)?);
     tls::refuse_shared_keys(&host)?;
@@ -132,7 +141,11 @@ pub(crate) fn foresee(site: &Site) -> Result<Vec<(Member, Vec<String>)>> {
         let grants = service::jail_grants(site, own)?;
         add(Role::Service, &own.name, reach::service(site, own, &grants));
     }
+    if let Some(switchboard) = calls::switchboard(config) {
+        add(Role::Switchboard, "", switchboard.reach);
+    }
     for (role, reach) in [
+        (Role::Egress, egress::reach_of_daemon(config)),
         (Role::Keyd, reach::keyd(config)),
         (Role::Acmed, reach::acmed(config)),
     ] {

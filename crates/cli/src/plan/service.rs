@@ -24,6 +24,7 @@ pub(super) fn of_binary(
     secrets: &mut Secrets<'_>,
 ) -> Result<MemberPlan> {
     let mut uses = daemons_used(site, service);
+    uses.extend(super::calls::channel(service));
     for database in &site.config.databases {
         if let Some(mut grant) = casemate_site::grant(service, database) {
             // The launcher tells these terms to the proxy alone.
@@ -139,7 +140,11 @@ fn member(
         settings,
         uses,
         after: after.collect(),
-        workers: service.workers,
+        workers: match service.schedule {
+            Some(_) => 0,
+            None => service.workers,
+        },
+        schedule: super::schedule::of(service),
         timeouts: Timeouts {
             start: Some(service.start_timeout),
             hang: service.hang_timeout,

@@ -17,11 +17,14 @@ fn every_key_is_read_and_has_a_default() {
     assert_eq!(&*usual.issuer.unwrap().service, "login");
     assert_eq!(
         (usual.user, &*usual.cookie, usual.is_cookie_secure),
-        (Kind::I64, "identity", true)
+        (Kind::I64, "__Host-identity", true)
     );
     assert_eq!(usual.lifetime, Duration::from_hours(7 * 24));
 
     assert!(read("issuer = 'login'").issuer.unwrap().key.is_none());
+
+    let insecure = read("issuer = 'login'\nsecure_cookie = false");
+    assert_eq!(insecure.cookie, "identity");
 
     let own = read(
         "public_keys = ['k']\nuser = 'uuid'\nclaims = { role = 'text?', org = 'i64' }\n\

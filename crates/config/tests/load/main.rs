@@ -1,7 +1,9 @@
 //! Configs on disk, as users write them.
 
 mod accepted;
+mod calls;
 mod confinement;
+mod cross_site;
 mod databases;
 mod documented;
 mod identity;
@@ -11,6 +13,7 @@ mod overlays;
 mod pages;
 mod programs;
 mod refused;
+mod schedules;
 mod settings;
 mod state_dir;
 mod urls;

@@ -11,7 +11,7 @@ use super::Worker;
 use super::watch::Watch;
 use crate::catalog::Entry;
 use crate::identity::Identity;
-use crate::job::Job;
+use crate::job::{Job, current_time};
 use crate::render::Scope;
 
 /// A fault, and the statement that it came from, if it came from one.
@@ -135,7 +135,9 @@ impl<'a, C: Connection> Worker<'a, C> {
         let is_live = match identity.verdict.get() {
             Some((is_live, until)) if asked < until => is_live,
             _ => {
+                let time = current_time();
                 let scope = Scope {
+                    time: Some(&time),
                     identity: Some(identity),
                     ..Scope::default()
                 };

@@ -83,7 +83,7 @@ async fn broken_constraints_are_told_apart_and_only_the_log_has_the_details(site
     );
     let mut client = site.start().await;
     let again = client.call("fill", &[int(1), int(1), bytes(&[])]).await;
-    let key = site.pick("tab.x", "tab_pkey", "PRIMARY").to_owned();
+    let key = site.pick("tab_pkey", "tab_pkey", "PRIMARY").to_owned();
     assert_eq!(again, Err(Failure::Unique(Some(key))));
     let said = site.pick("UNIQUE constraint", "duplicate key", "Duplicate entry");
     assert!(site.log().contains(said));

@@ -1,4 +1,4 @@
-//! Lists, and sort orders.
+//! Lists, sort orders, optional filters, and the time.
 
 use casemate_wire::database::{Kind, MAX_ITEMS};
 
@@ -9,6 +9,8 @@ pub(crate) fn tests() -> Vec<Test> {
         a_list_of_any_length_up_to_the_limit_finds_just_its_rows,
         a_list_can_be_of_any_type,
         a_caller_chooses_among_the_sort_orders,
+        an_optional_filter_is_sent_only_with_a_value,
+        each_statement_of_a_call_has_the_same_time,
     ])
 }
 
@@ -43,6 +45,39 @@ async fn a_list_of_any_length_up_to_the_limit_finds_just_its_rows(site: &Site) {
         client.call("both", &arguments.concat()).await,
         ints(&[2, 4])
     );
+}
+
+async fn an_optional_filter_is_sent_only_with_a_value(site: &Site) {
+    site.declare(
+        "-- name: within :many\n-- params: least i64?, most i64?, but i64[]\n-- returns: x i64\n\
+         SELECT x FROM tab WHERE (:least IS NULL OR x >= :least AND x NOT IN (:but)\n\
+         AND (:most IS NULL OR x <= :most)) AND x <> coalesce(:most, 0) - 1 ORDER BY x;",
+    );
+    let mut client = site.start().await;
+    for (least, most, expected) in [
+        (Value::Null, Value::Null, &[1, 2, 3, 4, 5][..]),
+        (Value::Null, int(4), &[1, 2, 4, 5]),
+        (int(3), Value::Null, &[3, 4, 5]),
+        (int(1), int(4), &[1, 4]),
+    ] {
+        let arguments = [vec![least, most], list([int(2)])].concat();
+        assert_eq!(client.call("within", &arguments).await, ints(expected));
+    }
+}
+
+async fn each_statement_of_a_call_has_the_same_time(site: &Site) {
+    site.declare(
+        "-- name: stamp :one\n-- returns: v_timestamp timestamp\n\
+         INSERT INTO sample (id, v_timestamp) VALUES (1, :current_timestamp);\n\
+         SELECT v_timestamp FROM sample WHERE v_timestamp = :current_timestamp;",
+    );
+    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;
+    let mut client = site.start().await;
+    let (before, outcome, after) = (now(), client.call("stamp", &[]).await, now());
+    let Ok(Output::Rows(row)) = outcome else {
+        panic!("{outcome:?}");
+    };
+    assert!(matches!(row[..], [Value::Timestamp(time)] if (before..=after).contains(&time)));
 }
 
 fn samples(kind: Kind) -> [Value; 2] {

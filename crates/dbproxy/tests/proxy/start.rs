@@ -40,6 +40,10 @@ async fn start_and_stop(site: &Site) {
 async fn a_procedure_that_does_not_fit_the_schema_is_named_with_its_line(site: &Site) {
     for (sql, cause) in [
         ("SELECT x FROM missing", "missing"),
+        (
+            "-- params: t text?\nSELECT x FROM tab WHERE (:t IS NULL OR typo = :t)",
+            "typo",
+        ),
         ("SELECT x FROM tab WHERE", "cannot prepare `main.a`"),
         ("SELECT y FROM tab", "returns no column `x`"),
         ("SELECT * FROM tab, part", "more than one column `x`"),
@@ -48,7 +52,8 @@ async fn a_procedure_that_does_not_fit_the_schema_is_named_with_its_line(site: &
         site.declare(&format!("\n-- name: a :many\n-- returns: x i64\n{sql}"));
         let error = refusal(site).await;
         assert!(error.contains(cause), "{error}");
-        assert!(error.contains("own.sql:4\nhelp: "), "{error}");
+        let place = format!("own.sql:{}\nhelp: ", 3 + sql.lines().count());
+        assert!(error.contains(&place), "{error}");
     }
 }
 

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use casemate_route::MAX_HEAD;
+use casemate_wire::Violation;
 use h2::Reason;
 use h2::server::Builder;
 use tokio::task::JoinSet;
@@ -28,6 +29,9 @@ const RESETS: usize = 10;
 const RESET_PERIOD: Duration = Duration::from_secs(10);
 /// A browser may open and cancel so many before it has heard of a lower limit.
 const USUAL_STREAMS: usize = 100;
+
+/// How many malformed streams a caller may send, in all. Its channel lasts as long as it does.
+const CALLERS_MISTAKES: usize = 64 * 1024;
 
 /// How long a client has to answer a GOAWAY, and to send what it had begun to.
 const LAST_CALL: Duration = Duration::from_secs(1);
@@ -74,6 +78,11 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
         .initial_window_size(STREAM_WINDOW)
         // Bodies that nobody reads never hold up another. The budget bounds their memory.
         .initial_connection_window_size(limit.max(1) * STREAM_WINDOW);
+    if transport.borrow().caller.is_some() {
+        builder
+            .max_concurrent_reset_streams(usual)
+            .max_local_error_reset_streams(Some(CALLERS_MISTAKES));
+    }
     let mut handshake = builder.handshake(Lent(transport));
     let handshake = poll_fn(|cx| {
         let polled = Pin::new(&mut handshake).poll(cx);
@@ -85,13 +94,13 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
     });
     let h2 = tokio::select! {
         biased;
-        opened = handshake => opened.ok(),
+        opened = handshake => opened.inspect_err(|error| blame(transport, error)).ok(),
         () = reception.cutoff(patience) => None,
     };
     let Some(h2) = h2 else {
         return;
     };
-    let shared = Shared::new(reception, &transport.borrow().client, limit as usize);
+    let shared = Shared::new(reception, &transport.borrow(), limit as usize);
     let mut stopping = transport.borrow().client.stopping.clone();
     let mut connection = Connection {
         h2,
@@ -113,6 +122,13 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
         connection.poll(cx)
     })
     .await;
+}
+
+/// A client's mistake costs it only its connection.
+fn blame(transport: &RefCell<Transport>, error: &h2::Error) {
+    if let Some(caller) = transport.borrow().caller.as_ref().filter(|_| !error.is_io()) {
+        caller.blame(Violation::Rule("it broke a rule or a limit of HTTP/2"));
+    }
 }
 
 impl Connection<'_> {
@@ -159,6 +175,8 @@ impl Connection<'_> {
             Wait::Stream(0) => settings.head_timeout,
             Wait::Stream(_) => settings.idle_timeout,
             Wait::Leave => LAST_CALL,
+            // The launcher finds a caller that has hung.
+            Wait::Room if self.shared.caller.is_some() => settings.idle_timeout,
             Wait::Room => {
                 self.transport.borrow_mut().has_moved();
                 let stalls = settings.services.iter().map(|it| it.stall_timeout);
@@ -170,7 +188,10 @@ impl Connection<'_> {
 
     /// Ready when h2 has no more to do.
     fn accept(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        while let Some(Ok(opening)) = std::task::ready!(self.h2.poll_accept(cx)) {
+        while let Some(opening) = std::task::ready!(self.h2.poll_accept(cx)) {
+            let Ok(opening) = opening.inspect_err(|error| blame(self.transport, error)) else {
+                break;
+            };
             let request = &mut self.transport.borrow_mut().client.request;
             let stream = Stream::new(&self.shared, *request, opening);
             request.sequence = request.sequence.wrapping_add(1);
@@ -183,6 +204,8 @@ impl Connection<'_> {
     fn reap(&mut self, cx: &mut Context<'_>) {
         while let Poll::Ready(Some(ended)) = self.streams.poll_join_next(cx) {
             match ended {
+                // A caller cancels whenever its own clients do, and has no next connection.
+                _ if self.shared.caller.is_some() => {}
                 Ok(Err(Failure::Reset)) => self.count_reset(),
                 // Its next connection has places.
                 Ok(Err(Failure::NoPlace)) => self.go_away(),

@@ -26,10 +26,11 @@ use tracing::Dispatch;
 use self::transport::Transport;
 use crate::client::Client;
 use crate::reception::Reception;
+use crate::switchboard::Caller;
 
-/// Serves the connection to its end, and closes it.
-pub(crate) async fn serve(reception: Rc<Reception>, client: Client) {
-    let transport = RefCell::new(Transport::new(client));
+/// Serves the connection to its end, and closes it. With a `caller`, it is that one's channel.
+pub(crate) async fn serve(reception: Rc<Reception>, client: Client, caller: Option<Rc<Caller>>) {
+    let transport = RefCell::new(Transport::new(client, caller));
     {
         let mut running = pin!(connection::run(reception, &transport));
         // h2 logs what clients do wrong, so any of them could fill the log, and it traces cookies.

@@ -9,11 +9,13 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::demand::Demand;
-use crate::client::{Client, Origin};
+use super::transport::Transport;
+use crate::client::Origin;
 use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::seats::{Seat, Stage};
 use crate::service::Service;
+use crate::switchboard::Caller;
 use crate::tally::Tally;
 
 /// How many streams at once may have a large piece waiting in h2.
@@ -22,6 +24,7 @@ const TURNS: usize = 4;
 pub(super) struct Shared {
     pub reception: Rc<Reception>,
     pub origin: Origin,
+    pub caller: Option<Rc<Caller>>,
     pub seat: Seat,
     /// One for each stream, until its service has ended it. h2 forgets a stream at its reset.
     pub places: Arc<Semaphore>,
@@ -35,10 +38,12 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn new(reception: Rc<Reception>, client: &Client, streams: usize) -> Rc<Self> {
+    pub(super) fn new(reception: Rc<Reception>, transport: &Transport, streams: usize) -> Rc<Self> {
+        let Transport { client, caller, .. } = transport;
         Rc::new(Self {
             reception,
             origin: client.origin,
+            caller: caller.clone(),
             seat: client.seat.clone(),
             places: Semaphore::new(streams).into(),
             turns: Semaphore::new(TURNS).into(),

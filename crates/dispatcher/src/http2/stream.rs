@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use casemate_route::{HeadError, HeadScanner};
 use casemate_wire::RequestId;
+use casemate_wire::call::{CHAIN, Chain, REFUSAL};
 use h2::server::SendResponse;
 use h2::{Reason, RecvStream};
 use http::header::CONTENT_LENGTH;
@@ -51,6 +52,8 @@ impl From<h2::Error> for Failure {
 pub(super) struct Stream {
     shared: Rc<Shared>,
     request: RequestId,
+    /// For a call: how many others led to it.
+    depth: u8,
     /// Until the response begins.
     head: Vec<u8>,
     fault: Result<(), HeadError>,
@@ -75,12 +78,16 @@ impl Stream {
         request: RequestId,
         (opening, respond): (Request<RecvStream>, SendResponse<Piece>),
     ) -> Self {
-        let (parts, body) = opening.into_parts();
+        let (mut parts, body) = opening.into_parts();
+        let claim = (shared.caller.as_ref()).and_then(|_| parts.headers.remove(CHAIN));
+        let claim = claim.and_then(|value| value.to_str().ok()?.parse().ok());
+        let Chain { request, depth } = claim.unwrap_or(Chain { request, depth: 0 });
         let upload = Upload::new(body);
         let (head, fault) = head::write(&parts, !upload.has_ended());
         Self {
             shared: shared.clone(),
             request,
+            depth,
             head,
             fault,
             respond,
@@ -129,6 +136,7 @@ impl Stream {
             self.listen(cx)?;
             match place.as_mut().poll(cx) {
                 Poll::Ready(Ok(Ok(place))) => Poll::Ready(Ok(Ok(place))),
+                Poll::Ready(_) if self.shared.caller.is_some() => Poll::Ready(Ok(Err(Refusal::Busy))),
                 Poll::Ready(_) => Poll::Ready(Err(Failure::NoPlace)),
                 Poll::Pending if self.hold(0) => Poll::Pending,
                 Poll::Pending => Poll::Ready(Ok(Err(Refusal::Busy))),
@@ -143,12 +151,17 @@ impl Stream {
         let head = head.filter(|head| head.length == self.head.len());
         let head = head.ok_or(HeadError::Syntax)?;
         let reception = &self.shared.reception;
+        let (request, depth) = (self.request, self.depth);
+        let caller = self.shared.caller.as_ref();
+        let call = caller.map(|caller| caller.admit(head.host, Chain { request, depth }));
+        let call = call.transpose()?.map(Box::new);
         let decision = reception.judge(&head, self.shared.origin)?;
         self.shared.wait_on(&decision.service)?;
         self.service = Some(decision.service.clone());
         let carrier = Carrier::http_2(self.shared.origin);
         let mut exchange = Exchange::new(reception, &head, decision, self.request, carrier);
         exchange.escort = Some(Rc::new(place));
+        exchange.call = call;
         Ok(exchange)
     }
 
@@ -188,7 +201,9 @@ impl Stream {
 
     async fn refuse(&mut self, refusal: Refusal) -> Result<(), Failure> {
         let origin = (self.shared.reception).origin_of(&self.head, self.shared.origin);
-        let reply = refusal.reply(&self.head, origin, self.request);
+        let caller = self.shared.caller.as_ref().map(|caller| &*caller.name);
+        let mut reply = refusal.reply(&self.head, origin, self.request, caller);
+        reply.fields.extend(caller.map(|_| (REFUSAL, "1".into())));
         let date = ("date", httpdate::fmt_http_date(SystemTime::now()));
         let fields = reply.fields.iter().chain([&date]);
         let fields = fields.map(|(name, value)| (name.as_bytes(), value.as_bytes()));

@@ -6,17 +6,21 @@
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
+use casemate_wire::{ChannelError, call};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::client::Client;
+use crate::switchboard::Caller;
 
 /// Past this many bytes, frames are sent without waiting for more.
 const BATCH: usize = 32 * 1024;
 
 pub(super) struct Transport {
     pub client: Client,
+    pub caller: Option<Rc<Caller>>,
     /// How much of the client's `unread` h2 has taken.
     taken: usize,
     frames: Vec<u8>,
@@ -25,9 +29,10 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub(super) fn new(client: Client) -> Self {
+    pub(super) fn new(client: Client, caller: Option<Rc<Caller>>) -> Self {
         Self {
             client,
+            caller,
             taken: 0,
             frames: Vec::new(),
             acknowledged: None,
@@ -60,7 +65,17 @@ impl AsyncRead for Lent<'_> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Transport { client, taken, .. } = &mut *self.0.borrow_mut();
+        let Transport { client, caller, taken, .. } = &mut *self.0.borrow_mut();
+        if let Some(caller) = caller {
+            let room = buffer.initialize_unfilled();
+            match ready!(call::poll_receive(&mut client.socket, cx, room)) {
+                Ok(length) => buffer.advance(length),
+                // To h2, each is the end of the stream.
+                Err(ChannelError::Protocol(fault)) => caller.blame(fault),
+                Err(ChannelError::Closed | ChannelError::Io(_)) => {}
+            }
+            return Poll::Ready(Ok(()));
+        }
         if client.unread.is_empty() {
             ready!(client.poll_receive(cx))?;
         }

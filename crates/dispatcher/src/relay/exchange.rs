@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use casemate_route::Head;
 use casemate_wire::RequestId;
+use casemate_wire::call::Call;
 use casemate_wire::log::Access;
 use casemate_wire::relay::{Piece, Request};
 
@@ -52,6 +53,8 @@ pub(crate) enum Event {
 pub(crate) struct Exchange {
     /// Kept until this is dropped, and every process that was sent the request has ended it.
     pub escort: Option<Rc<dyn Any>>,
+    /// If another service made the request.
+    pub call: Option<Box<Call>>,
     reception: Rc<Reception>,
     chain: Chain,
     request: RequestId,
@@ -90,6 +93,7 @@ impl Exchange {
         let access = access::record(head.line, Some(head), decision.origin, request, is_http_2);
         Self {
             escort: None,
+            call: None,
             reception: reception.clone(),
             chain: Chain::new(decision, carrier),
             request,
@@ -284,7 +288,7 @@ impl Exchange {
         let request = Request {
             context: casemate_wire::Context {
                 request: self.request,
-                client: Some(self.chain.origin.address),
+                client: self.call.is_none().then_some(self.chain.origin.address),
                 scheme: self.chain.origin.scheme,
                 ..Default::default()
             },
@@ -292,6 +296,7 @@ impl Exchange {
             is_http_2: self.asked.is_http_2,
             has_body: self.has_body && !is_for_verdict,
             is_for_verdict,
+            call: self.call.clone(),
         };
         Slot::open(place, request, self.asked)
     }
@@ -341,7 +346,8 @@ impl Exchange {
 
     fn log(&mut self) {
         if let Some(access) = self.access.take() {
-            casemate_child::log::relayed(&self.chain.asked().name.borrow(), access);
+            let caller = self.call.as_ref().map(|call| &*call.caller);
+            access::log(access, Some(&self.chain.asked().name.borrow()), caller);
         }
     }
 }

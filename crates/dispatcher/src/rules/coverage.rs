@@ -6,10 +6,10 @@
 use casemate_route::{Head, Miss, Route, Table};
 use percent_encoding::percent_decode_str;
 
-pub(super) struct Coverage(Table<()>);
+pub(crate) struct Coverage(Table<()>);
 
 impl Coverage {
-    pub(super) fn new(routes: &[String]) -> Self {
+    pub(crate) fn new(routes: &[String]) -> Self {
         let mut table = Table::default();
         for route in routes {
             let (front, path) = route.split_at(route.find('/').unwrap_or(0));
@@ -22,7 +22,7 @@ impl Coverage {
         Self(table)
     }
 
-    pub(super) fn covers(&self, readings: &Readings<'_>) -> bool {
+    pub(crate) fn covers(&self, readings: &Readings<'_>) -> bool {
         let Readings { head, .. } = readings;
         let method = readings.method.as_deref().unwrap_or(head.method);
         let mut hosts = [head.host].into_iter().chain(readings.host_field);
@@ -36,7 +36,7 @@ impl Coverage {
 }
 
 /// A request, and the other ways to read it. Most have none.
-pub(super) struct Readings<'a> {
+pub(crate) struct Readings<'a> {
     head: &'a Head<'a>,
     /// In capitals.
     method: Option<String>,
@@ -46,7 +46,7 @@ pub(super) struct Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
-    pub(super) fn of(head: &'a Head<'a>) -> Self {
+    pub(crate) fn of(head: &'a Head<'a>) -> Self {
         let Head { method, path, .. } = *head;
         let has_small_letters = method.bytes().any(|byte| byte.is_ascii_lowercase());
         let is_absolute = head.line.get(method.len() + 1) != Some(&b'/');

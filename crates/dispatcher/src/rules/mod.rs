@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use casemate_route::Head;
 
-use self::coverage::{Coverage, Readings};
+pub(crate) use self::coverage::{Coverage, Readings};
 use self::networks::Networks;
 use self::rate::Limiter;
 use crate::Rule;

@@ -21,7 +21,7 @@ fn stamp() -> Stamp {
 
 fn access_line(access: Access) -> String {
     let mut line = Vec::new();
-    format::access(&stamp(), "null", &access, &mut line);
+    format::access(&stamp(), "null", None, &access, &mut line);
     String::from_utf8(line).unwrap()
 }
 

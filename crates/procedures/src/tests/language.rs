@@ -30,7 +30,7 @@ fn annotations_become_a_signature() {
     assert_eq!(procedure.location.line, Some(3));
     assert_eq!(
         sql(&procedure.steps[0]),
-        "SELECT x, y FROM tab  \nWHERE x <in 0> AND (<Parameter(1)> IS NULL OR z = <Parameter(1)>)"
+        "SELECT x, y FROM tab  \nWHERE x <in 0> AND (<if 1> z = <Parameter(1)><end>)"
     );
 }
 
@@ -267,4 +267,45 @@ fn a_claim_must_be_built_in_or_declared() {
     assert_eq!(error.location.line, Some(11));
     identity.claims.push(field("org", Kind::I64, false));
     assert_eq!(check_claims(&only(INVOICE), Some(&identity)), Ok(()));
+}
+
+#[test]
+fn only_a_whole_condition_on_a_nullable_parameter_is_an_optional_filter() {
+    for (text, expected) in [
+        (
+            "WHERE (:a is null or f(x, y)) LIMIT 1",
+            "WHERE (<if 0> f(x, y)<end>) LIMIT 1",
+        ),
+        (
+            "AND (:a IS NULL OR (x AND (:a IS NULL OR y)))",
+            "AND (<if 0> (x AND (<if 0> y <end>))<end>)",
+        ),
+        ("AND (:b IS NULL OR x)", "AND (<Parameter(1)> IS NULL OR x)"),
+        ("AND (:a IS NULL AND x)", "AND (@ IS NULL AND x)"),
+        ("AND f(:a IS NULL OR x)", "AND f(@ IS NULL OR x)"),
+        ("AND (:a IS NULL OR x) = 1", "AND (@ IS NULL OR x) = 1"),
+        (
+            "AND (:a IS NULL OR x, y) IN t",
+            "AND (@ IS NULL OR x, y) IN t",
+        ),
+    ] {
+        let text = format!("-- name: a :count\n-- params: a i64?, b i64\nDELETE :a, :b {text}");
+        let expected = format!("DELETE @, <Parameter(1)> {expected}");
+        let expected = expected.replace('@', "<Parameter(0)>");
+        assert_eq!(sql(&only(&text).steps[0]), expected);
+    }
+}
+
+#[test]
+fn a_row_needs_its_columns_only_once_and_the_time_needs_no_identity() {
+    let again = "-- name: again :one\n-- row: Hash\nSELECT :current_timestamp";
+    let [first, second] = parse(&format!("{LOOKUP}{again}"))
+        .unwrap()
+        .try_into()
+        .unwrap();
+    assert_eq!(first.signature.columns, second.signature.columns);
+    assert_eq!(sql(&second.steps[0]), "SELECT <Now>");
+    assert!(second.claims.is_empty());
+    let error = parse(again).unwrap_err();
+    assert!(error.cause.contains("must declare its columns"), "{error}");
 }

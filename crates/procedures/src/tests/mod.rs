@@ -86,6 +86,8 @@ fn sql(step: &Step) -> String {
         } => format!("<in {parameter}>"),
         Part::In { parameter, .. } => format!("<not in {parameter}>"),
         Part::Order => "<order>".to_owned(),
+        Part::Filter(parameter) => format!("<if {parameter}>"),
+        Part::FilterEnd => "<end>".to_owned(),
     };
     step.parts.iter().map(spelt).collect()
 }

@@ -57,7 +57,8 @@ fn keeps_its_promises(procedure: &Procedure) {
         let is_single = matches!(signature.cardinality, Cardinality::One | Cardinality::Opt);
         assert!(!(is_last && is_single && step.each.is_some()));
         assert!(step.parts.iter().all(|part| match *part {
-            Part::Sql(_) => true,
+            Part::Sql(_) | Part::FilterEnd | Part::Value(Source::Now) => true,
+            Part::Filter(parameter) => parameter < procedure.signature.parameters.len(),
             Part::Value(Source::Parameter(p)) =>
                 matches!(shape(p), Shape::One(_)) && key != Some(p),
             Part::Value(Source::Item(field)) => field < item_fields,

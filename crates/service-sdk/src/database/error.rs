@@ -166,8 +166,9 @@ impl DbError {
         }
     }
 
-    /// The engine's name for the constraint that would have been broken, if it gives one. Engines
-    /// name constraints differently.
+    /// The name of the constraint that would have been broken, if the engine gives one. A `UNIQUE`
+    /// column `email` of `users` is `users_email_key` on SQLite and PostgreSQL alike, and on MySQL
+    /// if the migration names it so.
     pub fn constraint(&self) -> Option<&str> {
         match &self.0.cause {
             Cause::Failure(

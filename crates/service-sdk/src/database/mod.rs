@@ -79,7 +79,7 @@ impl Db {
         let mut db: Self = parts.extensions.get().cloned()?;
         if let Some(policy) = db.policy()
             && db.context.identity.is_none()
-            && let Some((token, source)) = policy.find_token(&parts.headers)
+            && let Some((token, source)) = policy.find_token(parts)
         {
             db.context.identity = Some(token);
             db.source = source;

@@ -51,7 +51,7 @@ impl Latest {
         Self {
             location: settings.location.clone(),
             views: settings.databases.clone(),
-            policy: settings.identity.as_ref().map(Policy::new).map(Arc::new),
+            policy: Policy::new(settings).map(Arc::new),
         }
     }
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, COOKIE, Entry, SET_COOKIE, WWW_AUTHENTICATE,
 };
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use casemate_wire::database::BadIdentity;
 use casemate_wire::identity::{IdentitySettings, MAX_TOKEN};
 use cookie::{Cookie, SameSite};
 
+use super::visit::{Visit, Way};
 use super::{IdentityError, Policy};
 use crate::error::bare;
 
@@ -28,45 +30,92 @@ pub(crate) enum Source {
 
 impl Policy {
     /// The request's token, unchecked.
-    pub(crate) fn find_token(&self, headers: &HeaderMap) -> Option<(String, Source)> {
-        // Lossy, so that another cookie's bytes do not hide this one.
-        let all = |name| {
-            let values = headers.get_all(name).into_iter();
-            values.map(|value| String::from_utf8_lossy(value.as_bytes()))
-        };
-        if let Some(token) = all(AUTHORIZATION).find_map(|value| bearer(&value).map(bounded)) {
+    pub(crate) fn find_token(&self, request: &Parts) -> Option<(String, Source)> {
+        let in_header =
+            |value: &HeaderValue| bearer(&String::from_utf8_lossy(value.as_bytes())).map(bounded);
+        let mut credentials = request.headers.get_all(AUTHORIZATION).into_iter();
+        if let Some(token) = credentials.find_map(in_header) {
             return Some((token, Source::Elsewhere));
         }
-        let in_cookies = |header: &str| {
+        let visit: Visit = request.extensions.get().copied().unwrap_or_default();
+        if visit.is_foreign {
+            return None;
+        }
+        let name = self.cookie_name(visit);
+        // By bytes: to trim Unicode's spaces would let a subdomain plant a name that has a prefix.
+        let mut values = (request.headers.get_all(COOKIE).into_iter())
+            .flat_map(|header| header.as_bytes().split(|&byte| byte == b';'))
+            .filter_map(|pair| value_of(name, pair))
             // An empty one is what signing out leaves in a client that ignores `Max-Age`.
-            Cookie::split_parse(header)
-                .flatten()
-                .find(|cookie| cookie.name() == self.settings.cookie && !cookie.value().is_empty())
-                .map(|cookie| (bounded(cookie.value()), Source::Cookie))
-        };
-        all(COOKIE).find_map(|header| in_cookies(&header))
+            .filter(|value| !value.is_empty());
+        let token = values.next()?;
+        // To refuse it as invalid would clear the site's own, and leave the planted one in use.
+        if values.any(|other| other != token) {
+            self.duplicates.call_once(|| {
+                tracing::warn!(
+                    "a request had two cookies named `{name}`, so neither was used; another host \
+                     of the domain may have set one\n\
+                     help: give `cookie` under [identity] a name that begins with `__Host-`"
+                );
+            });
+            return None;
+        }
+        Some((bounded(&String::from_utf8_lossy(token)), Source::Cookie))
     }
 
-    /// For a response that travels by HTTPS: marks the site's cookie `Secure`, even if the config
-    /// leaves that off for the sake of another listener.
-    pub(crate) fn secure_cookie(&self, headers: &mut HeaderMap) {
-        let (false, Entry::Occupied(cookies)) =
-            (self.settings.is_cookie_secure, headers.entry(SET_COOKIE))
-        else {
+    fn cookie_name(&self, visit: Visit) -> &str {
+        match visit.way {
+            Way::Loopback => without_prefix(&self.settings.cookie),
+            Way::Https | Way::Proxied | Way::Plain => &self.settings.cookie,
+        }
+    }
+
+    /// Fits the site's cookie, if a response sets or clears it, to the way that it will travel.
+    pub(crate) fn fit_cookie(&self, headers: &mut HeaderMap, visit: Visit) {
+        let Entry::Occupied(cookies) = headers.entry(SET_COOKIE) else {
             return;
         };
-        for value in cookies {
-            let rest = value
-                .as_bytes()
-                .strip_prefix(self.settings.cookie.as_bytes());
-            if rest.is_some_and(|rest| rest.starts_with(b"="))
-                && let Ok(secure) = HeaderValue::try_from([value.as_bytes(), b"; Secure"].concat())
-            {
-                *value = secure;
-                value.set_sensitive(true);
+        let (name, is_secure) = (&self.settings.cookie, self.settings.is_cookie_secure);
+        for cookie in cookies {
+            let Some(rest) = value_of(name, cookie.as_bytes()) else {
+                continue;
+            };
+            if is_secure && visit.way == Way::Plain && !rest.starts_with(b";") {
+                self.plain_sign_ins.call_once(|| {
+                    tracing::warn!(
+                        "a user signed in over plain HTTP, where a browser drops the `Secure` \
+                         cookie and stays signed out\n\
+                         help: serve the site over HTTPS; on a network that you trust, set \
+                         `secure_cookie = false` under [identity]"
+                    );
+                });
+            }
+            // The config may leave it off for the sake of another listener.
+            let secure: &[u8] = match !is_secure && visit.way == Way::Https {
+                true => b"; Secure",
+                false => b"",
+            };
+            let fitted = [self.cookie_name(visit).as_bytes(), b"=", rest, secure].concat();
+            if let Ok(fitted) = HeaderValue::try_from(fitted) {
+                *cookie = fitted;
+                cookie.set_sensitive(true);
             }
         }
     }
+}
+
+/// For plain HTTP to loopback, where not every browser that keeps a `Secure` cookie takes a prefix.
+pub(crate) fn without_prefix(name: &str) -> &str {
+    let strip = |prefix: &str| {
+        let (start, rest) = name.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then_some(rest)
+    };
+    (strip("__Host-").or_else(|| strip("__Secure-"))).unwrap_or(name)
+}
+
+/// What follows `NAME=`.
+fn value_of<'a>(name: &str, pair: &'a [u8]) -> Option<&'a [u8]> {
+    (pair.trim_ascii().strip_prefix(name.as_bytes()))?.strip_prefix(b"=")
 }
 
 fn bearer(credentials: &str) -> Option<&str> {

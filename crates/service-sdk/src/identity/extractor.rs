@@ -40,6 +40,7 @@ use crate::{Db, Error, Result};
 #[derive(Clone)]
 pub struct Identity {
     claims: Claims,
+    bearer_token: Option<String>,
     /// The one that verified it, and so gives the order of its claims.
     policy: Arc<Policy>,
 }
@@ -68,6 +69,12 @@ impl Identity {
         }
     }
 
+    /// The token, if the request had it in `Authorization`. One from the cookie is not given, since
+    /// a response that repeated it would show it to the page's scripts.
+    pub fn bearer_token(&self) -> Option<&str> {
+        self.bearer_token.as_deref()
+    }
+
     fn of(parts: &Parts) -> Result<Option<Self>> {
         let db = Db::of(parts).ok_or(IdentityError::NotServed)?;
         let policy = db.policy().ok_or(IdentityError::NotConfigured)?;
@@ -75,7 +82,11 @@ impl Identity {
             return Ok(None);
         };
         match policy.verifier.verify(token, SystemTime::now()) {
-            Ok(claims) => Ok(Some(Self { claims, policy })),
+            Ok(claims) => Ok(Some(Self {
+                claims,
+                bearer_token: (source != Source::Cookie).then(|| token.to_owned()),
+                policy,
+            })),
             Err(why) => Err(Refusal::new(why, source, Some(&policy)).into()),
         }
     }

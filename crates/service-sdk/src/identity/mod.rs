@@ -3,30 +3,47 @@
 //! - `carriage`: how a token travels in HTTP, and the answer to one that is refused.
 //! - `extractor`: what a request's token says.
 //! - `session`: signing in and out.
+//! - `visit`: how a request came, and so which cookie counts.
 
 mod carriage;
 mod extractor;
 mod session;
+mod visit;
+
+use std::sync::Once;
 
 use casemate_identity::Verifier;
+use casemate_wire::control::ServiceSettings;
 use casemate_wire::identity::IdentitySettings;
 
+#[cfg(feature = "testing")]
+pub(crate) use carriage::without_prefix;
 pub(crate) use carriage::{Refusal, Source};
 pub use extractor::Identity;
 pub use session::{SignIn, SignOut, Token, sign_in, sign_out};
+pub(crate) use visit::Visit;
 
 /// The site's `[identity]`, ready for use. A reload replaces it.
 pub(crate) struct Policy {
     settings: IdentitySettings,
     verifier: Verifier,
+    /// Their pages' writes may act by the cookie.
+    trusted_origins: Vec<String>,
+    /// Any client can cause these two warnings, so each is given once.
+    duplicates: Once,
+    plain_sign_ins: Once,
 }
 
 impl Policy {
-    pub(crate) fn new(settings: &IdentitySettings) -> Self {
-        Self {
+    /// `None` if the site has no identities.
+    pub(crate) fn new(service: &ServiceSettings) -> Option<Self> {
+        service.identity.as_ref().map(|settings| Self {
             settings: settings.clone(),
             verifier: Verifier::new(settings),
-        }
+            trusted_origins: service.trusted_origins.clone(),
+            duplicates: Once::new(),
+            plain_sign_ins: Once::new(),
+        })
     }
 }
 

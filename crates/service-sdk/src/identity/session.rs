@@ -100,8 +100,8 @@ impl fmt::Debug for SignIn {
 /// A signed identity token. Whoever has it is its user, so it has no `Display`, and its `Debug`
 /// hides it.
 ///
-/// As a part of a response, it sets the site's cookie (`HttpOnly`, `SameSite=Lax`, and `Secure`
-/// unless the config says otherwise and the request came by plain HTTP), and `Cache-Control: no-store`.
+/// As a part of a response, it sets the site's cookie and `Cache-Control: no-store`. By default the
+/// cookie is `__Host-identity`, with `HttpOnly`, `SameSite=Lax` and `Secure`.
 #[derive(Clone)]
 #[must_use = "the client is not signed in until the token is in a response"]
 pub struct Token {

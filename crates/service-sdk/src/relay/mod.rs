@@ -28,7 +28,8 @@ use casemate_child::request::within;
 use casemate_loan::{Cancellation, Intake, Relayed, Reply};
 use tokio::time::Instant;
 
-use crate::Verdict;
+use crate::calls::within_call;
+use crate::{Caller, Verdict};
 use crate::serving::{Application, Asked, Breach, Breaches, Sight, Watchdog, log_failure};
 use bell::Bell;
 use upgrade::Offer;
@@ -44,14 +45,23 @@ impl Server {
         Rc::new(Self { application, bell })
     }
 
-    pub(crate) async fn serve(self: Rc<Self>, relayed: Relayed) {
+    /// For a request from the switchboard.
+    pub(crate) async fn serve_call(self: Rc<Self>, mut relayed: Relayed) {
+        let Some(call) = relayed.request.call.take() else {
+            return;
+        };
+        let mut serving = pin!(self.serve(relayed, Some(Caller::new(&call.caller))));
+        poll_fn(|cx| within_call(call.depth, || serving.as_mut().poll(cx))).await;
+    }
+
+    pub(crate) async fn serve(self: Rc<Self>, relayed: Relayed, caller: Option<Caller>) {
         let id = relayed.request.context.request;
-        let mut serving = pin!(self.exchange(relayed));
+        let mut serving = pin!(self.exchange(relayed, caller));
         // Handlers, middleware and bodies are all polled and dropped inside this.
         poll_fn(|cx| within(id, || serving.as_mut().poll(cx))).await;
     }
 
-    async fn exchange(&self, relayed: Relayed) {
+    async fn exchange(&self, relayed: Relayed, caller: Option<Caller>) {
         let Relayed {
             request: given,
             body,
@@ -66,6 +76,9 @@ impl Server {
         };
         let is_head = request.method() == Method::HEAD;
         let (mut request, mut offer) = (request.map(|()| Body::empty()), None);
+        if let Some(caller) = caller {
+            request.extensions_mut().insert(caller);
+        }
         let (unshared, shared);
         let breaches = if given.has_body && !given.is_for_verdict {
             shared = Arc::new(Breaches::default());

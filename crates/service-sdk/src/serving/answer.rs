@@ -9,12 +9,13 @@ use axum::body::Body;
 use axum::extract::ConnectInfo;
 use axum::http::header::{ACCEPT, HOST, SET_COOKIE};
 use axum::http::{HeaderValue, Request, Response, StatusCode};
-use casemate_wire::{Context, Scheme};
+use casemate_wire::Context;
 use tower_service::Service;
 
 use super::{Application, Breaches, pages};
 use crate::Verdict;
 use crate::error::bare;
+use crate::identity::Visit;
 
 /// What the dispatcher wants for a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,8 +35,7 @@ impl Application {
         breaches: &Breaches,
         watch: impl FnMut(&mut task::Context<'_>),
     ) -> Response<Body> {
-        let scheme = context.scheme;
-        self.furnish(&mut request, context);
+        let visit = self.furnish(&mut request, context);
         let accept = match self.instance.has_error_pages() {
             true => request.headers().get(ACCEPT).cloned(),
             false => None,
@@ -44,11 +44,12 @@ impl Application {
         if response.status().is_informational() {
             response = self.check_interim(response, asked);
         }
-        self.finish(&mut response, accept.as_ref(), scheme);
+        self.finish(&mut response, accept.as_ref(), visit);
         response
     }
 
-    fn furnish(&self, request: &mut Request<Body>, context: Context) {
+    /// Gives how the request came, if the site has identities.
+    fn furnish(&self, request: &mut Request<Body>, context: Context) -> Option<Visit> {
         // The request was routed by the host in an absolute target, so handlers must see that one.
         if let Some(authority) = request.uri().authority()
             && let Ok(host) = HeaderValue::from_str(authority.as_str())
@@ -58,7 +59,12 @@ impl Application {
         if let Some(client) = context.client {
             request.extensions_mut().insert(ConnectInfo(client));
         }
+        let visit = (self.proxies.policy()).map(|policy| policy.visit(request, context.scheme));
+        if let Some(visit) = visit {
+            request.extensions_mut().insert(visit);
+        }
         request.extensions_mut().insert(self.proxies.db(context));
+        visit
     }
 
     /// The router's response, unless it panics or a limit is passed.
@@ -115,16 +121,16 @@ impl Application {
         }
     }
 
-    fn finish(&self, response: &mut Response<Body>, accept: Option<&HeaderValue>, scheme: Scheme) {
+    fn finish(&self, response: &mut Response<Body>, accept: Option<&HeaderValue>, visit: Option<Visit>) {
         if response.status() >= StatusCode::BAD_REQUEST && self.instance.has_error_pages() {
             let accept = accept.map_or(&[][..], HeaderValue::as_bytes);
             pages::dress(response, &self.instance.error_pages(), accept);
         }
-        if scheme == Scheme::Https
+        if let Some(visit) = visit
             && response.headers().contains_key(SET_COOKIE)
             && let Some(policy) = self.proxies.policy()
         {
-            policy.secure_cookie(response.headers_mut());
+            policy.fit_cookie(response.headers_mut(), visit);
         }
     }
 }

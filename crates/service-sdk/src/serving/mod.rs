@@ -40,7 +40,21 @@ pub(crate) struct Application {
     pub instance: Arc<Instance>,
 }
 
-pub(crate) fn borrower(router: Router, proxies: Proxies, instance: Arc<Instance>) -> Borrower {
+/// Only the switchboard is believed when it names a caller, so its channels are kept apart.
+pub(crate) struct Borrowers {
+    pub dispatchers: Borrower,
+    pub switchboard: Borrower,
+}
+
+impl Borrowers {
+    /// Waits until every channel has closed, and its last request has ended.
+    pub(crate) async fn drained(&self) {
+        self.dispatchers.drained().await;
+        self.switchboard.drained().await;
+    }
+}
+
+pub(crate) fn borrowers(router: Router, proxies: Proxies, instance: Arc<Instance>) -> Borrowers {
     // This turns handlers into routes once, and not for each request.
     let router = router.with_state(());
     let application = Rc::new(Application {
@@ -49,10 +63,17 @@ pub(crate) fn borrower(router: Router, proxies: Proxies, instance: Arc<Instance>
         instance,
     });
     let streams = relay::Server::new(application.clone());
-    Borrower::new(
+    let calls = streams.clone();
+    let dispatchers = Borrower::new(
         move |loan, socket, lender| {
             spawn_local(handoff::serve(loan, socket, lender, application.clone()));
         },
-        move |relayed| drop(spawn_local(streams.clone().serve(relayed))),
-    )
+        move |relayed| drop(spawn_local(streams.clone().serve(relayed, None))),
+    );
+    Borrowers {
+        dispatchers,
+        switchboard: Borrower::without_loans(move |relayed| {
+            spawn_local(calls.clone().serve_call(relayed));
+        }),
+    }
 }

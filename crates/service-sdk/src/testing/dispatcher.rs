@@ -20,6 +20,7 @@ use tokio::net::UnixStream;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Mistake;
+use super::calls::Callee;
 use super::routes::Routes;
 use super::verdicts::{self, Link};
 
@@ -30,15 +31,17 @@ pub(super) const STOPPED: &str = "the service has stopped\nhelp: see its output,
 pub(super) struct Dispatcher {
     /// A filter has none.
     routes: Option<Routes>,
+    callee: Callee,
     /// To the service: a channel for each loan, so that no request waits for another.
     channels: UnboundedSender<OwnedFd>,
     connections: AtomicU64,
 }
 
 impl Dispatcher {
-    pub(super) fn new(routes: Option<Routes>, channels: UnboundedSender<OwnedFd>) -> Self {
+    pub(super) fn new(routes: Option<Routes>, callee: Callee, channels: UnboundedSender<OwnedFd>) -> Self {
         Self {
             routes,
+            callee,
             channels,
             connections: AtomicU64::new(1),
         }
@@ -48,6 +51,7 @@ impl Dispatcher {
     pub(super) async fn exchange(
         self: Arc<Self>,
         request: Request<Body>,
+        caller: Option<String>,
     ) -> Result<Response<Body>, Mistake> {
         let client = request.extensions().get::<ConnectInfo<SocketAddr>>();
         let context = Context {
@@ -58,13 +62,20 @@ impl Dispatcher {
             client: Some(client.map_or(CLIENT, |client| client.0)),
             ..Context::default()
         };
+        if let Some(caller) = caller {
+            let context = Context { client: None, ..context };
+            return self.callee.exchange(caller, context, request).await;
+        }
+        self.callee.check_public(&request)?;
         if self.routes.is_none() {
             let head = verdicts::head_of(&request);
             HeadScanner::default().scan(&head).map_err(refused)?;
             let (own, theirs) = channel()?;
-            let (writer, reader) = casemate_wire::open(own);
             let _ = self.channels.send(theirs);
-            return Link(writer, reader).ask(context, head).await;
+            return Link::new(own, Default::default()).ask(context, head).await;
+        }
+        if let Some(refusal) = (self.routes.as_ref()).and_then(|routes| routes.refusal(&request)) {
+            return Ok(refusal);
         }
         let (near, far) = UnixStream::pair().map_err(no_socket)?;
         let handshake = http1::handshake(TokioIo::new(near)).await;
@@ -135,7 +146,7 @@ pub(super) fn channel() -> Result<(OwnedFd, OwnedFd), Mistake> {
     Ok((one.into(), other.into()))
 }
 
-fn refused(error: HeadError) -> Mistake {
+pub(super) fn refused(error: HeadError) -> Mistake {
     format!("the dispatcher would refuse the request: {error}\nhelp: correct it")
 }
 

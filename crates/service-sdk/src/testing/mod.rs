@@ -31,15 +31,22 @@
 //! `CASEMATE_TEST_MYSQL_URL` to a login that may create databases. The database that the config
 //! names is never used.
 //!
+//! A service that gets no requests is set up by [`Site::job`].
+//!
 //! A filter is started in the same way. It is sent each request's head, and [`Response::verdict`]
 //! tells what it decided.
+//!
+//! [`Site::callee`] stands a router in for a service that this one calls, and
+//! [`Service::called_by`] reaches this one's internal routes.
 //!
 //! A mistake panics, with its cause and its fix. The service's log is part of the test's output.
 
 mod browser; // what a request is given
+mod calls; // calls to the service
 mod cookies; // what is kept between requests
 mod databases; // the proxies
 mod dispatcher; // lends each request's connection
+mod job; // a service that gets no requests
 mod plan; // what each part is told
 mod response; // what came back
 mod routes; // whose a request is
@@ -47,9 +54,12 @@ mod server; // where PostgreSQL's and MySQL's databases are made
 mod service; // what a test does
 mod site; // the config, and the test's secrets
 mod stage; // starts and stops the parts
+mod switchboard; // the service's own calls
 mod thread; // what stands in for a process
-mod verdicts; // asks a filter
+mod verdicts; // asks a filter, and relays a call
 
+pub use job::Job;
+pub use calls::Calls;
 pub use response::Response;
 pub use service::Service;
 pub use site::Site;

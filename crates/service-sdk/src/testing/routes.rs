@@ -1,9 +1,12 @@
 //! Whether the config would bring a request to the service under test.
 
+use axum::body::Body;
+use axum::http::{Request, Response, StatusCode};
 use casemate_config::{Config, Location, Name, Service};
-use casemate_route::{Head, Miss, Table};
+use casemate_route::{Exemptions, Head, HeadScanner, Miss, Table};
 
-use super::Mistake;
+use super::{Mistake, verdicts};
+use crate::error::bare;
 
 pub(super) struct Routes {
     service: Name,
@@ -13,6 +16,7 @@ pub(super) struct Routes {
     tables: Vec<Table<Owner>>,
     /// The service's own routes.
     listed: Vec<String>,
+    exemptions: Exemptions,
 }
 
 struct Owner {
@@ -46,7 +50,21 @@ impl Routes {
             location: last.unwrap_or(&service.program.location).clone(),
             tables: service.listeners.iter().map(table).collect(),
             listed: listed.map(|route| route.value.to_string()).collect(),
+            exemptions: Exemptions::new(
+                (service.cross_site.routes.iter()).map(|route| route.value.clone()),
+                service.cross_site.origins.clone(),
+            ),
         }
+    }
+
+    /// The dispatcher's own answer, to a cross-site write that the service does not take.
+    pub(super) fn refusal(&self, request: &Request<Body>) -> Option<Response<Body>> {
+        let bytes = verdicts::head_of(request);
+        let head = HeadScanner::default().scan(&bytes).ok()??;
+        self.check(&head).ok()?;
+        let write = self.exemptions.objection(&head, false)?;
+        tracing::warn!("{}", write.explain(&head, &self.service));
+        Some(bare(StatusCode::FORBIDDEN))
     }
 
     pub(super) fn check(&self, head: &Head<'_>) -> Result<(), Mistake> {

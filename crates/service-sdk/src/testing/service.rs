@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::cookies::Jar;
 use super::response::Unread;
 use super::stage::Stage;
-use super::{Mistake, Response, Site, browser, or_panic, thread};
+use super::{Calls, Mistake, Response, Site, browser, or_panic, thread};
 use crate::{Db, Result, SignIn, Verdict};
 
 /// Past the service's own `request_timeout`, so that its 504 comes first.
@@ -78,6 +78,23 @@ impl Service {
         self.send(or_panic(browser::post_json(url, value)))
     }
 
+    /// [`post_json`](Self::post_json), with the method PUT.
+    #[track_caller]
+    pub fn put_json(&self, url: &str, value: &(impl Serialize + ?Sized)) -> Response {
+        let mut request = or_panic(browser::post_json(url, value));
+        *request.method_mut() = axum::http::Method::PUT;
+        self.send(request)
+    }
+
+    /// Sends a DELETE, with no body.
+    #[track_caller]
+    pub fn delete(&self, url: &str) -> Response {
+        let mut request = or_panic(browser::get(url));
+        *request.method_mut() = axum::http::Method::DELETE;
+        request.headers_mut().remove(axum::http::header::ACCEPT);
+        self.send(request)
+    }
+
     /// Sends any request. It is given a `Host` and the kept cookies, unless it has its own. It comes
     /// from 127.0.0.1, unless it has a `ConnectInfo<SocketAddr>` as an extension.
     ///
@@ -90,15 +107,30 @@ impl Service {
     /// ```
     #[track_caller]
     pub fn send(&self, request: Request<impl Into<Body>>) -> Response {
-        or_panic(self.exchange(request.map(Into::into)))
+        or_panic(self.exchange(request.map(Into::into), None))
     }
 
-    fn exchange(&self, mut request: Request<Body>) -> Result<Response, Mistake> {
-        let host = browser::complete(&mut request, &self.jar())?;
+    /// For requests to its `internal_routes`, as from service `caller`.
+    ///
+    /// ```no_run
+    /// # fn test(mailer: casemate::testing::Service) {
+    /// assert_eq!(mailer.called_by("shop").post_json("/send", "Hi").status(), 200);
+    /// # }
+    /// ```
+    pub fn called_by<'a>(&'a self, caller: &'a str) -> Calls<'a> {
+        let service = self;
+        Calls { service, caller }
+    }
+
+    pub(super) fn exchange(&self, mut request: Request<Body>, caller: Option<&str>) -> Result<Response, Mistake> {
+        let host = match caller {
+            None => browser::complete(&mut request, &self.jar())?,
+            Some(_) => browser::complete(&mut request, &Jar::default())?,
+        };
         let path = request.uri().path().to_owned();
         let line = format!("{} {}", request.method(), request.uri());
         let (runtime, patience) = (self.stage.runtime.clone(), self.patience);
-        let exchange = self.stage.dispatcher.clone().exchange(request);
+        let exchange = self.stage.dispatcher.clone().exchange(request, caller.map(str::to_owned));
         let response = thread::wait(&runtime, patience, exchange).map_err(|_| {
             format!(
                 "there was no response to `{line}` within {patience:?}\n\
@@ -110,7 +142,9 @@ impl Service {
             Some(verdict) => eprintln!("{line}: {verdict:?}"),
             None => eprintln!("{line}: {}", head.status),
         }
-        self.jar().keep(&host, &path, &head.headers);
+        if caller.is_none() {
+            self.jar().keep(&host, &path, &head.headers);
+        }
         let unread = Unread {
             body,
             request: line,

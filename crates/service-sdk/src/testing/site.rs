@@ -24,6 +24,7 @@ pub struct Site {
     pub(super) path: PathBuf,
     pub(super) env: Option<String>,
     pub(super) secrets: BTreeMap<String, Vec<u8>>,
+    pub(super) callees: BTreeMap<String, Router>,
 }
 
 impl Site {
@@ -44,6 +45,7 @@ impl Site {
             path: path.as_ref().to_owned(),
             env: None,
             secrets: BTreeMap::new(),
+            callees: BTreeMap::new(),
         }
     }
 
@@ -57,6 +59,14 @@ impl Site {
     /// service is granted needs one, and the service sees no other.
     pub fn secret(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
         self.secrets.insert(name.to_owned(), value.as_ref().into());
+        self
+    }
+
+    /// Has `router` answer the calls to `[service.NAME]`, within the config's `calls` and
+    /// `internal_routes`. Its handlers can use [`Caller`](crate::Caller). A callee with no router is
+    /// down.
+    pub fn callee(mut self, name: &str, router: Router) -> Self {
+        self.callees.insert(name.to_owned(), router);
         self
     }
 
@@ -117,6 +127,7 @@ impl fmt::Debug for Site {
             .field("path", &self.path)
             .field("env", &self.env)
             .field("secrets", &self.secrets.keys())
+            .field("callees", &self.callees.keys())
             .finish()
     }
 }

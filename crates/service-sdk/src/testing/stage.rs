@@ -16,11 +16,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::timeout;
 use tracing::Dispatch;
 
+use super::calls::Callee;
 use super::databases::Databases;
 use super::dispatcher::Dispatcher;
 use super::plan::{self, DatabasePlan, Plan};
 use super::routes::Routes;
 use super::server::CROWD_WAIT;
+use super::switchboard::Switchboard;
 use super::thread::{Cue, Enter, Thread};
 use super::{Mistake, Site};
 use crate::database::Proxies;
@@ -53,6 +55,7 @@ struct Launch {
     instance: Arc<Instance>,
     proxies: Vec<(String, OwnedFd)>,
     dispatchers: UnboundedReceiver<OwnedFd>,
+    switchboards: UnboundedReceiver<OwnedFd>,
 }
 
 impl Stage {
@@ -80,7 +83,8 @@ impl Stage {
             let published = published.and_then(|()| owner_instance.publish(publication));
             published.map_err(|error| error.to_string())?;
         }
-        let enter_owner = enter(&log, owner_instance);
+        let enter_owner = enter(&log, owner_instance.clone());
+        let switchboard = Switchboard::new(&loaded.config, service, &site.callees, owner.clone())?;
 
         let (rest, (runtime, proxies)) = {
             let (plans, service, owner) = (plan.databases, name.to_owned(), owner.clone());
@@ -92,11 +96,18 @@ impl Stage {
             ))?
         };
 
+        for caller in [&instance, &owner_instance] {
+            let _entered = Handle::enter(&runtime);
+            switchboard.connect(&caller.line)?;
+        }
+
         let (channels, dispatchers) = unbounded_channel();
+        let (calls, switchboards) = unbounded_channel();
         let launch = Launch {
             instance: instance.clone(),
             proxies,
             dispatchers,
+            switchboards,
         };
         let main = async move |cue| run_service(cue, launch, start).await;
         let (subject, patience) = (format!("service `{name}`"), service.start_timeout);
@@ -115,6 +126,7 @@ impl Stage {
             runtime,
             dispatcher: Arc::new(Dispatcher::new(
                 (!service.is_filter).then(|| Routes::new(&loaded.config, service)),
+                Callee::new(&loaded.config, service, calls),
                 channels,
             )),
             settings: plan.service,
@@ -161,11 +173,12 @@ async fn run_service(
             router = start(proxies.db(Context::default())) => router?,
             () = cue.stopped() => return Ok(()),
         };
-        let server = serving::borrower(router, proxies.clone(), instance.clone());
+        let server = serving::borrowers(router, proxies.clone(), instance.clone());
         cue.ready(());
         loop {
             tokio::select! {
-                Some(end) = launch.dispatchers.recv() => server.connect(end),
+                Some(end) = launch.dispatchers.recv() => server.dispatchers.connect(end),
+                Some(end) = launch.switchboards.recv() => server.switchboard.connect(end),
                 () = cue.stopped() => break,
             }
         }

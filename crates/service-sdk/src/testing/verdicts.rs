@@ -1,5 +1,6 @@
-//! Plays a dispatcher that relays a request's head to a filter.
+//! Plays a dispatcher that relays a request: its head to a filter, or a call to its callee.
 
+use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -18,7 +19,13 @@ use super::dispatcher::STOPPED;
 use crate::Verdict;
 
 /// A channel that carries one stream.
-pub(super) struct Link(pub Writer<ToService>, pub Reader<FromService>);
+pub(super) struct Link {
+    writer: Writer<ToService>,
+    reader: Reader<FromService>,
+    /// Of the request's body.
+    unsent: Bytes,
+    credit: usize,
+}
 
 /// The head that a client would send.
 pub(super) fn head_of(request: &Request<Body>) -> Vec<u8> {
@@ -39,9 +46,19 @@ pub(super) fn head_of(request: &Request<Body>) -> Vec<u8> {
 }
 
 impl Link {
+    pub(super) fn new(end: OwnedFd, body: Bytes) -> Self {
+        let (writer, reader) = casemate_wire::open(end);
+        Self {
+            writer,
+            reader,
+            unsent: body,
+            credit: relay::WINDOW,
+        }
+    }
+
     /// The filter's answer, or its verdict as a response.
     pub(super) async fn ask(
-        mut self,
+        self,
         context: casemate_wire::Context,
         head: Vec<u8>,
     ) -> Result<Response<Body>, Mistake> {
@@ -51,12 +68,17 @@ impl Link {
             is_http_2: false,
             has_body: false,
             is_for_verdict: true,
+            call: None,
         };
+        self.relay(request).await
+    }
+
+    pub(super) async fn relay(mut self, request: relay::Request) -> Result<Response<Body>, Mistake> {
         let (head, first) = match self.exchange(Down::Open(request)).await {
             Some(Up::Pass) => return Ok(Verdict::Pass.into_response()),
             Some(Up::Close) => return Ok(Verdict::Close.into_response()),
             Some(Up::Respond(head, first)) => (head, first),
-            Some(_) => return Err(format!("{CUT_SHORT}\nhelp: see the filter's output, above")),
+            Some(_) => return Err(format!("{CUT_SHORT}\nhelp: see the service's output, above")),
             None => return Err(STOPPED.to_owned()),
         };
         let mut response = Response::builder().status(head.status);
@@ -75,14 +97,27 @@ impl Link {
     }
 
     async fn exchange(&mut self, frame: Down) -> Option<Up> {
-        self.0
-            .push(&ToService::Relay(Stream(0), frame), None)
-            .ok()?;
-        self.0.flush().await.ok()?;
-        match self.1.receive().await.ok()? {
-            FromService::Relay(_, frame) => Some(frame),
-            FromService::End { .. } => None,
+        self.push(frame)?;
+        loop {
+            let bytes = self.unsent.split_to(self.credit.min(self.unsent.len())).to_vec();
+            if !bytes.is_empty() {
+                self.credit -= bytes.len();
+                let is_last = self.unsent.is_empty();
+                self.push(Down::Data(Piece { bytes, is_last }))?;
+            }
+            self.writer.flush().await.ok()?;
+            match self.reader.receive().await.ok()? {
+                FromService::Relay(_, Up::Credit(more)) => self.credit += more as usize,
+                FromService::Relay(_, Up::Continue) => {}
+                FromService::Relay(_, frame) => return Some(frame),
+                FromService::End { .. } => return None,
+            }
         }
+    }
+
+    fn push(&mut self, frame: Down) -> Option<()> {
+        let message = ToService::Relay(Stream(0), frame);
+        self.writer.push(&message, None).ok()
     }
 
     /// Dropping the body closes the channel, which cancels the stream.
@@ -107,7 +142,7 @@ impl Link {
     }
 }
 
-const CUT_SHORT: &str = "the filter's answer was cut short";
+const CUT_SHORT: &str = "the answer was cut short";
 
 struct Pieces(mpsc::Receiver<Result<Bytes, &'static str>>);
 

@@ -2,13 +2,16 @@
 //! own, as it needs PostgreSQL and MySQL.
 
 mod app;
+mod calls;
 mod copy;
 mod filters;
 mod grants;
 mod isolation;
+mod jobs;
 mod life;
 mod mistakes;
 mod requests;
+mod sign_in;
 
 use std::process::Command;
 

@@ -102,3 +102,29 @@ fn nor_does_a_context_that_cannot_be_serialized() {
     let error = page("{{ x }}", &Refuses).unwrap_err();
     assert!(!format!("{error} {error:?}").contains("hunter2"));
 }
+
+#[test]
+fn a_timestamp_or_a_date_is_formatted() {
+    let context = json!({"at": "2030-01-31T23:05:00.25Z", "on": "2030-02-03", "x": "secret"});
+    let source = "{{ at|date }} {{ at|date('%-d %B, %H:%M') }} {{ on|date('%a') }}";
+    assert_eq!(
+        page(source, &context).unwrap(),
+        "2030-01-31 31 January, 23:05 Sun"
+    );
+    for mistake in [
+        "x|date",
+        "on|date('%H')",
+        "at|date('%')",
+        "at|date('%F', x)",
+    ] {
+        let error = page(&format!("{{{{ {mistake} }}}}"), &context).unwrap_err();
+        assert!(!error.to_string().contains("secret"), "{error}");
+    }
+}
+
+#[test]
+fn paragraphs_end_at_blank_lines_and_stay_text() {
+    let context = json!({"x": "\n<b>\r\nb\r\n \r\n\n c\n"});
+    let source = "{% for p in x|paragraphs %}[{{ p }}]{% endfor %}";
+    assert_eq!(page(source, &context).unwrap(), "[&lt;b&gt;\nb][ c]");
+}

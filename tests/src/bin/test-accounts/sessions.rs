@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::response::{Html, IntoResponse};
 use axum::routing::{get, post};
 use casemate::types::Timestamp;
 use casemate::{Db, Error, Identity, Result, Token};
@@ -19,7 +19,8 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/reset", post(reset))
         .route("/{any}/logout", post(logout))
         .route("/{any}/me", get(async |identity| describe(&identity)))
-        .route("/{any}/maybe", get(maybe))
+        .route("/{any}/maybe", get(maybe).post(maybe))
+        .route("/{any}/page", get(async || Html("<title>Page</title>")))
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,6 @@
 //! What each member can reach, in words for the operator. Secrets and variables appear by name only.
 
+mod cross_site;
 mod listener;
 
 use casemate_config::{
@@ -23,6 +24,9 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
     for route in &service.routes {
         lines.push(format!("route {} on listener {listeners}", route.value));
     }
+    lines.extend(super::schedule::in_words(service));
+    lines.extend(crate::plan::calls::reach(&site.config, service));
+    lines.extend(cross_site::lines(service));
     if service.is_filter {
         lines.push(format!(
             "the head of every request on listener {listeners}, which it may answer: it is a filter"
@@ -56,9 +60,11 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
         .as_ref()
         .and_then(|own| own.issuer.as_ref());
     if let Some(issuer) = issuer.filter(|issuer| issuer.service == service.name) {
-        let key = &issuer.key.value;
+        let key = (issuer.key.as_ref()).map_or("kept in the state directory".to_owned(), |key| {
+            format!("secret {}", key.value)
+        });
         lines.push(format!(
-            "the identity key (secret {key}): it is the issuer, and can act as any user"
+            "the identity key ({key}): it is the issuer, and can act as any user"
         ));
     }
     let read = match service.program.value {
@@ -87,6 +93,7 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
             .iter()
             .map(|path| format!("host path {} ({read})", path.display())),
     );
+    lines.extend(super::egress::reach_of_service(&site.config, service));
     lines.extend(service.secrets.iter().map(|name| format!("secret {name}")));
     lines.extend(service.env.keys().map(|name| format!("variable {name}")));
     lines.extend(

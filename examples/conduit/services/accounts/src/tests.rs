@@ -1,0 +1,108 @@
+//! The router, with the site's real config, SQL and templates, on a new database for each test.
+
+use casemate::axum::http::Request;
+use casemate::testing::{Response, Service, Site};
+use serde_json::{Value, json};
+
+const PASSWORD: &str = "correct horse";
+
+fn start() -> Service {
+    Site::find().serve("accounts", super::app)
+}
+
+fn register(service: &Service, username: &str, email: &str) -> Response {
+    let user = json!({ "username": username, "email": email, "password": PASSWORD });
+    service.post_json("/api/users", &json!({ "user": user }))
+}
+
+fn login(service: &Service, email: &str, password: &str) -> Response {
+    let user = json!({ "email": email, "password": password });
+    service.post_json("/api/users/login", &json!({ "user": user }))
+}
+
+/// Sends changes as the user whom an earlier response signed in.
+fn update(service: &Service, signed_in: &Response, changes: Value) -> Value {
+    let token = &signed_in.json::<Value>()["user"]["token"];
+    let request = Request::put("/api/user")
+        .header(
+            "authorization",
+            format!("Token {}", token.as_str().unwrap()),
+        )
+        .header("content-type", "application/json");
+    let body = json!({ "user": changes }).to_string();
+    service.send(request.body(body).unwrap()).json()
+}
+
+#[test]
+fn a_name_or_an_address_is_taken_in_any_case() {
+    let service = start();
+    assert_eq!(register(&service, "ann", "Ann@example.com").status(), 201);
+    for (username, email, field) in [
+        ("ANN", "b@example.com", "username"),
+        ("bob", "ANN@example.com", "email"),
+    ] {
+        let response = register(&service, username, email);
+        assert_eq!(response.status(), 409);
+        assert_eq!(
+            response.json::<Value>(),
+            json!({ "errors": { field: ["has already been taken"] } })
+        );
+    }
+    assert_eq!(login(&service, " ann@EXAMPLE.com", PASSWORD).status(), 200);
+    assert_eq!(login(&service, "ann@example.com", "wrong").status(), 401);
+    assert_eq!(login(&service, "bob@example.com", PASSWORD).status(), 401);
+}
+
+#[test]
+fn an_update_keeps_what_it_leaves_out_and_null_removes() {
+    let service = start();
+    let ann = register(&service, "ann", "ann@example.com");
+    update(
+        &service,
+        &ann,
+        json!({ "bio": "Hello", "image": "https://example.com/a.png" }),
+    );
+    let user = &update(&service, &ann, json!({ "image": null }))["user"];
+    assert_eq!(
+        [&user["bio"], &user["image"]],
+        [&json!("Hello"), &Value::Null]
+    );
+    assert_eq!(user["token"], ann.json::<Value>()["user"]["token"]);
+
+    let errors = &update(
+        &service,
+        &ann,
+        json!({ "email": null, "image": "javascript:alert(1)" }),
+    )["errors"];
+    assert_eq!(errors["email"][0], "can't be blank");
+    assert_eq!(errors["image"][0], "must begin with https:// or http://");
+}
+
+#[test]
+fn a_form_keeps_all_but_the_password_and_leads_only_to_this_site() {
+    let service = start();
+    let form = |username| {
+        [
+            ("username", username),
+            ("email", "ann@example.com"),
+            ("password", PASSWORD),
+        ]
+    };
+    let page = service.post_form("/sign-up", &form("a/b")).text();
+    assert!(page.contains("can have only letters") && page.contains("ann@example.com"));
+    assert!(!page.contains(PASSWORD));
+
+    let response = service.post_form("/sign-up?next=/write", &form("ann"));
+    assert_eq!(response.header("location"), Some("/write"));
+    // The cookie works for the API too, which never shows it to a script.
+    let user = &service.get("/api/user").json::<Value>()["user"];
+    assert_eq!(
+        [&user["username"], &user["token"]],
+        [&json!("ann"), &Value::Null]
+    );
+
+    let response = service.post_form("/sign-in?next=//elsewhere", &form(""));
+    assert_eq!(response.header("location"), Some("/"));
+    service.post_form("/sign-out", &form(""));
+    assert_eq!(service.get("/api/user").status(), 401);
+}
