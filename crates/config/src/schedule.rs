@@ -24,17 +24,18 @@ const NICKNAMES: [&str; 7] = [
     "@yearly",
     "@annually",
 ];
-/// Each field's name, and its values. The first may be left out.
-const FIELDS: [(&str, &str); 6] = [
-    ("second", "0 to 59"),
-    ("minute", "0 to 59"),
-    ("hour", "0 to 23"),
-    ("day of the month", "1 to 31"),
-    ("month", "1 to 12, or JAN to DEC"),
-    ("day of the week", "0 to 7, or SUN to SAT"),
+/// Each field's name, its values, and how many they are. The first may be left out.
+const FIELDS: [(&str, &str, u32); 6] = [
+    ("second", "0 to 59", 60),
+    ("minute", "0 to 59", 60),
+    ("hour", "0 to 23", 24),
+    ("day of the month", "1 to 31", 31),
+    ("month", "1 to 12, or JAN to DEC", 12),
+    ("day of the week", "0 to 7, or SUN to SAT", 7),
 ];
 const FORM: &str = "write the minute, hour, day of the month, month and day of the week, as in \
-                    \"0 3 * * *\" for 03:00 each day; or \"@daily\", or \"manual\"";
+                    \"0 3 * * *\" for 03:00 each day, or \"*/5 * * * *\" for every 5 minutes; \
+                    or \"@daily\", or \"manual\"";
 
 /// Ample for nightly work, and a run that is stuck costs an hourly job only one turn.
 const RUN_TIMEOUT: Duration = Duration::from_hours(1);
@@ -114,6 +115,9 @@ fn parse(fields: &[&str]) -> std::result::Result<Cron, (String, String)> {
             let help = suggest::help(word, NICKNAMES.into_iter().chain([MANUAL]));
             return Err((invalid(), help.unwrap_or_default()));
         }
+        _ if text.contains(", ") => {
+            return Err((invalid(), "remove the space after the comma".to_owned()));
+        }
         _ if matches!(fields.len(), 5 | 6) => check_each(fields)?,
         _ => {
             let cause = format!("{}: it needs 5 fields, and has {}", invalid(), fields.len());
@@ -137,19 +141,25 @@ fn check_each(fields: &[&str]) -> std::result::Result<(), (String, String)> {
     for (place, field) in (FIELDS.len() - fields.len()..).zip(fields) {
         let mut alone = ["*"; FIELDS.len()];
         alone[place] = field;
-        if CronParser::new().parse(&alone.join(" ")).is_err() {
-            let (name, values) = FIELDS[place];
-            let order = match fields.len() {
-                5 => "",
-                _ => "; with six fields, the first is the second",
-            };
-            return Err((
-                format!("{} cannot be the {name} of a schedule", quote(field)),
-                format!(
-                    "use {values}; or `*`, a list (`1,3`), a range (`1-5`) or a step (`*/2`){order}"
-                ),
-            ));
-        }
+        let (name, values, count) = FIELDS[place];
+        let mut steps = (field.split(',')).filter_map(|part| part.split_once('/')?.1.parse().ok());
+        let help = if CronParser::new().parse(&alone.join(" ")).is_err() {
+            format!(
+                "use {values}; or `*`, a list (`1,3`), a rising range (`1-5`) \
+                 or a step (`*/2`, `1-5/2`)"
+            )
+        } else if steps.any(|step: u32| step > count) {
+            // Cron would take `*/90` for every 60 minutes, and say nothing.
+            format!("a step starts afresh after {count}, so use at most that, or a larger unit")
+        } else {
+            continue;
+        };
+        let order = match fields.len() {
+            5 => "",
+            _ => "; with six fields, the first is the second",
+        };
+        let cause = format!("{} cannot be the {name} of a schedule", quote(field));
+        return Err((cause, help + order));
     }
     Ok(())
 }

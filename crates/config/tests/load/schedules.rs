@@ -65,6 +65,10 @@ fn fields_mean_what_they_do_to_vixie() {
         ("0 0 29 2 *", "02-29 00:00:00, 02-29 00:00:00"),
         ("@Weekly", "06-07 00:00:00, 06-14 00:00:00"),
         ("@hourly", "06-01 01:00:00, 06-01 02:00:00"),
+        ("*/60 */24 * * *", "06-02 00:00:00, 06-03 00:00:00"),
+        ("05 03 * * *", "06-01 03:05:00, 06-02 03:05:00"),
+        // As Spring writes it.
+        ("0 0 3 ? * TUE", "06-02 03:00:00, 06-09 03:00:00"),
         ("*/15 * * * * *", "06-01 00:00:15, 06-01 00:00:30"),
     ] {
         let found = first(2, &schedule(text, "UTC"), "2026-06-01T00:00", "%m-%d %T");
@@ -133,6 +137,12 @@ fn a_mistake_has_its_cause_and_its_fix() {
         ("@reboot", "is not a schedule", "when the site starts"),
         ("0 24 * * *", "`24` cannot be the hour", "0 to 23"),
         ("*/0 * * * *", "cannot be the minute", "0 to 59"),
+        ("*/90 * * * *", "cannot be the minute", "after 60"),
+        ("0 1,*/48 * * *", "cannot be the hour", "after 24"),
+        ("0/15 * * * *", "cannot be the minute", "`*/2`"),
+        ("0 22-2 * * *", "cannot be the hour", "a rising range"),
+        ("0 9, 17 * * *", "is not a schedule", "after the comma"),
+        ("@every 5m", "and has 2", "\"*/5 * * * *\""),
         ("0 3 * * monday", "the day of the week", "SUN to SAT"),
         (
             "0 3 * * * run.sh",
