@@ -5,7 +5,7 @@ use std::time::Duration;
 
 #[derive(Clone)]
 pub struct Schedule {
-    /// For the operator. Two schedules with the same text and zone have the same times.
+    /// These two are only shown to the operator.
     pub text: String,
     pub time_zone: String,
     /// How long a run may take before it is told to stop.
@@ -14,8 +14,9 @@ pub struct Schedule {
     pub next_after: Arc<dyn Fn(u64) -> Option<u64> + Send + Sync>,
 }
 
-impl Schedule {
-    pub(crate) fn times(&self) -> (&str, &str) {
-        (&self.text, &self.time_zone)
+/// Each reading of the config gives another, since the zone's rules may have changed.
+impl PartialEq for Schedule {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.next_after, &other.next_after)
     }
 }

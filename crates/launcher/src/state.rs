@@ -14,7 +14,7 @@
 //! ```
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -131,6 +131,16 @@ pub(crate) fn create_private(directory: &Path) -> Result<(), Error> {
         .mode(0o700)
         .create(directory);
     created.step(format_args!("create {}", directory.display()))
+}
+
+/// After a crash the file is the old one or the new one, whole.
+pub(crate) fn write_whole(directory: &Path, name: &str, text: &str) -> io::Result<()> {
+    let draft = directory.join(name).with_extension("new");
+    let mut file = File::create(&draft)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    fs::rename(draft, directory.join(name))?;
+    File::open(directory)?.sync_all()
 }
 
 /// Follows no link, and waits for no reader of a FIFO.

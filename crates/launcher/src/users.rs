@@ -2,8 +2,8 @@
 //! member ever owns an old one's files.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::claims::Claims;
 use crate::error::Step;
+use crate::state::write_whole;
 use crate::{Error, system};
 
 const FILE: &str = "uids.toml";
@@ -122,11 +123,7 @@ impl UserMap {
 
     fn save(&self) -> io::Result<()> {
         let text = toml::to_string(&self.stored).map_err(io::Error::other)?;
-        let draft = self.state.join("uids.new");
-        let mut file = File::create(&draft)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(draft, self.state.join(FILE))
+        write_whole(&self.state, FILE, &text)
     }
 }
 

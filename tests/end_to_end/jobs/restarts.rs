@@ -3,11 +3,12 @@
 use std::fs;
 
 use super::{Job, MANUAL, job};
-use crate::harness::{Signal, Site, assert_has, tests};
+use crate::harness::{Signal, Site, assert_has, tests, wait_until};
 
 tests! {
     a_missed_run_happens_once_and_results_are_kept,
     a_run_that_was_cut_short_happens_again,
+    jobs_run_while_their_file_cannot_be_written_and_it_catches_up,
 }
 
 /// Its time does not come during a test.
@@ -75,4 +76,25 @@ fn a_run_that_was_cut_short_happens_again() {
     j.clear("wait");
     j.wait_for_result("succeeded");
     assert_eq!(j.journal(), "began began began ended");
+}
+
+fn jobs_run_while_their_file_cannot_be_written_and_it_catches_up() {
+    let mut site = Site::start(&job("j", "item", "", &[MANUAL]));
+    // It stands for a full disk, and stops root too.
+    let obstacle = site.path("state/jobs.new");
+    fs::create_dir(&obstacle).unwrap();
+    site.admin(&["trigger", "j"]);
+    site.admin(&["trigger", "j"]);
+    site.service_log().wait_for_lines(2, "succeeded in");
+    let warnings = site.service_log().lines_with("cannot record the jobs");
+    assert_eq!(warnings.len(), 1);
+
+    fs::remove_dir(&obstacle).unwrap();
+    wait_until("the result to be recorded", || {
+        let text = fs::read_to_string(site.path("state/jobs.toml"));
+        text.unwrap().contains("Succeeded")
+    });
+    site.restart();
+    Job(&site, "j").wait_for_result("succeeded");
+    assert_eq!(Job(&site, "j").journal(), "began ended began ended");
 }

@@ -19,8 +19,9 @@ use crate::{Error, Schedule};
 pub(super) struct Jobs {
     /// Each service that gets no requests, and each that has left the site and is still running.
     pub all: BTreeMap<Member, Job>,
-    /// What the file has, as far as is known.
+    /// What the file has, unless the last write failed.
     stored: Timetables,
+    write_failed: bool,
 }
 
 #[derive(Default)]
@@ -102,7 +103,7 @@ impl Supervisor<'_> {
 
         let turn = job.timetable.advance(now, times(&job.schedule), is_paused);
         let schedule = slot.and_then(|slot| slot.plan.schedule.as_ref());
-        if schedule.map(Schedule::times) != job.schedule.as_ref().map(Schedule::times) {
+        if schedule != job.schedule.as_ref() {
             job.schedule = schedule.cloned();
             job.timetable.plan(now, times(&job.schedule));
         }
@@ -125,21 +126,24 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Writes the timetables, if they have changed. Jobs go on running if that fails.
+    /// Writes the timetables, if they have changed. If that fails, jobs go on running, and each
+    /// call tries again.
     pub(super) fn store_jobs(&mut self) {
         let scheduled = (self.jobs.all.iter()).filter(|(_, job)| job.schedule.is_some());
         let timetables = scheduled.map(|(member, job)| (&member.name, &job.timetable));
-        if timetables.clone().eq(&self.jobs.stored) {
+        if !self.jobs.write_failed && timetables.clone().eq(&self.jobs.stored) {
             return;
         }
         self.jobs.stored = timetables
             .map(|(name, own)| (name.clone(), own.clone()))
             .collect();
-        if let Err(error) = stored::write(self.host.state.path(), self.jobs.stored.clone()) {
+        let written = stored::write(self.host.state.path(), self.jobs.stored.clone());
+        let has_warned = std::mem::replace(&mut self.jobs.write_failed, written.is_err());
+        if !has_warned && let Err(error) = written {
             let state = self.host.state.path().display();
             let text = format!(
                 "cannot record the jobs' runs in {state}: {error}; \
-                 the next start of the site may repeat a run, or miss one"
+                 until that is mended, a start of the site may repeat a run, or miss one"
             );
             self.note(Level::Warn, text);
         }

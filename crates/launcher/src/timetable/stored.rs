@@ -1,13 +1,14 @@
 //! `jobs.toml` in the state directory: each scheduled job's timetable, by the job's name.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Timetable;
+use crate::state::write_whole;
 
 const FILE: &str = "jobs.toml";
 const FORMAT: u32 = 1;
@@ -37,14 +38,8 @@ pub(crate) fn read(state: &Path) -> Result<Timetables, String> {
     ))
 }
 
-/// After a crash the file is the old one or the new one, whole.
 pub(crate) fn write(state: &Path, jobs: Timetables) -> io::Result<()> {
     let format = FORMAT;
     let text = toml::to_string(&Stored { format, jobs }).map_err(io::Error::other)?;
-    let draft = state.join(FILE).with_extension("new");
-    let mut file = File::create(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, state.join(FILE))?;
-    File::open(state)?.sync_all()
+    write_whole(state, FILE, &text)
 }
