@@ -47,6 +47,14 @@ pub fn serve(router: Router) -> Result<()> {
 /// launcher.
 pub fn serve_with(start: impl AsyncFnOnce(Db) -> Result<Router>) -> Result<()> {
     live(async |process| {
+        let settings = instance::current()?.settings();
+        if !settings.has_routes {
+            tracing::warn!(
+                "`casemate::serve` waits for requests, and this service gets none, so it will never finish\n\
+                 help: for a job, call `casemate::run`; or add `routes` under [service.{}]",
+                settings.name
+            );
+        }
         let start = start(process.db());
         let Some(router) = process.until_stopped(start).await else {
             return Ok(());

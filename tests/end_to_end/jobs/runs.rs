@@ -9,6 +9,8 @@ tests! {
     a_run_past_its_timeout_is_told_to_stop_and_then_killed,
     a_job_that_keeps_failing_is_neither_retried_nor_broken,
     a_run_waits_for_what_its_job_comes_after,
+    a_schedule_is_in_utc_unless_it_names_a_zone,
+    a_job_that_serves_by_mistake_is_told_so,
 }
 
 fn a_schedule_skips_what_falls_in_a_run_and_can_be_paused() {
@@ -142,4 +144,28 @@ fn a_run_waits_for_what_its_job_comes_after() {
     site.wait_for_state("service.j", "waiting");
     Job(&site, "seed").clear("wait");
     assert!(waiting.wait_for_exit().success());
+}
+
+/// Neither zone has summer time.
+fn a_schedule_is_in_utc_unless_it_names_a_zone() {
+    let daily = "schedule = '0 3 * * *'";
+    let config = |lines: &[&str]| job("j", "item", "", lines);
+    let mut site = Site::start(&config(&[daily]));
+    site.stop();
+    site.run(site.command().env("TZ", "Asia/Tokyo"));
+    let next = || Job(&site, "j").status()["job"]["next"].to_string();
+    assert_has(&next(), "T03:00:00Z");
+
+    site.reload(&config(&[daily, "time_zone = 'Asia/Kolkata'"]));
+    assert_has(&next(), "T21:30:00Z");
+    assert_has(&site.admin(&["status"]), " 03:00:00 IST");
+}
+
+fn a_job_that_serves_by_mistake_is_told_so() {
+    let site = Site::start(&format!(
+        "[service.j]\nbinary = 'bin/test-service'\n{MANUAL}"
+    ));
+    site.admin(&["trigger", "--no-wait", "j"]);
+    site.service_log()
+        .wait_for_lines(1, "for a job, call `casemate::run`");
 }
