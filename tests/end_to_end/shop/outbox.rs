@@ -12,7 +12,7 @@ tests! {
 const WORKER: &str = "service.outbox";
 
 fn killing_the_worker_loses_no_job() {
-    let shop = Shop::start(&[("lease_seconds = 60", "lease_seconds = 4")]);
+    let shop = Shop::start(&[("lease_seconds = 40", "lease_seconds = 4")]);
 
     // When the job has been stored, and not yet taken.
     let (stored, worker) = (shop.order(""), shop.site.member(WORKER));
