@@ -27,7 +27,7 @@ const FLAGS: [&str; 10] = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
-pub(super) struct Browser {
+pub(crate) struct Browser {
     driver: SocketAddr,
     /// The start of each command's path.
     session: String,
@@ -38,7 +38,7 @@ pub(super) struct Browser {
 }
 
 impl Browser {
-    pub(super) fn visiting(origin: String) -> Self {
+    pub(crate) fn visiting(origin: String) -> Self {
         let home = TempDir::with_prefix("casemate-test-").unwrap();
         let mut command = Command::new("chromedriver");
         command.arg("--port=0");
@@ -69,44 +69,44 @@ impl Browser {
     }
 
     /// In the browser's home directory.
-    pub(super) fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }
 
     #[track_caller]
-    pub(super) fn open(&self, target: &str) {
+    pub(crate) fn open(&self, target: &str) {
         let url = format!("{}{target}", self.origin);
         self.post("/url", json!({ "url": url }));
     }
 
     /// Evaluates JavaScript in the page.
     #[track_caller]
-    pub(super) fn eval(&self, expression: &str) -> Value {
+    pub(crate) fn eval(&self, expression: &str) -> Value {
         self.try_eval(expression).unwrap()
     }
 
     /// The text of the first element that matches, once there is one.
     #[track_caller]
-    pub(super) fn text(&self, selector: &str) -> String {
+    pub(crate) fn text(&self, selector: &str) -> String {
         let expression = format!("document.querySelector({selector:?}).innerText");
         let text = wait_for(selector, || self.try_eval(&expression).ok());
         text.as_str().unwrap().to_owned()
     }
 
     #[track_caller]
-    pub(super) fn wait_for_text(&self, selector: &str, part: &str) {
+    pub(crate) fn wait_for_text(&self, selector: &str, part: &str) {
         let what = format!("{part:?} in {selector}");
         wait_until(&what, || self.text(selector).contains(part));
     }
 
     #[track_caller]
-    pub(super) fn click(&self, selector: &str) {
+    pub(crate) fn click(&self, selector: &str) {
         self.post(&(self.element(selector) + "/click"), json!({}));
     }
 
     /// Clicks, and waits until another page has loaded.
     #[track_caller]
-    pub(super) fn follow(&self, selector: &str) {
+    pub(crate) fn follow(&self, selector: &str) {
         self.eval("window.isOld = true");
         self.click(selector);
         let has_loaded = "!window.isOld && document.readyState == 'complete'";
@@ -117,27 +117,27 @@ impl Browser {
 
     /// For a file input, `text` is the file's path.
     #[track_caller]
-    pub(super) fn type_in(&self, selector: &str, text: &str) {
+    pub(crate) fn type_in(&self, selector: &str, text: &str) {
         self.post(
             &(self.element(selector) + "/value"),
             json!({ "text": text }),
         );
     }
 
-    pub(super) fn window(&self) -> Value {
+    pub(crate) fn window(&self) -> Value {
         self.send("GET", "/window", "").unwrap()
     }
 
-    pub(super) fn new_window(&self) -> Value {
+    pub(crate) fn new_window(&self) -> Value {
         self.post("/window/new", json!({ "type": "window" }))["handle"].take()
     }
 
-    pub(super) fn switch_to(&self, window: &Value) {
+    pub(crate) fn switch_to(&self, window: &Value) {
         self.post("/window", json!({ "handle": window }));
     }
 
     /// The console's errors and warnings since the last call, failed requests among them.
-    pub(super) fn complaints(&self) -> Vec<String> {
+    pub(crate) fn complaints(&self) -> Vec<String> {
         let log = self.post("/se/log", json!({ "type": "browser" }));
         let entries = log.as_array().unwrap().iter();
         entries
@@ -147,7 +147,7 @@ impl Browser {
     }
 
     /// `scheme` is "light" or "dark".
-    pub(super) fn emulate(&self, width: u32, scheme: &str) {
+    pub(crate) fn emulate(&self, width: u32, scheme: &str) {
         let screen =
             json!({ "width": width, "height": 740, "deviceScaleFactor": 1, "mobile": false });
         self.devtools("Emulation.setDeviceMetricsOverride", screen);
@@ -156,7 +156,7 @@ impl Browser {
     }
 
     /// Of the whole page.
-    pub(super) fn save_screenshot(&self, path: &Path) {
+    pub(crate) fn save_screenshot(&self, path: &Path) {
         let clip = self.eval(
             "{ x: 0, y: 0, width: innerWidth, height: document.body.scrollHeight, scale: 1 }",
         );

@@ -26,6 +26,8 @@ pub(crate) enum Need {
     CoreFiles,
     /// On the PATH.
     Program(&'static str),
+    /// By its path from the repository.
+    Directory(&'static str),
 }
 
 impl Need {
@@ -55,6 +57,7 @@ impl Need {
                 kernel_setting("kernel/core_pattern") == "core"
                     && getrlimit(Resource::Core).maximum.is_none()
             }
+            Self::Directory(path) => super::repository().join(path).is_dir(),
             Self::Program(name) => {
                 let path = std::env::var_os("PATH").unwrap_or_default();
                 std::env::split_paths(&path).any(|directory| directory.join(name).is_file())
@@ -77,7 +80,7 @@ impl Need {
             Self::Landlock(_) => "a later Landlock",
             Self::FastOpen => "TCP Fast Open",
             Self::CoreFiles => "core files named `core`",
-            Self::Program(name) => name,
+            Self::Program(name) | Self::Directory(name) => name,
         }
     }
 }

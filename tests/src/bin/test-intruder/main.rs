@@ -5,12 +5,14 @@
 //! - `files`: reads and changes files.
 //! - `processes`: other processes, and programs.
 //! - `sockets`: connections, and its own channels.
+//! - `puppet`: another mode, with no SDK.
 //! - `ordinary`: what an honest service does too.
 //! - `system`: the `unsafe` that this takes.
 
 mod files;
 mod ordinary;
 mod processes;
+mod puppet;
 mod sockets;
 mod system;
 
@@ -26,6 +28,7 @@ fn main() -> casemate::Result<()> {
     match arguments.first().map(String::as_str) {
         Some("--say") => println!("{}", arguments[1]),
         Some("--landlock-version") => println!("{}", system::landlock_version()),
+        _ if std::env::var_os("PUPPET").is_some() => return puppet::run(),
         _ => {
             ordinary::read_early_secret()?;
             return casemate::serve(Router::new().route("/{any}/{action}", post(attempt)));

@@ -43,7 +43,7 @@ fn client_socket(port: &str) -> casemate::Result<OwnedFd> {
     Ok(found.expect("that client's socket is lent to this process"))
 }
 
-fn channels() -> impl Iterator<Item = OwnedFd> {
+pub(crate) fn channels() -> impl Iterator<Item = OwnedFd> {
     system::descriptors().filter(|socket| sockopt::socket_domain(socket) == Ok(AddressFamily::UNIX))
 }
 

@@ -253,6 +253,7 @@ fn only_a_condition_on_the_user_binds_a_statement() {
             "UPDATE t SET x = :current_user WHERE id = 1 RETURNING x",
             &[unbound],
         ),
+        ("SELECT x FROM t WHERE x < :current_timestamp", &[unbound]),
         ("SELECT x FROM t WHERE org = :current_org", &[by_claim]),
         (
             "SELECT x FROM t WHERE org = :current_org AND x = :current_user",

@@ -44,19 +44,14 @@ impl Visitor {
         let user = db::credentials(db, email).await?;
         // It takes as long with no hash, so the time does not tell who has an account.
         let hash = user.as_ref().map(|user| &*user.password_hash);
-        match (password::verify(&self.password, hash).await?, user) {
-            (true, Some(user)) => token_for(user),
-            _ => Err(Error::new(
-                StatusCode::UNAUTHORIZED,
-                "credentials",
-                "invalid",
-            )),
-        }
+        let is_right = password::verify(&self.password, hash).await?;
+        let wrong = || Error::new(StatusCode::UNAUTHORIZED, "credentials", "invalid");
+        token_for(user.filter(|_| is_right).ok_or_else(wrong)?)
     }
 }
 
 /// What is left out stays as it is.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default)]
 pub(crate) struct Changes {
     #[serde(deserialize_with = "null_as_blank")]
@@ -79,6 +74,7 @@ impl Changes {
         // A blank bio or image removes it.
         let is_set = |text: &&str| !text.is_empty();
         Problems::default()
+            .check("user", Some(self), Self::check_not_empty)
             .check("username", username, check_username)
             .check("email", email.as_deref(), check_email)
             .check("password", self.password.as_deref(), check_password)
@@ -99,13 +95,15 @@ impl Changes {
         };
         db::update_account(db, new).await.map_err(taken)
     }
+
+    fn check_not_empty(&self) -> Check {
+        check::that(*self != Self::default(), "needs a field to change")
+    }
 }
 
 fn token_for(user: db::Credentials) -> Result<Token> {
-    let sign_in = casemate::sign_in(user.id);
-    Ok(sign_in
-        .claim("password_version", user.password_version)
-        .issue()?)
+    let sign_in = casemate::sign_in(user.id).claim("password_version", user.password_version);
+    Ok(sign_in.issue()?)
 }
 
 fn taken(error: DbError) -> Error {
@@ -124,14 +122,11 @@ fn tidy_email(email: &str) -> String {
 /// It must be fit to be one segment of a path.
 fn check_username(name: &str) -> Check {
     check::line(name, 64)?;
-    let is_fit = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let is_fit = name.chars().all(is_allowed);
     check::that(is_fit, "can have only letters, digits, dots, - and _")?;
-    check::that(
-        name.contains(char::is_alphanumeric),
-        "needs a letter or a digit",
-    )
+    let is_word = name.contains(char::is_alphanumeric);
+    check::that(is_word, "needs a letter or a digit")
 }
 
 fn check_email(email: &str) -> Check {
@@ -148,18 +143,14 @@ fn check_guess(password: &str) -> Check {
 
 fn check_password(password: &str) -> Check {
     check_guess(password)?;
-    check::that(
-        password.chars().count() >= 8,
-        "is too short (at least 8 characters)",
-    )
+    let is_long_enough = password.chars().count() >= 8;
+    check::that(is_long_enough, "is too short (at least 8 characters)")
 }
 
 /// Front ends put it in their pages, where `javascript:` could run.
 fn check_image(url: &str) -> Check {
     check::line(url, 500)?;
     let scheme = url.split_once("://").unwrap_or_default().0.to_lowercase();
-    check::that(
-        scheme == "https" || scheme == "http",
-        "must begin with https:// or http://",
-    )
+    let is_web = scheme == "https" || scheme == "http";
+    check::that(is_web, "must begin with https:// or http://")
 }

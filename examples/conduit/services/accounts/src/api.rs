@@ -37,10 +37,8 @@ async fn show(identity: Identity, db: Db) -> Result<Json<Value>> {
 }
 
 async fn update(identity: Identity, db: Db, body: Json<Body<Changes>>) -> Result<Json<Value>> {
-    Ok(present(
-        body.user.apply(&db).await?,
-        identity.bearer_token(),
-    ))
+    let account = body.user.apply(&db).await?;
+    Ok(present(account, identity.bearer_token()))
 }
 
 async fn welcome(db: &Db, token: &Token) -> Result<Json<Value>> {

@@ -1,10 +1,10 @@
 //! The site's forms that take a password. They are here so that no other service sees one.
 
 use casemate::axum::extract::Query;
-use casemate::axum::response::{Html, IntoResponse, Redirect, Response};
-use casemate::axum::routing::{get, post};
+use casemate::axum::response::{IntoResponse, Redirect, Response};
+use casemate::axum::routing::{MethodRouter, get, post};
 use casemate::axum::{Form, Router};
-use casemate::{Db, Result, Templates, context};
+use casemate::{Db, Result, Templates, Token, context};
 use conduit_api::Problems;
 use conduit_api::pages::{again, site};
 use serde::Deserialize;
@@ -12,23 +12,11 @@ use serde::Deserialize;
 use crate::account::Visitor;
 
 pub(crate) fn routes() -> Router {
-    let blank = |name| {
-        async move |templates: Templates, next: Query<Next>| {
-            page(
-                &templates,
-                name,
-                &next,
-                &Visitor::default(),
-                Problems::default(),
-            )
-        }
-    };
-    site(
-        Router::new()
-            .route("/sign-up", get(blank("sign-up.html")).post(sign_up))
-            .route("/sign-in", get(blank("sign-in.html")).post(sign_in))
-            .route("/sign-out", post(sign_out)),
-    )
+    let routes = Router::new()
+        .route("/sign-up", blank("sign-up.html").post(sign_up))
+        .route("/sign-in", blank("sign-in.html").post(sign_in))
+        .route("/sign-out", post(sign_out));
+    site(routes)
 }
 
 /// Where the visitor was going.
@@ -48,23 +36,21 @@ impl Next {
     }
 }
 
+fn blank(page: &'static str) -> MethodRouter {
+    get(async move |templates: Templates, next: Query<Next>| {
+        let (form, problems) = (Visitor::default(), Problems::default());
+        templates.render(page, context! { form, problems, next => next.path() })
+    })
+}
+
 async fn sign_up(
     db: Db,
     templates: Templates,
     next: Query<Next>,
     form: Form<Visitor>,
 ) -> Result<Response> {
-    match form.sign_up(&db).await {
-        Ok(token) => Ok((token, Redirect::to(next.path())).into_response()),
-        Err(error) => page(
-            &templates,
-            "sign-up.html",
-            &next,
-            &form,
-            error.into_problems()?,
-        )
-        .map(again),
-    }
+    let outcome = form.sign_up(&db).await;
+    answer(outcome, &templates, "sign-up.html", &form, &next)
 }
 
 async fn sign_in(
@@ -73,29 +59,28 @@ async fn sign_in(
     next: Query<Next>,
     form: Form<Visitor>,
 ) -> Result<Response> {
-    match form.sign_in(&db).await {
-        Ok(token) => Ok((token, Redirect::to(next.path())).into_response()),
-        Err(error) => page(
-            &templates,
-            "sign-in.html",
-            &next,
-            &form,
-            error.into_problems()?,
-        )
-        .map(again),
-    }
+    let outcome = form.sign_in(&db).await;
+    answer(outcome, &templates, "sign-in.html", &form, &next)
 }
 
 async fn sign_out() -> impl IntoResponse {
     (casemate::sign_out(), Redirect::to("/"))
 }
 
-fn page(
+/// Sets the cookie and goes on, or shows the form with its problems.
+fn answer(
+    outcome: conduit_api::Result<Token>,
     templates: &Templates,
-    name: &str,
-    next: &Next,
+    page: &str,
     form: &Visitor,
-    problems: Problems,
-) -> Result<Html<String>> {
-    templates.render(name, context! { form, problems, next => next.path() })
+    next: &Next,
+) -> Result<Response> {
+    match outcome {
+        Ok(token) => Ok((token, Redirect::to(next.path())).into_response()),
+        Err(error) => {
+            let problems = error.into_problems()?;
+            let context = context! { form, problems, next => next.path() };
+            templates.render(page, context).map(again)
+        }
+    }
 }

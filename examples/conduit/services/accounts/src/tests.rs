@@ -36,10 +36,13 @@ fn update(service: &Service, signed_in: &Response, changes: Value) -> Value {
 #[test]
 fn a_name_or_an_address_is_taken_in_any_case() {
     let service = start();
-    assert_eq!(register(&service, "ann", "Ann@example.com").status(), 201);
+    assert_eq!(
+        register(&service, "author", "Author@example.com").status(),
+        201
+    );
     for (username, email, field) in [
-        ("ANN", "b@example.com", "username"),
-        ("bob", "ANN@example.com", "email"),
+        ("AUTHOR", "b@example.com", "username"),
+        ("reader", "AUTHOR@example.com", "email"),
     ] {
         let response = register(&service, username, email);
         assert_eq!(response.status(), 409);
@@ -48,30 +51,36 @@ fn a_name_or_an_address_is_taken_in_any_case() {
             json!({ "errors": { field: ["has already been taken"] } })
         );
     }
-    assert_eq!(login(&service, " ann@EXAMPLE.com", PASSWORD).status(), 200);
-    assert_eq!(login(&service, "ann@example.com", "wrong").status(), 401);
-    assert_eq!(login(&service, "bob@example.com", PASSWORD).status(), 401);
+    assert_eq!(
+        login(&service, " author@EXAMPLE.com", PASSWORD).status(),
+        200
+    );
+    assert_eq!(login(&service, "author@example.com", "wrong").status(), 401);
+    assert_eq!(
+        login(&service, "reader@example.com", PASSWORD).status(),
+        401
+    );
 }
 
 #[test]
 fn an_update_keeps_what_it_leaves_out_and_null_removes() {
     let service = start();
-    let ann = register(&service, "ann", "ann@example.com");
+    let author = register(&service, "author", "author@example.com");
     update(
         &service,
-        &ann,
+        &author,
         json!({ "bio": "Hello", "image": "https://example.com/a.png" }),
     );
-    let user = &update(&service, &ann, json!({ "image": null }))["user"];
+    let user = &update(&service, &author, json!({ "image": null }))["user"];
     assert_eq!(
         [&user["bio"], &user["image"]],
         [&json!("Hello"), &Value::Null]
     );
-    assert_eq!(user["token"], ann.json::<Value>()["user"]["token"]);
+    assert_eq!(user["token"], author.json::<Value>()["user"]["token"]);
 
     let errors = &update(
         &service,
-        &ann,
+        &author,
         json!({ "email": null, "image": "javascript:alert(1)" }),
     )["errors"];
     assert_eq!(errors["email"][0], "can't be blank");
@@ -84,21 +93,21 @@ fn a_form_keeps_all_but_the_password_and_leads_only_to_this_site() {
     let form = |username| {
         [
             ("username", username),
-            ("email", "ann@example.com"),
+            ("email", "author@example.com"),
             ("password", PASSWORD),
         ]
     };
     let page = service.post_form("/sign-up", &form("a/b")).text();
-    assert!(page.contains("can have only letters") && page.contains("ann@example.com"));
+    assert!(page.contains("can have only letters") && page.contains("author@example.com"));
     assert!(!page.contains(PASSWORD));
 
-    let response = service.post_form("/sign-up?next=/write", &form("ann"));
+    let response = service.post_form("/sign-up?next=/write", &form("author"));
     assert_eq!(response.header("location"), Some("/write"));
     // The cookie works for the API too, which never shows it to a script.
     let user = &service.get("/api/user").json::<Value>()["user"];
     assert_eq!(
         [&user["username"], &user["token"]],
-        [&json!("ann"), &Value::Null]
+        [&json!("author"), &Value::Null]
     );
 
     let response = service.post_form("/sign-in?next=//elsewhere", &form(""));

@@ -62,27 +62,20 @@ async fn list(db: Db, filter: Query<Filter>, page: Query<Page>) -> Result<Json<L
     let [tag, author, favorited] = [&filter.tag, &filter.author, &filter.favorited]
         .map(|value| value.as_deref().filter(|value| !value.is_empty()));
     let (limit, offset) = page.limit_and_offset();
+    let shown = db::ArticlesParams {
+        tag,
+        author,
+        favorited,
+        limit,
+        offset,
+    };
+    let all = db::CountArticlesParams {
+        tag,
+        author,
+        favorited,
+    };
     // Calls that are awaited together travel to the proxy together.
-    let (rows, count) = try_join!(
-        db::articles(
-            &db,
-            db::ArticlesParams {
-                tag,
-                author,
-                favorited,
-                limit,
-                offset
-            }
-        ),
-        db::count_articles(
-            &db,
-            db::CountArticlesParams {
-                tag,
-                author,
-                favorited
-            }
-        ),
-    )?;
+    let (rows, count) = try_join!(db::articles(&db, shown), db::count_articles(&db, all))?;
     Ok(Json(List::new(rows, count.total)))
 }
 
@@ -136,27 +129,23 @@ async fn unfavorite(db: Db, slug: Path<String>) -> Result<Json<One>> {
 }
 
 async fn tags(db: Db) -> Result<Json<Value>> {
-    let tags: Vec<_> = db::tags(&db)
-        .await?
-        .into_iter()
-        .map(|tag| tag.name)
-        .collect();
-    Ok(Json(json!({ "tags": tags })))
+    let tags = db::tags(&db).await?;
+    let names: Vec<_> = tags.into_iter().map(|tag| tag.name).collect();
+    Ok(Json(json!({ "tags": names })))
 }
 
 async fn find(db: &Db, slug: &str) -> Result<Json<One>> {
     let row = db::article(db, slug).await?;
-    Ok(Json(One::new(
-        row.ok_or_else(|| Error::not_found("article"))?,
-    )))
+    let row = row.ok_or_else(|| Error::not_found("article"))?;
+    Ok(Json(One::new(row)))
 }
 
 /// A write has changed nothing, so the article is missing, or is another user's.
 async fn why_not(db: &Db, slug: &str) -> Error {
-    find(db, slug)
-        .await
-        .err()
-        .unwrap_or_else(|| Error::forbidden("article"))
+    match find(db, slug).await {
+        Ok(_) => Error::forbidden("article"),
+        Err(error) => error,
+    }
 }
 
 #[cfg(test)]

@@ -43,7 +43,7 @@ fn listed(service: &Service, query: &str) -> Value {
 #[test]
 fn an_update_changes_only_what_it_names() {
     let service = start();
-    become_new_user(&service, "ann");
+    become_new_user(&service, "author");
     let url = publish(&service, "First", &["z", " a ", "z", ""]);
     let update = |new| {
         service
@@ -71,11 +71,11 @@ fn an_update_changes_only_what_it_names() {
 #[test]
 fn only_its_author_can_change_an_article() {
     let service = start();
-    become_new_user(&service, "ann");
+    become_new_user(&service, "author");
     let url = publish(&service, "Mine", &["mine"]);
     let before = service.get(&url).text();
 
-    become_new_user(&service, "bob");
+    become_new_user(&service, "reader");
     let theft = json!({ "article": { "title": "Stolen", "tagList": ["stolen"] } });
     assert_eq!(service.put_json(&url, &theft).status(), 403);
     assert_eq!(service.delete(&url).status(), 403);
@@ -90,20 +90,20 @@ fn only_its_author_can_change_an_article() {
 #[test]
 fn lists_are_filtered_and_paged() {
     let service = start();
-    become_new_user(&service, "ann");
+    become_new_user(&service, "author");
     let first = publish(&service, "A", &["x"]);
     publish(&service, "B", &["y"]);
-    become_new_user(&service, "bob");
+    become_new_user(&service, "reader");
     publish(&service, "C", &["x", "y"]);
     service.post_json(&format!("{first}/favorite"), &());
-    service.run(async |db| Ok(db::follow(&db, "ann").await?));
+    service.run(async |db| Ok(db::follow(&db, "author").await?));
 
     assert_eq!(listed(&service, "?tag="), json!([["C", "B", "A"], 3]));
     assert_eq!(listed(&service, "?limit=1&offset=1"), json!([["B"], 3]));
     assert_eq!(listed(&service, "?offset=9"), json!([[], 3]));
     assert_eq!(listed(&service, "?tag=x"), json!([["C", "A"], 2]));
-    assert_eq!(listed(&service, "?tag=y&author=ann"), json!([["B"], 1]));
-    assert_eq!(listed(&service, "?favorited=bob"), json!([["A"], 1]));
+    assert_eq!(listed(&service, "?tag=y&author=author"), json!([["B"], 1]));
+    assert_eq!(listed(&service, "?favorited=reader"), json!([["A"], 1]));
     assert_eq!(listed(&service, "/feed"), json!([["B", "A"], 2]));
     assert_eq!(service.get("/api/articles?limit=-1").status(), 422);
 }

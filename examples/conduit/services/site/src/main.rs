@@ -43,10 +43,8 @@ async fn home(db: Db, templates: Templates, listing: Query<Listing>) -> Result<H
     let has_more = articles.len() as i64 > PAGE_SIZE;
     articles.truncate(PAGE_SIZE as usize);
     let viewer = db::viewer(&db).await?;
-    templates.render(
-        "home.html",
-        context! { viewer, articles, tag, page, has_more },
-    )
+    let context = context! { viewer, articles, tag, page, has_more };
+    templates.render("home.html", context)
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -73,9 +71,10 @@ async fn publish(_: Identity, db: Db, templates: Templates, form: Form<Draft>) -
     };
     match article.publish(&db).await {
         Ok(slug) => Ok(Redirect::to(&format!("/articles/{slug}")).into_response()),
-        Err(error) => editor(&db, &templates, &form, error.into_problems()?)
-            .await
-            .map(again),
+        Err(error) => {
+            let problems = error.into_problems()?;
+            editor(&db, &templates, &form, problems).await.map(again)
+        }
     }
 }
 
@@ -103,9 +102,10 @@ async fn comment(
     let body = form.body.replace("\r\n", "\n");
     match (NewComment { body }).add_to(&db, &slug).await {
         Ok(_) => Ok(Redirect::to(&format!("/articles/{}#comments", *slug)).into_response()),
-        Err(error) => article(&db, &templates, &slug, &form.body, error.into_problems()?)
-            .await
-            .map(again),
+        Err(error) => {
+            let page = article(&db, &templates, &slug, &form.body, error.into_problems()?);
+            page.await.map(again)
+        }
     }
 }
 
@@ -119,8 +119,6 @@ async fn article(
     let article = db::article(db, slug).await?.or_not_found()?;
     let comments = db::comments(db, slug, None).await?;
     let viewer = db::viewer(db).await?;
-    templates.render(
-        "article.html",
-        context! { viewer, article, comments, typed, problems },
-    )
+    let context = context! { viewer, article, comments, typed, problems };
+    templates.render("article.html", context)
 }
