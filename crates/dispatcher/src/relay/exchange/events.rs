@@ -1,0 +1,169 @@
+//! Moves an exchange through its filters to its service, and tells its owner what came of it.
+
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use casemate_wire::relay::Request;
+
+use super::{Exchange, Stage};
+use crate::place::Place;
+use crate::refusal::Refusal;
+use crate::relay::backlog;
+use crate::relay::chain::Turn;
+use crate::relay::inflow::End;
+use crate::relay::response::ResponseHead;
+use crate::relay::slot::Slot;
+use crate::service::Service;
+
+/// A status that only the log has, as in other servers.
+const CLOSED_BY_FILTER: u16 = 444;
+
+/// All but the first two are the last.
+pub(crate) enum Event {
+    /// The client expects `100 Continue`, and its body is wanted.
+    Continue,
+    Head(ResponseHead),
+    /// In place of a head. An owner that answers so must [withdraw](Exchange::withdraw) it.
+    Refuse(Refusal),
+    /// After the head: the response will never be whole, and the client must be able to tell.
+    Cut,
+    /// Write nothing more. It is a filter's verdict, or after the head, the backlog is full.
+    Close,
+    /// The filters have passed it, and its service takes loans. Only for plain HTTP/1.
+    Lend(Rc<Service>),
+}
+
+impl Exchange {
+    /// The owner keeps the request's `head` until the response begins, since it may be sent again.
+    pub(crate) fn poll_event(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Event> {
+        backlog::trim();
+        let event = ready!(self.poll_stage(cx, head));
+        match &event {
+            Event::Continue => self.is_held_back = false,
+            Event::Head(head) => self.begin(head.status),
+            Event::Lend(_) => self.withdraw(),
+            Event::Close if self.status.is_none() => {
+                self.begin(CLOSED_BY_FILTER);
+                self.enter(Stage::Over);
+            }
+            Event::Refuse(_) | Event::Cut | Event::Close => self.enter(Stage::Over),
+        }
+        Poll::Ready(event)
+    }
+
+    fn poll_stage(&mut self, cx: &mut Context<'_>, request: &[u8]) -> Poll<Event> {
+        loop {
+            let slot = match &self.stage {
+                Stage::Waiting => match ready!(self.poll_turn(cx, request)) {
+                    Some(event) => return Poll::Ready(event),
+                    None => continue,
+                },
+                Stage::Filter(slot) | Stage::Service(slot) => slot.clone(),
+                Stage::Over => return Poll::Pending,
+            };
+            let (head, end, is_asked_for) = {
+                let mut inflow = slot.watch(cx.waker());
+                (inflow.head.take(), inflow.end, inflow.wants_body)
+            };
+            let is_service = matches!(self.stage, Stage::Service(_));
+            if self.is_held_back && is_asked_for && is_service && self.status.is_none() {
+                slot.watch(cx.waker()).head = head;
+                return Poll::Ready(Event::Continue);
+            }
+            if let Some(head) = head {
+                return Poll::Ready(Event::Head(head));
+            }
+            match end {
+                None => {
+                    return self
+                        .poll_late(cx, is_asked_for)
+                        .map(|why| self.failure(why));
+                }
+                Some(End::Whole) => return Poll::Pending,
+                Some(End::Failed) if self.available() > 0 => return Poll::Pending,
+                Some(End::Failed) => return Poll::Ready(self.failure(Refusal::BadResponse)),
+                Some(End::Shed) if self.status.is_none() => {
+                    // 503 would invite the retry of a write that may have happened.
+                    let refusal = if is_service {
+                        Refusal::BadResponse
+                    } else {
+                        Refusal::Busy
+                    };
+                    return Poll::Ready(Event::Refuse(refusal));
+                }
+                Some(End::Close | End::Shed) => return Poll::Ready(Event::Close),
+                Some(End::Pass) => self.chain.pass(),
+                Some(End::Recalled) if is_service => self.recalled = Some(slot.take_back()),
+                Some(End::Recalled) => {}
+            }
+            self.clock.pause();
+            self.enter(Stage::Waiting);
+        }
+    }
+
+    /// Opens the next stream, unless it has an event to give.
+    fn poll_turn(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Option<Event>> {
+        let is_untouched = self.recalled.is_none();
+        match ready!((self.chain).poll_turn(cx, &self.reception, head, is_untouched)) {
+            Ok(Turn::Filter(place)) => self.stage = Stage::Filter(self.open(place, head, true)),
+            Ok(Turn::Service(place)) => {
+                let slot = self.open(place, head, false);
+                if let Some(piece) = self.recalled.take() {
+                    slot.send(&piece.bytes, piece.is_last);
+                }
+                self.stage = Stage::Service(slot);
+            }
+            Ok(Turn::Lend(service)) => return Poll::Ready(Some(Event::Lend(service))),
+            Err(refusal) => return Poll::Ready(Some(Event::Refuse(refusal))),
+        }
+        self.count_unsent(0);
+        Poll::Ready(None)
+    }
+
+    fn open(&self, mut place: Place, head: &[u8], is_for_verdict: bool) -> Rc<Slot> {
+        place.escort.clone_from(&self.escort);
+        let request = Request {
+            context: casemate_wire::Context {
+                request: self.request,
+                client: self.call.is_none().then_some(self.chain.origin.address),
+                scheme: self.chain.origin.scheme,
+                ..Default::default()
+            },
+            head: head.to_vec(),
+            is_http_2: self.asked.is_http_2,
+            has_body: self.has_body && !is_for_verdict,
+            is_for_verdict,
+            call: self.call.clone(),
+        };
+        Slot::open(place, request, self.asked)
+    }
+
+    fn poll_late(&mut self, cx: &mut Context<'_>, is_asked_for: bool) -> Poll<Refusal> {
+        // A service that reads only after it has responded does not ask.
+        let is_due = is_asked_for || self.status.is_some();
+        if !(self.has_body && is_due && self.room() > 0) {
+            self.clock.pause();
+            return Poll::Pending;
+        }
+        let conditioning = self.reception.routing().settings.conditioning;
+        let min_rate = conditioning.and_then(|conditioning| conditioning.min_rate);
+        let late = self.clock.poll_late(cx, self.stall_timeout(), min_rate);
+        late.map(|()| Refusal::SlowBody)
+    }
+
+    fn failure(&self, refusal: Refusal) -> Event {
+        self.status.map_or(Event::Refuse(refusal), |_| Event::Cut)
+    }
+
+    fn begin(&mut self, status: u16) {
+        self.status = Some(status);
+        if let Some(access) = &mut self.access {
+            access.status = status;
+        }
+        if status == 101 {
+            self.is_sending = true;
+            self.log();
+        }
+        self.count_unsent(0);
+    }
+}
