@@ -118,7 +118,11 @@ fn waiter_for<'a>(
         // A job needs its callees in order to finish. A service starts without them.
         let calls = service.calls.iter().filter(|_| !service.serves());
         let needed = service.after.iter().chain(calls.map(|own| &own.value));
-        pending.extend(needed.filter(|&name| seen.insert(name)).map(|name| services[name]));
+        pending.extend(
+            needed
+                .filter(|&name| seen.insert(name))
+                .map(|name| services[name]),
+        );
     }
     None
 }

@@ -11,10 +11,15 @@ use crate::service::Service;
 
 impl Reception {
     pub(crate) fn apply(self: &Rc<Self>, settings: Settings) {
-        // The launcher retires a changed service's processes only after it has sent these.
-        let lendable = settings.services.iter().filter(|own| !own.is_never_lent);
-        let known = lendable.filter_map(|own| self.service(&own.name));
-        let replaced: Vec<_> = known.filter(|service| service.is_never_lent()).collect();
+        // The launcher retires a changed service's processes only after it has sent these. Until then
+        // they could be lent a socket, or sent a client's request for a path that is internal to them.
+        let replaced = settings.services.iter().filter_map(|new| {
+            self.service(&new.name).filter(|old| {
+                (old.is_never_lent() && !new.is_never_lent)
+                    || !old.internal_routes.borrow().are(&new.internal_routes)
+            })
+        });
+        let replaced: Vec<_> = replaced.collect();
         for old in self.replace_routing(settings).into_iter().chain(replaced) {
             self.retire_all(|process| Rc::ptr_eq(&process.service, &old));
             self.reconsider(&old);

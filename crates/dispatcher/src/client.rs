@@ -131,16 +131,27 @@ impl Client {
         }
     }
 
+    /// The same for a caller's channel, whose bytes are with its peer as soon as they are written.
+    pub(crate) async fn linger_briefly(mut self) {
+        self.finish_sending().await;
+        self.discard_for_a_round().await;
+    }
+
+    /// True if the client has closed.
+    async fn discard_for_a_round(&mut self) -> bool {
+        let discard = async {
+            while self.read().await {
+                self.unread = Vec::new();
+            }
+        };
+        tokio::time::timeout(LINGER_ROUND, discard).await.is_ok()
+    }
+
     async fn see_off(&mut self) {
         self.finish_sending().await;
         let (mut taken, mut last_round) = (None, MAX_ROUNDS);
         for round in 1.. {
-            let discard = async {
-                while self.read().await {
-                    self.unread = Vec::new();
-                }
-            };
-            let has_closed = tokio::time::timeout(LINGER_ROUND, discard).await.is_ok();
+            let has_closed = self.discard_for_a_round().await;
             let is_stopping = *self.stopping.borrow();
             // Once it is closed, the kernel would keep a slow reader's bytes, and no cap count them.
             let is_paced = self.seat.range().is_some() && !is_stopping;

@@ -7,7 +7,12 @@ use crate::refusal::Refusal;
 use crate::rules::{Coverage, Readings};
 
 #[derive(Default)]
-pub(crate) struct InternalRoutes(Option<(Table<()>, Coverage)>);
+pub(crate) struct InternalRoutes {
+    texts: Vec<String>,
+    table: Table<()>,
+    /// `None` if there are none, which spares most services' requests the check.
+    coverage: Option<Coverage>,
+}
 
 impl InternalRoutes {
     pub(crate) fn new(routes: &[String]) -> Self {
@@ -16,18 +21,25 @@ impl InternalRoutes {
             let inserted = table.insert(route.parse().expect("the config's routes parse"), ());
             assert!(inserted.is_ok(), "the config's routes do not tie");
         }
-        Self((!routes.is_empty()).then(|| (table, Coverage::new(routes))))
+        Self {
+            texts: routes.to_vec(),
+            table,
+            coverage: (!routes.is_empty()).then(|| Coverage::new(routes)),
+        }
+    }
+
+    pub(crate) fn are(&self, routes: &[String]) -> bool {
+        self.texts == routes
     }
 
     pub(crate) fn admit_call(&self, head: &Head<'_>) -> Result<(), Refusal> {
-        let (table, _) = self.0.as_ref().ok_or(Refusal::NoRoute)?;
-        Ok(*table.find(head.method, "", head.path)?)
+        Ok(*self.table.find(head.method, "", head.path)?)
     }
 
     /// The refusal is the one for a path that no service has.
     pub(crate) fn admit_client(&self, head: &Head<'_>) -> Result<(), Refusal> {
-        match &self.0 {
-            Some((_, coverage)) if coverage.covers(&Readings::of(head)) => Err(Refusal::NoRoute),
+        match &self.coverage {
+            Some(coverage) if coverage.covers(&Readings::of(head)) => Err(Refusal::NoRoute),
             _ => Ok(()),
         }
     }

@@ -96,15 +96,24 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(mut control: Control<Settings>, settings: Settings) {
+    let is_switchboard = settings.is_switchboard;
     let reception = Reception::new(settings);
-    spawn_local(slow_readers::run(reception.clone()));
+    // Only TCP tells how fast a peer reads.
+    if !is_switchboard {
+        spawn_local(slow_readers::run(reception.clone()));
+    }
     let mut accepting = JoinSet::new();
+    let mut stops_when_quiet = false;
     control.reporter().ready();
     loop {
         // A dispatcher that is stopping still lends, so it still needs to hear of processes.
         let event = tokio::select! {
             event = control.next() => event,
             () = reception.drained(), if reception.is_stopping() => return,
+            () = reception.quiet(), if stops_when_quiet && !reception.is_stopping() => {
+                reception.stop();
+                continue;
+            }
         };
         match event {
             Event::Take(Purpose::Listener, listener) if !reception.is_stopping() => {
@@ -153,9 +162,7 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 reception.retire_instance(instance);
             }
             Event::Outlook(member, outlook) => reception.set_outlook(&member.name, outlook),
-            Event::Stop if reception.routing().settings.is_switchboard => {
-                spawn_local(reception.clone().stop_when_quiet());
-            }
+            Event::Stop if is_switchboard => stops_when_quiet = true,
             Event::Stop => {
                 // What it has not accepted stays in the socket's queue, for the next dispatcher.
                 accepting.abort_all();

@@ -83,12 +83,13 @@ impl Reception {
         caller.fault.get().map_or(Ok(()), |fault| Err(fault.into()))
     }
 
-    pub(crate) async fn stop_when_quiet(self: Rc<Self>) {
+    /// Waits until no call is in progress, and none has been made for a while. Cancel-safe.
+    pub(crate) async fn quiet(&self) {
         let mut seen = None;
         loop {
             let now = (self.packaging.seats.busy() == 0).then(|| self.switchboard.calls.get());
             if now.is_some() && now == seen {
-                return self.stop();
+                return;
             }
             seen = now;
             sleep(QUIET).await;
@@ -97,7 +98,8 @@ impl Reception {
 }
 
 impl Caller {
-    /// Gives what the callee is told. The `chain` is only a claim, and can harm only its maker.
+    /// Gives what the callee is told. The `chain` is only a claim: a false one can mislead the log,
+    /// or fail the nested calls of a request whose id it names, but reaches no other callee.
     pub(crate) fn admit(&self, callee: &str, chain: Chain) -> Result<Call, Refusal> {
         self.calls.update(|calls| calls + 1);
         if !self.callees.iter().any(|granted| granted == callee) {

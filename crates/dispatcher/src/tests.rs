@@ -203,6 +203,19 @@ async fn a_commands_process_is_lent_nothing_when_its_service_comes_to_take_loans
     assert!(Process::link(&reception, 2).loan().await.is_some());
 }
 
+#[tokio::test(flavor = "local")]
+async fn a_process_gets_no_request_for_a_route_that_was_internal_to_it() {
+    let mut before = settings("a");
+    before.services[0].is_relayed = true;
+    before.services[0].internal_routes = vec!["/".into()];
+    let reception = Reception::new(before);
+    let mut old = Process::link(&reception, 1);
+    reception.apply(settings("a"));
+    let _client = request(&reception);
+    assert!(old.loan().await.is_none());
+    assert!(Process::link(&reception, 2).loan().await.is_some());
+}
+
 /// Takes away the seat of the one connection that waits.
 fn unseat(reception: &Rc<Reception>) -> Seat {
     let service = reception.service("a").unwrap();

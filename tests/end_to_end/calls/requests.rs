@@ -13,7 +13,11 @@ tests! {
 fn the_callee_and_the_logs_know_the_caller_and_the_request() {
     let identity = "[identity]\nissuer = \"a\"\nuser = \"i64\"\n";
     let mut site = Site::start(&format!("{SITE}{identity}"));
-    let forged = ["Host: b", "Caller: b", "Casemate-Chain: 0000000000000001-1 0"];
+    let forged = [
+        "Host: b",
+        "Caller: b",
+        "Casemate-Chain: 0000000000000001-1 0",
+    ];
     let response = site.ask(request("GET", "/a/call/m/in/caller", &forged));
     assert_eq!((&*response.ok(), response.service()), ("a", Some("a")));
     let outer = site.access_log().wait_for("GET /a/call/m/in/caller ");
@@ -25,22 +29,34 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
     let fields = site.get("/a/call/m/in/fields").ok();
     assert!(!fields.contains("casemate"), "{fields}");
 
-    assert_eq!(site.ask(request("GET", "/a/caller", &forged)).ok(), "nobody");
+    assert_eq!(
+        site.ask(request("GET", "/a/caller", &forged)).ok(),
+        "nobody"
+    );
     assert_eq!(site.get("/a/callers-only").status, 404);
     site.get("/a/call/m/in/callers-only").ok();
 
     let signed_in = site.post("/a/sign-in", "");
-    let (cookie, _) = signed_in.field("set-cookie").unwrap().split_once(';').unwrap();
+    let (cookie, _) = signed_in
+        .field("set-cookie")
+        .unwrap()
+        .split_once(';')
+        .unwrap();
     let cookie = format!("Cookie: {cookie}");
     let user = |fields: &[&str]| site.ask(request("GET", "/a/call/m/in/user", fields));
     assert_eq!(user(&[&cookie]).status, 401);
     assert_eq!(user(&[&cookie, "X-With-Identity: 1"]).ok(), "7");
     // What a browser says of its origin is judged once, at the listener.
     let from_elsewhere = ["Origin: http://site.test", "Content-Length: 0"];
-    site.ask(request("POST", "/a/call/m/in/caller", &from_elsewhere)).ok();
+    site.ask(request("POST", "/a/call/m/in/caller", &from_elsewhere))
+        .ok();
 
     assert_eq!(site.get("/a/call/m/in/with-status/418").status, 418);
     assert_eq!(site.get("/a/read/m/in/with-status/418").status, 502);
+    assert_eq!(
+        site.get("/a/call/m/in/false-refusal").text(),
+        "the callee's own"
+    );
     for (target, help) in [
         ("/a/call/m/other", "add the route to its `internal_routes`"),
         ("/a/call/a/in", "add \"a\" to `calls` under [service.a]"),
@@ -49,7 +65,10 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
         site.service_log().wait_for(help);
     }
     let large = format!("X-Large: {}", "x".repeat(60_000));
-    assert_eq!(site.ask(request("GET", "/a/call/m/in/x", &[&large])).status, 500);
+    assert_eq!(
+        site.ask(request("GET", "/a/call/m/in/x", &[&large])).status,
+        500
+    );
     site.service_log().wait_for("send large values in the body");
 
     let audit = site.admin(&["audit"]);
@@ -62,7 +81,11 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
 
 fn bodies_of_any_size_pass_both_ways() {
     let limit = "body_limit = \"8MiB\"";
-    let site = Site::start(&with(&with(SITE, "a", "body_limit = \"16MiB\""), "m", limit));
+    let site = Site::start(&with(
+        &with(SITE, "a", "body_limit = \"16MiB\""),
+        "m",
+        limit,
+    ));
     let body: Vec<_> = (0..1_500_000u32).flat_map(u32::to_be_bytes).collect();
     for length in [0, 1, 65_537, body.len()] {
         let echoed = site.post("/a/call/m/in/echo", &body[..length]);
@@ -91,7 +114,8 @@ fn a_call_that_is_late_or_dropped_is_cancelled() {
     };
     let late = request("GET", "/a/call/m/in/hang", &["X-Timeout: 200"]);
     assert_eq!(site.ask(late).status, 504);
-    site.service_log().wait_for("a call to service `m` failed: it took longer than 200ms");
+    site.service_log()
+        .wait_for("a call to service `m` failed: it took longer than 200ms");
     expect_hanging("0");
 
     // One caller at its limit costs another nothing.

@@ -3,10 +3,11 @@
 use casemate_wire::VERSION;
 
 use super::{SITE, with};
-use crate::harness::{Delivery, Site, get, request, tests, wait_until};
+use crate::harness::{Delivery, Site, assert_has, get, request, tests, wait_until};
 
 tests! {
     no_spelling_of_an_internal_route_is_reached_from_outside on EachDelivery,
+    a_reload_hides_a_route_even_from_an_open_connection,
     the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol,
 }
 
@@ -39,13 +40,35 @@ fn no_spelling_of_an_internal_route_is_reached_from_outside(delivery: Delivery) 
         assert_eq!(status("GET", target), 404, "{target}");
     }
     assert_eq!(status("GET", "/p/../in/caller"), 400);
-    assert_eq!((status("POST", "/p/send"), status("post", "/p/send")), (404, 404));
-    assert_eq!((status("GET", "/p/send"), status("GET", "/inn")), (200, 200));
+    assert_eq!(
+        (status("POST", "/p/send"), status("post", "/p/send")),
+        (404, 404)
+    );
+    assert_eq!(
+        (status("GET", "/p/send"), status("GET", "/inn")),
+        (200, 200)
+    );
 
     site.post("/a/call/m/p/send", "").ok();
     for public in ["p/send", "p/caller", "in/%252e%252e/p/caller"] {
-        assert_eq!(site.get(&format!("/a/call/m/{public}")).status, 500, "{public}");
+        assert_eq!(
+            site.get(&format!("/a/call/m/{public}")).status,
+            500,
+            "{public}"
+        );
     }
+}
+
+fn a_reload_hides_a_route_even_from_an_open_connection() {
+    let public = "[service.m]\nbinary = \"bin/test-service\"\nroutes = [\"/\"]\n";
+    let site = Site::start(public);
+    let mut client = site.connect();
+    assert_eq!(client.ask(get("/in/caller")).ok(), "nobody");
+    let hidden = with(public, "m", "internal_routes = [\"/in\"]");
+    assert_has(&site.reload(&hidden), "replaced service.m");
+    assert_eq!(client.ask(get("/in/caller")).status, 404);
+    assert_has(&site.reload(public), "replaced service.m");
+    assert_eq!(site.get("/in/caller").ok(), "nobody");
 }
 
 fn the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol() {
@@ -68,7 +91,10 @@ fn the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol() {
     let switchboard = site.member("switchboard");
     let write = |bytes: &[u8]| {
         let mut client = site.connect();
-        client.send(crate::harness::post(&format!("/raw/raw/{TO_SWITCHBOARD}"), bytes));
+        client.send(crate::harness::post(
+            &format!("/raw/raw/{TO_SWITCHBOARD}"),
+            bytes,
+        ));
         client
     };
     assert_eq!(site.get("/raw/channels").ok(), CHANNELS.to_string());
@@ -89,9 +115,19 @@ fn the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol() {
     }
 
     // A client's streams have odd numbers.
-    let _client = write(&call(8, "n"));
+    let (raw, _client) = (site.member("service.raw"), write(&call(8, "n")));
     let log = site.service_log();
     log.wait_for("service.raw was killed because it broke the protocol with switchboard");
+
+    // A caller that has run out of numbers gets a new process, and so a new channel.
+    let raw = site.successor("service.raw", &raw);
+    wait_until("its channels", || {
+        site.get("/raw/channels").text() == CHANNELS.to_string()
+    });
+    let _client = write(&[&opening[..4].concat(), &call((1 << 31) - 1, "n")[..]].concat());
+    log.wait_for("it has made all the calls that one channel can carry");
+    site.successor("service.raw", &raw);
+    assert_eq!(site.wait_for_ok("/raw/call/n/in/caller"), "raw");
 
     for (how, why) in [
         ("garbage", "it did not open with Casemate's greeting"),
@@ -101,8 +137,13 @@ fn the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol() {
             site.post("/x/socket.channels", "").text() == CHANNELS.to_string()
         });
         let (intruder, mut client) = (site.member("service.x"), site.connect());
-        client.send(crate::harness::post("/x/socket.abuse", format!("{how}\n{TO_SWITCHBOARD}")));
-        log.wait_for(&format!("switchboard dropped the channel to service.x: the peer broke the protocol: {why}"));
+        client.send(crate::harness::post(
+            "/x/socket.abuse",
+            format!("{how}\n{TO_SWITCHBOARD}"),
+        ));
+        log.wait_for(&format!(
+            "switchboard dropped the channel to service.x: the peer broke the protocol: {why}"
+        ));
         site.successor("service.x", &intruder);
     }
     let held = switchboard.descriptors();
@@ -119,7 +160,11 @@ const WHOLE: u8 = 5;
 fn call(stream: u32, callee: &str) -> Vec<u8> {
     // HPACK's static table has `GET` and `http`, and the names `:path` and `:authority`.
     let literal = |name: u8, text: &str| [&[name, text.len() as u8], text.as_bytes()].concat();
-    let fields = [vec![0x82, 0x86], literal(4, "/in/caller"), literal(1, callee)];
+    let fields = [
+        vec![0x82, 0x86],
+        literal(4, "/in/caller"),
+        literal(1, callee),
+    ];
     frame(HEADERS, WHOLE, stream, &fields.concat())
 }
 

@@ -48,7 +48,10 @@ pub(super) fn switchboard(config: &Config) -> Option<MemberPlan> {
         plan.uses.insert(member, Encoded::new(&Terms::Answers));
     }
     // New settings come only once a change is final, and a job that it waits for may need these.
-    let routes = settings.services.iter().map(|own| (&own.name, &own.internal_routes));
+    let routes = settings
+        .services
+        .iter()
+        .map(|own| (&own.name, &own.internal_routes));
     plan.launch.fixed_settings = Encoded::new(&BTreeSet::from_iter(routes));
     plan.timeouts.drain += daemons::longest_drain(callers().chain(services));
     Some(plan)

@@ -33,6 +33,10 @@ const USUAL_STREAMS: usize = 100;
 /// How many malformed streams a caller may send, in all. Its channel lasts as long as it does.
 const CALLERS_MISTAKES: usize = 64 * 1024;
 
+/// HTTP/2 has no stream numbers from 2^31. A caller that reached that would lose its channel, and
+/// live on without one, so it is restarted a little before.
+const CALLERS_LAST_STREAM: u32 = (1 << 31) - (1 << 20);
+
 /// How long a client has to answer a GOAWAY, and to send what it had begun to.
 const LAST_CALL: Duration = Duration::from_secs(1);
 
@@ -126,7 +130,12 @@ pub(super) async fn run(reception: Rc<Reception>, transport: &RefCell<Transport>
 
 /// A client's mistake costs it only its connection.
 fn blame(transport: &RefCell<Transport>, error: &h2::Error) {
-    if let Some(caller) = transport.borrow().caller.as_ref().filter(|_| !error.is_io()) {
+    if let Some(caller) = transport
+        .borrow()
+        .caller
+        .as_ref()
+        .filter(|_| !error.is_io())
+    {
         caller.blame(Violation::Rule("it broke a rule or a limit of HTTP/2"));
     }
 }
@@ -192,6 +201,15 @@ impl Connection<'_> {
             let Ok(opening) = opening.inspect_err(|error| blame(self.transport, error)) else {
                 break;
             };
+            if let Some(caller) = &self.shared.caller
+                && opening.1.stream_id().as_u32() > CALLERS_LAST_STREAM
+            {
+                caller.blame(Violation::Rule(
+                    "it has made all the calls that one channel can carry",
+                ));
+                self.is_over = true;
+                break;
+            }
             let request = &mut self.transport.borrow_mut().client.request;
             let stream = Stream::new(&self.shared, *request, opening);
             request.sequence = request.sequence.wrapping_add(1);

@@ -39,5 +39,9 @@ pub(crate) async fn serve(reception: Rc<Reception>, client: Client, caller: Opti
             .await;
     }
     // A client may send a window or a ping at any time.
-    transport.into_inner().client.linger().await;
+    let Transport { client, caller, .. } = transport.into_inner();
+    match caller {
+        Some(_) => client.linger_briefly().await,
+        None => client.linger().await,
+    }
 }

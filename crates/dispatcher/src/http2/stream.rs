@@ -121,7 +121,11 @@ impl Stream {
                 return self.refuse(refusal).await;
             }
         };
-        let response = response(head.status, head.each_field(), head.length)?;
+        let mut response = response(head.status, head.each_field(), head.length)?;
+        if self.shared.caller.is_some() {
+            // With it, a callee could say that a call which it has acted on is safe to repeat.
+            response.headers_mut().remove(REFUSAL);
+        }
         let has_body = head.has_body && !exchange.is_finished();
         // Nothing counts its fields, and the body may last for ever.
         drop(head);
@@ -136,7 +140,9 @@ impl Stream {
             self.listen(cx)?;
             match place.as_mut().poll(cx) {
                 Poll::Ready(Ok(Ok(place))) => Poll::Ready(Ok(Ok(place))),
-                Poll::Ready(_) if self.shared.caller.is_some() => Poll::Ready(Ok(Err(Refusal::Busy))),
+                Poll::Ready(_) if self.shared.caller.is_some() => {
+                    Poll::Ready(Ok(Err(Refusal::Busy)))
+                }
                 Poll::Ready(_) => Poll::Ready(Err(Failure::NoPlace)),
                 Poll::Pending if self.hold(0) => Poll::Pending,
                 Poll::Pending => Poll::Ready(Ok(Err(Refusal::Busy))),

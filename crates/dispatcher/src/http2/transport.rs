@@ -65,7 +65,12 @@ impl AsyncRead for Lent<'_> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Transport { client, caller, taken, .. } = &mut *self.0.borrow_mut();
+        let Transport {
+            client,
+            caller,
+            taken,
+            ..
+        } = &mut *self.0.borrow_mut();
         if let Some(caller) = caller {
             let room = buffer.initialize_unfilled();
             match ready!(call::poll_receive(&mut client.socket, cx, room)) {

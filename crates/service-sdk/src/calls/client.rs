@@ -136,7 +136,11 @@ impl Client {
     /// If the callee gave no response. [`CallError::kind`] says why.
     pub async fn send(&self, request: Request<impl Into<Body>>) -> Result<CallResponse, CallError> {
         let request = self.address(request.map(Into::into))?;
-        let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
+        let (method, uri, began) = (
+            request.method().clone(),
+            request.uri().clone(),
+            Instant::now(),
+        );
         let sent = timeout(self.timeout, self.instance.line.send(request)).await;
         let sent = sent.unwrap_or(Err(Cause::Late(self.timeout)));
         let sent = sent.map_err(|cause| cause.of(&self.callee))?;
@@ -153,7 +157,9 @@ impl Client {
                 line: format!("{method} {}", uri.path()),
             },
             StatusCode::LOOP_DETECTED => Cause::Loop,
-            StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE => Cause::Down(text),
+            StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE => {
+                Cause::Down(text)
+            }
             StatusCode::BAD_GATEWAY | StatusCode::REQUEST_TIMEOUT => Cause::Cut(text),
             _ => Cause::Malformed(text),
         };

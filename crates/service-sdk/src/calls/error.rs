@@ -65,9 +65,7 @@ pub(super) enum Cause {
          help: make fewer at once, and read or drop each response"
     )]
     TooMany,
-    #[error(
-        "it took longer than {0:?}\nhelp: if it needs longer, use `Client::with_timeout`"
-    )]
+    #[error("it took longer than {0:?}\nhelp: if it needs longer, use `Client::with_timeout`")]
     Late(Duration),
     #[error("there was no whole response: {0}")]
     Cut(String),

@@ -122,7 +122,8 @@ impl Line {
         runtime.spawn(async move {
             match open(end).await {
                 Ok(sender) => drop(line.send_if_modified(|channel| {
-                    let is_wanted = matches!(channel, Channel::Opening(own) if Arc::ptr_eq(own, &ticket));
+                    let is_wanted =
+                        matches!(channel, Channel::Opening(own) if Arc::ptr_eq(own, &ticket));
                     if is_wanted {
                         *channel = Channel::Open(Box::new(sender));
                     }

@@ -37,7 +37,9 @@ impl Calls<'_> {
     /// Posts `value` as JSON.
     #[track_caller]
     pub fn post_json(&self, path: &str, value: &(impl Serialize + ?Sized)) -> Response {
-        self.send(as_client_makes_it(or_panic(browser::post_json(path, value))))
+        self.send(as_client_makes_it(or_panic(browser::post_json(
+            path, value,
+        ))))
     }
 
     /// Sends any request. Its body is read whole first.

@@ -79,7 +79,8 @@ impl Switchboard {
 
     async fn serve(self: Arc<Self>, end: OwnedFd) {
         let mut socket = Socket::new(end);
-        if call::await_greeting(&mut socket).await.is_err() || call::greet(&mut socket).await.is_err()
+        if call::await_greeting(&mut socket).await.is_err()
+            || call::greet(&mut socket).await.is_err()
         {
             return;
         }
@@ -125,7 +126,8 @@ impl Switchboard {
         // A callee is given only the path and the query.
         let target = request.uri().path_and_query().cloned();
         *request.uri_mut() = target.map(Into::into).unwrap_or_default();
-        let Ok(response) = router.clone().call(request).await;
+        let Ok(mut response) = router.clone().call(request).await;
+        response.headers_mut().remove(REFUSAL);
         response
     }
 }

@@ -54,7 +54,10 @@ fn a_router_stands_in_for_a_callee_and_is_held_to_the_config() {
         Ok([not_json, teapot, not_a_path].map(|error| error.kind()))
     });
     let teapot = CallErrorKind::Status(StatusCode::IM_A_TEAPOT);
-    assert_eq!(kinds, [CallErrorKind::BadResponse, teapot, CallErrorKind::Refused]);
+    assert_eq!(
+        kinds,
+        [CallErrorKind::BadResponse, teapot, CallErrorKind::Refused]
+    );
 
     let alone = copy.site().serve("front", front);
     assert_eq!(alone.get("/front/mail/send").status(), 503);
@@ -67,14 +70,26 @@ fn a_router_stands_in_for_a_callee_and_is_held_to_the_config() {
 fn an_internal_route_is_reached_only_as_a_listed_caller() {
     let service = Copy::with_overlay(OVERLAY).site().serve("mailer", mailer);
     let front = service.called_by("front");
-    assert_eq!(front.post_json("/mail/send", "you").text(), r#"["front","you"]"#);
+    assert_eq!(
+        front.post_json("/mail/send", "you").text(),
+        r#"["front","you"]"#
+    );
     assert_eq!(front.get("/echo").text(), "");
     let large = vec![7; 1_000_000];
-    assert!(front.send(Request::put("/echo").body(large.clone()).unwrap()).bytes() == large);
+    assert!(
+        front
+            .send(Request::put("/echo").body(large.clone()).unwrap())
+            .bytes()
+            == large
+    );
     let too_large = Request::put("/echo").body(vec![7; 3_000_000]).unwrap();
     assert_eq!(front.send(too_large).status(), 413);
 
-    panics_with(&["is internal", "called_by"], || service.post_json("/mail/send", ""));
+    panics_with(&["is internal", "called_by"], || {
+        service.post_json("/mail/send", "")
+    });
     panics_with(&["not an internal route"], || front.get("/mail/send"));
-    panics_with(&["`calls` under [service.notes]"], || service.called_by("notes").get("/echo"));
+    panics_with(&["`calls` under [service.notes]"], || {
+        service.called_by("notes").get("/echo")
+    });
 }

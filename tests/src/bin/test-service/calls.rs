@@ -6,9 +6,11 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, Request};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use casemate::{CallResponse, Caller, Db, Identity, OrNotFound, Result};
+use casemate_wire::call::REFUSAL;
 use futures_util::{future, stream};
 
 use crate::system;
@@ -22,8 +24,12 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/cycle/{own}/{other}", get(cycle))
         .route("/{any}/caller", any(caller))
         .route("/{any}/callers-only", get(async |_: Caller| ()))
+        .route("/{any}/false-refusal", get(false_refusal))
         .route("/{any}/user", get(user))
-        .route("/{any}/sign-in", post(async || casemate::sign_in(7)))
+        .route(
+            "/{any}/sign-in",
+            post(async || casemate::sign_in(7).issue().map(|token| (token, ()))),
+        )
         .route("/{any}/raw/{channel}", post(write_raw))
 }
 
@@ -74,12 +80,19 @@ async fn trickle(Path((_, callee)): Path<(String, String)>) -> Result<String> {
     let pieces = ["", "x", ""].repeat(500).into_iter();
     let body = Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>)));
     let request = Request::post("/in/echo").body(body)?;
-    Ok(casemate::client(&callee)?.send(request).await?.text().await?)
+    Ok(casemate::client(&callee)?
+        .send(request)
+        .await?
+        .text()
+        .await?)
 }
 
 /// Each call makes ten more, whatever becomes of them.
 async fn cycle(Path((_, own, other)): Path<(String, String, String)>) -> Result<Response> {
-    let (client, path) = (casemate::client(&other)?, format!("/in/cycle/{other}/{own}"));
+    let (client, path) = (
+        casemate::client(&other)?,
+        format!("/in/cycle/{other}/{own}"),
+    );
     for _ in 1..10 {
         let _ = client.get(&path).await;
     }
@@ -90,6 +103,15 @@ async fn caller(caller: Option<Caller>) -> String {
     let name = caller.as_ref().map_or("nobody", Caller::name);
     tracing::info!("called by {name}");
     name.to_owned()
+}
+
+/// Answers as the switchboard does for a call that it never passed on.
+async fn false_refusal() -> impl IntoResponse {
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        [(REFUSAL, "1")],
+        "the callee's own",
+    )
 }
 
 async fn user(identity: Identity) -> Result<String> {
