@@ -10,7 +10,7 @@ use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
 use crate::accept::{Connections, MAX_CONNECTIONS};
 use crate::exchange::{self, MAX_REQUEST};
-use crate::launcher::Launcher;
+use crate::launcher::{Launcher, MAX_TRIGGERS};
 
 /// As version 0.1 writes it. A later command has to read this, so it is never edited.
 const STATUS: &str = r#"{"Status":{"launcher_pid":9,"is_ready":true,"service_log":"/s",
@@ -141,6 +141,28 @@ async fn waiting_changes_are_bounded_and_do_not_hold_up_status() {
             assert_eq!(answer.await.unwrap(), done);
         }
         bench.send(reload);
+        bench.expect(Command::Reload).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn waiting_triggers_are_bounded_and_hold_up_nothing_else() {
+    with_bench(async |mut bench| {
+        let waiting = "{\"command\":\"trigger\",\"name\":\"logger\",\"wait\":true}\n";
+        for _ in 0..MAX_TRIGGERS {
+            bench.send(waiting);
+            bench.give_status().await;
+            bench.expect(Command::TriggerAndWait(8)).await;
+        }
+        let refused = bench.send(waiting);
+        bench.give_status().await;
+        bench.send(&waiting.replace("true", "false"));
+        bench.give_status().await;
+        bench.expect(Command::Trigger(8)).await;
+        assert!(cause(refused).await.contains("`--no-wait`"));
+
+        bench.send("{\"command\":\"reload\"}\n");
         bench.expect(Command::Reload).await;
     })
     .await;

@@ -7,6 +7,7 @@ tests! {
     a_run_outlasts_its_job_and_its_proxy,
     a_run_of_an_old_edition_is_given_the_next_proxy,
     runs_do_not_overlap_whatever_becomes_of_the_job,
+    a_run_goes_on_calling_a_service_across_a_reload,
 }
 
 fn a_run_outlasts_its_job_and_its_proxy() {
@@ -83,4 +84,25 @@ fn runs_do_not_overlap_whatever_becomes_of_the_job() {
     site.admin(&["stop", "j"]);
     assert_eq!(waiting.wait_for_exit().code(), Some(1));
     assert_has(&waiting.output(), "the job was stopped");
+}
+
+fn a_run_goes_on_calling_a_service_across_a_reload() {
+    let callee = |routes| {
+        format!("[service.m]\nbinary = 'bin/test-service'\ninternal_routes = [{routes}]\n")
+    };
+    let caller = |version| job("j", "asks", version, &[MANUAL, "calls = ['m']"]);
+    let (few, more) = (callee("'/in'"), callee("'/in', '/more'"));
+    let site = Site::start(&(caller("1") + &few));
+    let j = Job(&site, "j");
+    for (next, change, journal) in [
+        (caller("2") + &more, "replaced switchboard", "began1"),
+        (more, "removed switchboard", "began1 ended1 began2"),
+    ] {
+        j.set("wait");
+        let mut waiting = j.trigger();
+        j.wait_for_journal(journal);
+        assert_has(&site.reload(&next), change);
+        j.clear("wait");
+        assert!(waiting.wait_for_exit().success(), "{}", waiting.output());
+    }
 }

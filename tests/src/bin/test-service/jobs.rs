@@ -22,6 +22,12 @@ pub(crate) async fn work(db: Db, kind: &str) -> Result<()> {
             journal("committed")
         }
         "calls" => item(Some(&db)).await,
+        // It calls the service `m` before its item, and after.
+        "asks" => {
+            ask().await?;
+            item(None).await?;
+            ask().await
+        }
         // Each item lasts until it is told to stop, and then for as long as it is held up.
         "watchful" => {
             while !casemate::is_stopping() {
@@ -49,6 +55,12 @@ async fn item(db: Option<&Db>) -> Result<()> {
         db::note(db, 0).await?;
     }
     journal("ended")
+}
+
+async fn ask() -> Result<()> {
+    let response = casemate::client("m")?.get("/in/caller").await?;
+    response.error_for_status()?;
+    Ok(())
 }
 
 async fn pause() {
