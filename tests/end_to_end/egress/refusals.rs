@@ -55,10 +55,7 @@ fn what_is_not_listed_fails_and_the_log_has_the_line_to_add() {
     ));
     assert_has(&site.get("/a/listen").ok(), "failed");
 
-    assert_has(
-        &site.post("/c/hold", format!("127.0.0.1:{mock}")).ok(),
-        "failed",
-    );
+    fails("c", &format!("http://127.0.0.1:{mock}/"));
     is_logged("`egress = [\"api.example.com:443\"]` under [service.c]");
 
     (0..30).for_each(|number| fails("b", &format!("http://n{number}.test/")));

@@ -125,6 +125,12 @@ impl View {
                 let (host, inside) = server::directory(socket, &jail.program, private)?;
                 view.add(&host, inside, Access::List);
             }
+            // Without one, reqwest fails before it makes the call for which the log names `egress`.
+            None if jail.launch.program.is_some() => {
+                if let Some(bundle) = free_bundles(paths).find(|bundle| bundle.is_file()) {
+                    view.add(bundle, bundle.into(), Access::Read);
+                }
+            }
             None => {}
         }
         if let Some(home) = &jail.home {
@@ -242,10 +248,8 @@ impl View {
         for name in names::VARIABLES {
             (self.variables.entry(name.into())).or_insert_with(|| inside.clone().into());
         }
-        let is_free = |bundle: &&Path| !granted.iter().any(|path| bundle.starts_with(path));
-        let bundles = names::BUNDLES.map(Path::new).into_iter().filter(is_free);
         self.links
-            .extend(bundles.map(|bundle| (bundle.into(), inside.clone())));
+            .extend(free_bundles(granted).map(|bundle| (bundle.into(), inside.clone())));
     }
 
     /// Gives the path of its `files`.
@@ -308,6 +312,12 @@ impl View {
     fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.insert(name.into(), value.into());
     }
+}
+
+/// The usual places of trusted certificates, less those that a granted path covers.
+fn free_bundles(granted: &[PathBuf]) -> impl Iterator<Item = &'static Path> {
+    let is_free = |bundle: &&Path| !granted.iter().any(|path| bundle.starts_with(path));
+    names::BUNDLES.map(Path::new).into_iter().filter(is_free)
 }
 
 fn c_string(text: OsString) -> Result<CString, Error> {
