@@ -1,5 +1,7 @@
 //! What a jail's name server says. It asks no other, so nothing leaves by DNS.
 
+use std::ops::Range;
+
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
@@ -7,6 +9,8 @@ use crate::Destination;
 
 /// As DNS has it without extensions. A query is far shorter.
 pub(crate) const MAX_QUERY: usize = 512;
+/// Where a header has its counts of answers, authorities and additional records.
+const RECORD_COUNTS: Range<usize> = 6..12;
 
 pub(crate) struct Reply {
     pub bytes: Vec<u8>,
@@ -16,7 +20,10 @@ pub(crate) struct Reply {
 
 /// Most resolvers find a listed name in the hosts file, and come here only for the others.
 pub(crate) fn reply(query: &[u8], listed: &[Destination]) -> Option<Reply> {
-    let query = Packet::parse(query).ok()?;
+    // Only the question matters, so a service's bytes never reach the parsers of records.
+    let mut query = query.to_vec();
+    query.get_mut(RECORD_COUNTS)?.fill(0);
+    let query = Packet::parse(&query).ok()?;
     let [question] = &query.questions[..] else {
         return None;
     };
@@ -93,6 +100,15 @@ mod tests {
             asked("a\n\x1b\"b.test", TYPE::A),
             missing(Some("a???b.test"))
         );
+    }
+
+    #[test]
+    fn what_follows_the_question_is_not_read() {
+        let plain = query("api.test", TYPE::A);
+        let mut more = [&plain[..], &[0xff; 7]].concat();
+        more[RECORD_COUNTS].fill(1);
+        let [plain, more] = [plain, more].map(|own| reply(&own, &listed()).unwrap().bytes);
+        assert_eq!(plain, more);
     }
 
     #[test]
