@@ -217,7 +217,10 @@ fn is_address(host: &str) -> bool {
 fn name_for(host: &str, port: Option<u16>) -> String {
     let port = port.unwrap_or(443);
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) if address.is_loopback() => format!("write \"localhost:{port}\""),
+        Ok(address) if address.is_loopback() => format!(
+            "write \"localhost:{port}\", and add \
+             `allow_private = {{ \"localhost:{port}\" = [\"{address}\"] }}` under [egress]"
+        ),
         Ok(address) => format!(
             "use the host's name; or make one up, such as \"peer.internal:{port}\", and add \
              `connect_to = {{ \"peer.internal:{port}\" = \"{}\" }}` under [egress]",

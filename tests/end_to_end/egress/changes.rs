@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::sync::{Mutex, mpsc};
 
+use serde_json::Value;
+
 use super::{assert_nothing_was_denied, connect_to, mocks, service};
 use crate::harness::{PATIENCE, Site, assert_has, post, tests, wait_until};
 
@@ -91,6 +93,12 @@ fn a_service_that_can_connect_is_lent_no_socket() {
         "the connections of service a",
     ] {
         assert_has(&audit, line);
+    }
+    let audit: Value = serde_json::from_str(&site.admin(&["audit", "--json"])).unwrap();
+    for member in audit["members"].as_array().unwrap() {
+        let protections = member["processes"][0]["protections"].as_object().unwrap();
+        let granted = protections.values().filter(|own| *own == "granted");
+        assert_eq!(granted.count(), usize::from(member["name"] == "egress"));
     }
     site.reload(&without);
     assert!(is_lent());

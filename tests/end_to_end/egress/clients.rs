@@ -15,7 +15,8 @@ tests! {
     reqwest_and_lettre_work_with_tls_and_without needs [Jails],
     database_drivers_work on Servers needs [Jails],
     pythons_library_works_under_command needs [Jails, Program("/usr/bin/python3")],
-    half_closes_resets_and_last_words_pass needs [Jails],
+    half_closes_and_resets_pass needs [Jails],
+    what_a_job_writes_just_before_it_exits_arrives needs [Jails],
 }
 
 const CA: &str = "[egress]\nca = \"authority.pem\"\n";
@@ -118,7 +119,7 @@ fn pythons_library_works_under_command() {
     );
 }
 
-fn half_closes_resets_and_last_words_pass() {
+fn half_closes_and_resets_pass() {
     let count = mocks::serve(|mut stream| {
         let length = stream.read_to_end(&mut Vec::new())?;
         stream.write_all("y".repeat(4 * length).as_bytes())
@@ -128,30 +129,31 @@ fn half_closes_resets_and_last_words_pass() {
         stream.write_all(b"half an ans")?;
         Ok(set_socket_linger(&stream, Some(Duration::ZERO))?)
     });
+    let mocks = connect_to(&[("count.test:1", count), ("rude.test:1", rude)]);
+    let site = Site::start(&(service("a", &["count.test:1", "rude.test:1"]) + &mocks));
+
+    let answer = site.post("/a/exchange/count.test:1", "x".repeat(1 << 20));
+    assert!(answer.ok() == "y".repeat(4 << 20));
+    assert_has(&site.post("/a/exchange/rude.test:1", "x").ok(), "reset");
+    assert_nothing_was_denied(site);
+}
+
+fn what_a_job_writes_just_before_it_exits_arrives() {
     let (tell, heard) = mpsc::channel();
     let ear = mocks::serve(move |stream| {
         let _ = tell.send(std::io::read_to_string(stream)?);
         Ok(())
     });
-    let job = r#"
-        [service.job]
-        binary = "bin/test-outbound"
-        env = { SEND_TO = "ear.test:1" }
-        egress = ["ear.test:1"]
-    "#;
-    let mocks = connect_to(&[
-        ("count.test:1", count),
-        ("rude.test:1", rude),
-        ("ear.test:1", ear),
-    ]);
-    let site = Site::start(&format!(
-        "{}{job}\n{mocks}",
-        service("a", &["count.test:1", "rude.test:1"])
-    ));
-
-    let answer = site.post("/a/exchange/count.test:1", "x".repeat(1 << 20));
-    assert!(answer.ok() == "y".repeat(4 << 20));
-    assert_has(&site.post("/a/exchange/rude.test:1", "x").ok(), "reset");
+    let job = |name| {
+        format!(
+            "[service.{name}]\nbinary = 'bin/test-outbound'\n\
+             env = {{ SEND_TO = 'ear.test:1' }}\negress = ['ear.test:1']\n"
+        )
+    };
+    let jobs = job("at_start") + &job("on_demand") + "schedule = 'manual'\n";
+    let site = Site::start(&(jobs + &connect_to(&[("ear.test:1", ear)])));
+    assert_eq!(heard.recv_timeout(PATIENCE).unwrap(), "done");
+    site.admin(&["trigger", "on_demand"]);
     assert_eq!(heard.recv_timeout(PATIENCE).unwrap(), "done");
     assert_nothing_was_denied(site);
 }

@@ -1,16 +1,18 @@
-//! Outbound access by name. Every connection ends at a mock on loopback, and the only name that the
-//! daemon looks up is `localhost`.
+//! Outbound access by name. Every connection ends at a mock on loopback. The daemon looks up only
+//! `localhost`, or else has a mock for its name server.
 //!
 //! - `clients`: stock libraries work unchanged.
 //! - `refusals`: what is not listed, or not public, or past a limit.
+//! - `names`: what the daemon asks of DNS, and makes of the answers.
 //! - `changes`: reloads, crashes, and clients' sockets.
-//! - `hosts`: without root, and without namespaces.
+//! - `hosts`: without root, without namespaces, and with few capabilities.
 //! - `mocks`: the servers.
 
 mod changes;
 mod clients;
 mod hosts;
 mod mocks;
+mod names;
 mod refusals;
 
 use crate::harness::Site;
@@ -19,6 +21,7 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
     let lists = [
         clients::tests(),
         refusals::tests(),
+        names::tests(),
         changes::tests(),
         hosts::tests(),
     ];

@@ -1,6 +1,7 @@
 //! The egress daemon, and the way out of each service that has `egress`.
 
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::path::Path;
 use std::sync::Arc;
 
 use casemate_config::{Config, Destination, Program, Service};
@@ -13,6 +14,9 @@ use super::host::Host;
 use super::{CAUTION, certificates, daemons};
 use crate::Result;
 
+/// The launcher writes these for the jail.
+const RESOLVER: [&str; 3] = ["/etc/hosts", "/etc/nsswitch.conf", "/etc/resolv.conf"];
+
 /// Gives those of `members` that have `egress` their way out, and adds the daemon if there are any.
 pub(super) fn add(host: &mut Host<'_>, members: &mut Vec<MemberPlan>) -> Result<()> {
     let config = host.config;
@@ -21,6 +25,7 @@ pub(super) fn add(host: &mut Host<'_>, members: &mut Vec<MemberPlan>) -> Result<
     };
     let authorities = authorities(host, first)?;
     for service in users(config) {
+        check_grants(service)?;
         let member = Member::new(Role::Service, &service.name);
         let plan = members.iter_mut().find(|own| own.member == member);
         let plan = plan.expect("every service is a member");
@@ -48,6 +53,24 @@ pub(super) fn add(host: &mut Host<'_>, members: &mut Vec<MemberPlan>) -> Result<
 
 fn users(config: &Config) -> impl Iterator<Item = &Service> {
     config.services.iter().filter(|own| own.has_egress())
+}
+
+/// Refuses those that would undo its list.
+fn check_grants(service: &Service) -> Result<()> {
+    // It has `connect`, and a network namespace does not confine every kind of socket.
+    if let Some(call) = service.syscalls.iter().find(|own| own.value == "socket") {
+        let cause = "`socket` cannot be allowed for a service with `egress`";
+        let help = "remove it from `syscalls`; `egress` gives it TCP connections";
+        return Err(call.location.error(cause, help).into());
+    }
+    let hides = |path: &Path| RESOLVER.iter().any(|own| Path::new(own).starts_with(path));
+    if let Some(path) = service.paths.iter().find(|own| hides(&own.value)) {
+        let shown = path.value.display();
+        let cause = format!("a service with `egress` cannot have {shown} in `paths`");
+        let help = "remove it; the jail has its own files for looking up names";
+        return Err(path.location.error(cause, help).into());
+    }
+    Ok(())
 }
 
 /// A host with none of its own can still reach servers that have no TLS.

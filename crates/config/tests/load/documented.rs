@@ -7,12 +7,13 @@ use std::path::Path;
 const PAGE: &str = include_str!("../../../../docs/config.md");
 
 /// Each source file that has keys, and the heading of its section.
-const SECTIONS: [(&str, &str); 17] = [
+const SECTIONS: [(&str, &str); 18] = [
     ("acme.rs", "`[acme]`"),
     ("certificate.rs", "`[[listener]]`"),
     ("database.rs", "`[database.NAME]`"),
     ("dev.rs", "`[dev]`"),
     ("directory.rs", "`[directory.NAME]`"),
+    ("egress.rs", "`[egress]`"),
     ("files.rs", "`[service.NAME]`"),
     ("identity.rs", "`[identity]`"),
     ("jail.rs", "`[jail]`"),

@@ -6,6 +6,7 @@ mod confinement;
 mod cross_site;
 mod databases;
 mod documented;
+mod egress;
 mod identity;
 mod listeners;
 mod mutations;

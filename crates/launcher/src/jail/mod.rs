@@ -146,17 +146,14 @@ impl Jail {
 
     /// Without both namespaces, nothing would keep it to its destinations.
     pub(crate) fn check_outbound(&self) -> Result<(), Error> {
-        match self.outbound() {
-            Some(own) if !own.is_direct && !self.walls.can_confine_egress() => {
-                let cause = format!(
-                    "the `egress` of {} needs a network and a mount namespace",
-                    self.member
-                );
-                Err(Error::new(cause).help("run the site as root, with neither \"network\" nor \"mount\" in `waive`; `casemate dev` does without them"))
-            }
-            Some(_) => names::check_paths(&self.launch.grants.paths),
-            None => Ok(()),
+        if self.outbound().is_none_or(|own| own.is_direct) || self.walls.can_confine_egress() {
+            return Ok(());
         }
+        let member = &self.member;
+        let cause = format!("the `egress` of {member} needs a network and a mount namespace");
+        let help = "run the site as root, with neither \"network\" nor \"mount\" in `waive`; \
+                    `casemate dev` does without them";
+        Err(Error::new(cause).help(help))
     }
 
     /// Whether the directory of its server's socket is missing, so that it cannot start for now.

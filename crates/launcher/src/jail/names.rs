@@ -62,20 +62,6 @@ impl Names {
     }
 }
 
-/// A granted path would hide the jail's own files.
-pub(super) fn check_paths(granted: &[PathBuf]) -> Result<(), Error> {
-    let hides = |path: &&PathBuf| {
-        (RESOLVER.iter()).any(|name| Path::new("/etc").join(name).starts_with(path))
-    };
-    granted.iter().find(hides).map_or(Ok(()), |path| {
-        let cause = format!(
-            "a service with `egress` cannot have {} in `paths`",
-            path.display()
-        );
-        Err(Error::new(cause).help("remove it; the jail has its own files for looking up names"))
-    })
-}
-
 /// Mail clients and servers look up the host's own name, and want no connection to it.
 fn hosts(outbound: &Outbound) -> String {
     let own = system::host_name().unwrap_or_default().to_ascii_lowercase();

@@ -20,13 +20,15 @@ fn a_relative_certificate_is_packed_and_an_absolute_one_is_left_to_renew() {
         place.write("a.pem", PEM);
         let overlay = format!(
             "[acme]\ndirectory = 'https://localhost/'\nca = 'a.pem'\n[secret.k]\nfile = 'k'\n\
+             [egress]\nca = 'a.pem'\n\
              [[listener]]\naddress = '[::]:443'\nacme = ['a.test']\n{certificates}"
         );
         place.write("site.live.toml", overlay);
         let config = place.pack(Some("live")).unwrap();
         let chains: Vec<_> = tls::files(&config).map(|(own, _)| &own.value).collect();
         assert_eq!(chains[0], Path::new(host));
-        for packed in [chains[1], &config.acme.ca.as_ref().unwrap().value] {
+        let [acme, egress] = [&config.acme.ca, &config.egress.ca].map(|own| own.as_ref().unwrap());
+        for packed in [chains[1], &acme.value, &egress.value] {
             assert!(packed.starts_with(&config.directory));
             assert_eq!(fs::read_to_string(packed).unwrap(), PEM);
         }
