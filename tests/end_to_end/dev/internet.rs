@@ -1,13 +1,16 @@
 //! HTTPS, and services that are existing servers.
 
 use std::net::TcpListener;
+use std::process::Command;
 
 use super::project::*;
+use crate::accounts::succeed;
 use crate::commands::status_over_tls;
-use crate::harness::{PLAIN, assert_has, tests};
+use crate::harness::{PLAIN, assert_has, request, tests};
 
 tests! {
     https_is_a_flag_and_acme_gives_way_to_the_local_certificate needs [Program("curl")],
+    the_cookie_is_one_that_any_browser_keeps_until_there_is_https needs [Program("curl")],
     a_change_under_code_restarts_its_server needs [Program("python3")],
 }
 
@@ -47,6 +50,27 @@ fn https_is_a_flag_and_acme_gives_way_to_the_local_certificate() {
     let config = format!("{listener}[dev]\nhttps = true\n");
     after_saving(&site, "casemate.toml", &config, &[SWAPPED]);
     assert_eq!(status_over_tls(&site, "/a"), "200");
+}
+
+fn the_cookie_is_one_that_any_browser_keeps_until_there_is_https() {
+    let config = "[identity]\nissuer = 'login'\nclaims = { org = 'i64', role = 'text?' }\n\
+                  [service.login]\nbinary = 'bin/test-accounts'\nroutes = ['/']\n";
+    let mut site = project(config, &[]);
+    start(&mut site);
+    let response = site.ask(request("POST", "/a/sign/7", &[]));
+    let cookie = response.field("set-cookie").unwrap();
+    assert!(cookie.starts_with("identity=ey"));
+    assert_lacks(cookie, "; Secure");
+    let cookie = format!("Cookie: identity={}", response.ok());
+    assert_has(&site.ask(request("GET", "/a/me", &[&cookie])).ok(), "7 of");
+    site.stop();
+
+    site.spawn(dev(&site).arg("--https"));
+    let ready = site.wait_for_output_within("ready on https://", PATIENCE);
+    let url = format!("{}/a/sign/7", ready.rsplit(' ').next().unwrap());
+    let head = succeed(Command::new("curl").args(["-skiX", "POST", "--noproxy", "*", &url]));
+    assert_has(&head, "set-cookie: __Host-identity=ey");
+    assert_has(&head, "; Secure");
 }
 
 fn a_change_under_code_restarts_its_server() {

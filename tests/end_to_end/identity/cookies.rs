@@ -13,19 +13,31 @@ const DROPPED: &str = "a browser drops the `Secure` cookie";
 
 fn a_cookie_that_another_host_could_plant_is_not_used() {
     let mut site = Accounts::start(&config(SQLITE));
-    let cookie_for = |target: &str, fields: &str| {
-        let response = site.ask(request("POST", target, &[fields]));
+    let sign_in = |fields: &str| {
+        let response = site.ask(request("POST", "/login/sign/1", &[fields]));
+        assert_eq!(response.field("cache-control"), Some("no-store"));
         response.field("set-cookie").unwrap().to_owned()
     };
-    let local = "Host: 127.0.0.1:8080";
-    let on_loopback = cookie_for("/login/sign/1", local);
-    assert!(on_loopback.starts_with("identity=ey") && on_loopback.contains("; Secure"));
-    let proxied = cookie_for("/login/sign/1", "Origin: https://site.test");
-    assert!(proxied.starts_with("__Host-identity=ey"));
-    // Any warning for those two would come before this error.
+    // A proxy in front may rewrite `Host`, and may not say that it has ended TLS.
+    for fields in [
+        "Host: 127.0.0.1:8080",
+        "Origin: https://site.test",
+        "Origin: http://site.test\r\nSec-Fetch-Site: same-origin",
+    ] {
+        let cookie = sign_in(fields);
+        let (pair, attributes) = cookie.split_once("; ").unwrap();
+        assert!(pair.starts_with("__Host-identity=ey"), "{fields}");
+        assert_eq!(
+            attributes,
+            "HttpOnly; SameSite=Lax; Secure; Path=/; Max-Age=604800"
+        );
+    }
+    // Any warning for those would come before this error.
     site.post("/login/verify", "a\nb");
     site.service_log().wait_for("Argon2");
     assert_eq!(site.service_log().lines_with(DROPPED), [""; 0]);
+    sign_in("Origin: http://site.test");
+    sign_in("Origin: http://site.test");
 
     let ann = site.post("/login/sign/1", "").ok();
     let eve = site.post("/login/sign/2", "").ok();
@@ -42,12 +54,11 @@ fn a_cookie_that_another_host_could_plant_is_not_used() {
         assert_has(&response.ok(), expected);
         assert_eq!(response.field("set-cookie"), None);
     }
-    let as_local = |token: &str| {
-        let cookie = format!("Cookie: identity={token}");
-        site.ask(request("GET", "/app/maybe", &[local, &cookie]))
-    };
-    assert_has(&as_local(&ann).ok(), "1 of");
-    assert!((as_local("bad").field("set-cookie").unwrap()).starts_with("identity=;"));
+    let planted = ["Host: localhost", &format!("Cookie: identity={eve}")];
+    assert_eq!(
+        site.ask(request("GET", "/app/maybe", &planted)).ok(),
+        "nobody"
+    );
 
     site.stop();
     let log = site.service_log();
@@ -72,6 +83,16 @@ fn an_untrusted_page_cannot_act_by_the_cookie_on_an_exempt_route() {
     assert_eq!(from(own, &cookie, "/app/maybe").ok(), ANN);
     assert_eq!(from(app, &bearer(&ann), "/app/maybe").ok(), ANN);
     assert_eq!(from(app, &cookie, "/app/maybe").ok(), "nobody");
+    // A read keeps the cookie, but not one that would open a WebSocket.
+    let read = |more: &str| {
+        let fields = format!("Origin: {app}\r\n{cookie}{more}");
+        site.get_with(&fields, "/app/maybe").ok()
+    };
+    assert_eq!(read(""), ANN);
+    assert_eq!(
+        read("\r\nConnection: Upgrade\r\nUpgrade: websocket"),
+        "nobody"
+    );
     let refused = from(app, &cookie, "/app/notes");
     assert_eq!((refused.status, refused.field("set-cookie")), (401, None));
     assert_eq!(site.notes(&ann), "");

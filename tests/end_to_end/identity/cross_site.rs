@@ -10,6 +10,7 @@ use crate::tls;
 tests! {
     a_cross_site_write_is_refused_unless_the_config_allows_it on EachDelivery,
     over_https_a_page_of_plain_http_is_foreign,
+    behind_a_balancer_the_scheme_is_the_one_that_it_gives,
     an_existing_server_is_protected_too needs [Program("/usr/bin/python3")],
 }
 
@@ -74,6 +75,24 @@ fn over_https_a_page_of_plain_http_is_foreign() {
     for (origin, expected) in [("https://site.test", 200), ("http://site.test", 403)] {
         let stream = client.open("PUT", "/a/x", &[("origin", origin)]);
         assert_eq!(client.answer(stream).status, expected, "{origin}");
+    }
+}
+
+fn behind_a_balancer_the_scheme_is_the_one_that_it_gives() {
+    let listener = "[[listener]]\naddress = '127.0.0.1:0'\n\
+                    balancers = ['127.0.0.1/32']\nclient_address = 'x-forwarded-for'\n";
+    let site = Site::start(&format!("{PLAIN}\n{listener}"));
+    for (scheme, origin, expected) in [
+        ("https", "https://site.test", 200),
+        ("https", "http://site.test", 403),
+        ("http", "http://site.test", 200),
+        ("https", "null", 403),
+    ] {
+        let fields = format!(
+            "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: {scheme}\r\nOrigin: {origin}"
+        );
+        let response = site.ask(request("POST", "/a/x", &[&fields]));
+        assert_eq!(response.status, expected, "{origin} over {scheme}");
     }
 }
 

@@ -133,7 +133,8 @@ fn the_cookie_is_secure_over_https_whatever_the_config_says() {
 }
 
 fn a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them() {
-    let config = with(&config(SQLITE), "identity", "secure_cookie = false");
+    let usual = config(SQLITE);
+    let config = with(&usual, "identity", "secure_cookie = false");
     let site = Accounts::start(&config);
     let ann = site.new_user(1, "org=10");
     assert!(
@@ -148,6 +149,6 @@ fn a_new_nullable_claim_keeps_tokens_and_a_new_required_one_ends_them() {
     site.reload(&config.replace("claims = {", r#"claims = { age = "i64?","#));
     assert_eq!(site.notes(&ann), "ann");
     assert_eq!(site.notes(&site.log_in(1).ok()), "ann");
-    site.reload(&config.replace("claims = {", r#"claims = { age = "i64","#));
+    site.reload(&usual.replace("claims = {", r#"claims = { age = "i64","#));
     site.wait_for_refusal(&ann);
 }

@@ -1,4 +1,4 @@
-//! HTTPS in development: the local certificate, and never an ACME server.
+//! HTTPS in development: the local certificate, never an ACME server, and sign-in without either.
 
 use std::path::PathBuf;
 
@@ -43,4 +43,19 @@ pub(super) fn use_local(site: &mut Site, is_asked: bool) -> Result<Option<PathBu
         let home = site.state_directory.join(keyd).join("files");
         home.join(casemate_keyd::LOCAL_CERTIFICATE)
     }))
+}
+
+/// Over plain HTTP, Safari drops a `Secure` cookie even on loopback, and so does any browser on
+/// another device. Such a site gets what `secure_cookie = false` would give it.
+pub(super) fn fit_cookie(site: &mut Site) {
+    let is_plain = (site.config.listeners.first()).is_some_and(|own| own.certificates.is_empty());
+    if let Some(identity) = site.identity.as_mut().filter(|_| is_plain) {
+        identity.is_cookie_secure = false;
+        // Browsers take these only on a `Secure` cookie.
+        for prefix in ["__host-", "__secure-"] {
+            if identity.cookie.to_ascii_lowercase().starts_with(prefix) {
+                identity.cookie.drain(..prefix.len());
+            }
+        }
+    }
 }

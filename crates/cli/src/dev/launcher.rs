@@ -105,6 +105,7 @@ pub(super) fn main(
     let served = crate::serve(arguments, &dev.serving, |mut site, running| {
         take_packages_from(shelf, &mut site.config)?;
         let certificate = https::use_local(&mut site, dev.https)?;
+        https::fit_cookie(&mut site);
         let mut plan = crate::plan_of_built(&site, running)?;
         egress::do_without_namespaces(&site.config, &mut plan)?;
         if let Some(file) = certificate.filter(|_| !has_said_where.replace(true)) {

@@ -12,7 +12,7 @@ use casemate_wire::database::BadIdentity;
 use casemate_wire::identity::{IdentitySettings, MAX_TOKEN};
 use cookie::{Cookie, SameSite};
 
-use super::visit::{Visit, Way};
+use super::visit::{Foreign, Visit};
 use super::{IdentityError, Policy};
 use crate::error::bare;
 
@@ -37,11 +37,10 @@ impl Policy {
         if let Some(token) = credentials.find_map(in_header) {
             return Some((token, Source::Elsewhere));
         }
-        let visit: Visit = request.extensions.get().copied().unwrap_or_default();
-        if visit.is_foreign {
+        if request.extensions.get::<Foreign>().is_some() {
             return None;
         }
-        let name = self.cookie_name(visit);
+        let name = &self.settings.cookie;
         // By bytes: to trim Unicode's spaces would let a subdomain plant a name that has a prefix.
         let mut values = (request.headers.get_all(COOKIE).into_iter())
             .flat_map(|header| header.as_bytes().split(|&byte| byte == b';'))
@@ -63,13 +62,6 @@ impl Policy {
         Some((bounded(&String::from_utf8_lossy(token)), Source::Cookie))
     }
 
-    fn cookie_name(&self, visit: Visit) -> &str {
-        match visit.way {
-            Way::Loopback => without_prefix(&self.settings.cookie),
-            Way::Https | Way::Proxied | Way::Plain => &self.settings.cookie,
-        }
-    }
-
     /// Fits the site's cookie, if a response sets or clears it, to the way that it will travel.
     pub(crate) fn fit_cookie(&self, headers: &mut HeaderMap, visit: Visit) {
         let Entry::Occupied(cookies) = headers.entry(SET_COOKIE) else {
@@ -80,7 +72,7 @@ impl Policy {
             let Some(rest) = value_of(name, cookie.as_bytes()) else {
                 continue;
             };
-            if is_secure && visit.way == Way::Plain && !rest.starts_with(b";") {
+            if is_secure && visit == Visit::Insecure && !rest.starts_with(b";") {
                 self.plain_sign_ins.call_once(|| {
                     tracing::warn!(
                         "a user signed in over plain HTTP, where a browser drops the `Secure` \
@@ -91,26 +83,15 @@ impl Policy {
                 });
             }
             // The config may leave it off for the sake of another listener.
-            let secure: &[u8] = match !is_secure && visit.way == Way::Https {
-                true => b"; Secure",
-                false => b"",
-            };
-            let fitted = [self.cookie_name(visit).as_bytes(), b"=", rest, secure].concat();
-            if let Ok(fitted) = HeaderValue::try_from(fitted) {
-                *cookie = fitted;
+            if !is_secure
+                && visit == Visit::Https
+                && let Ok(secure) = HeaderValue::try_from([cookie.as_bytes(), b"; Secure"].concat())
+            {
+                *cookie = secure;
                 cookie.set_sensitive(true);
             }
         }
     }
-}
-
-/// For plain HTTP to loopback, where not every browser that keeps a `Secure` cookie takes a prefix.
-pub(crate) fn without_prefix(name: &str) -> &str {
-    let strip = |prefix: &str| {
-        let (start, rest) = name.split_at_checked(prefix.len())?;
-        start.eq_ignore_ascii_case(prefix).then_some(rest)
-    };
-    (strip("__Host-").or_else(|| strip("__Secure-"))).unwrap_or(name)
 }
 
 /// What follows `NAME=`.

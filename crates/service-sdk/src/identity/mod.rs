@@ -3,7 +3,7 @@
 //! - `carriage`: how a token travels in HTTP, and the answer to one that is refused.
 //! - `extractor`: what a request's token says.
 //! - `session`: signing in and out.
-//! - `visit`: how a request came, and so which cookie counts.
+//! - `visit`: how a request came, and so whether the cookie counts.
 
 mod carriage;
 mod extractor;
@@ -16,8 +16,6 @@ use casemate_identity::Verifier;
 use casemate_wire::control::ServiceSettings;
 use casemate_wire::identity::IdentitySettings;
 
-#[cfg(feature = "testing")]
-pub(crate) use carriage::without_prefix;
 pub(crate) use carriage::{Refusal, Source};
 pub use extractor::Identity;
 pub use session::{SignIn, SignOut, Token, sign_in, sign_out};

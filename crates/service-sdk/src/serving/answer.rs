@@ -60,9 +60,6 @@ impl Application {
             request.extensions_mut().insert(ConnectInfo(client));
         }
         let visit = (self.proxies.policy()).map(|policy| policy.visit(request, context.scheme));
-        if let Some(visit) = visit {
-            request.extensions_mut().insert(visit);
-        }
         request.extensions_mut().insert(self.proxies.db(context));
         visit
     }
@@ -121,7 +118,12 @@ impl Application {
         }
     }
 
-    fn finish(&self, response: &mut Response<Body>, accept: Option<&HeaderValue>, visit: Option<Visit>) {
+    fn finish(
+        &self,
+        response: &mut Response<Body>,
+        accept: Option<&HeaderValue>,
+        visit: Option<Visit>,
+    ) {
         if response.status() >= StatusCode::BAD_REQUEST && self.instance.has_error_pages() {
             let accept = accept.map_or(&[][..], HeaderValue::as_bytes);
             pages::dress(response, &self.instance.error_pages(), accept);

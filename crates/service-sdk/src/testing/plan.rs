@@ -47,8 +47,6 @@ impl Plan {
         let key = SigningKey::generate();
         if let Some(identity) = &mut settings.identity {
             identity.public_keys = vec![key.public_key()];
-            // As on `localhost`, whichever host a test asks for.
-            identity.cookie = crate::identity::without_prefix(&identity.cookie).to_owned();
         }
         let mut owner = ServiceSettings {
             signing_key: Some(SecretBytes(key.to_bytes().to_vec())),
