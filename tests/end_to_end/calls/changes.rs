@@ -100,6 +100,11 @@ fn a_job_calls_a_service_that_comes_with_it() {
     site.service_log()
         .wait_for_lines(3, "service.job known as job");
 
+    // A scheduled run gets its channel as it starts.
+    site.reload(&format!("{SITE}{}schedule = \"manual\"\n", job("m")));
+    site.admin(&["trigger", "job"]);
+    (site.service_log()).wait_for_lines(4, "service.job known as job");
+
     assert_has(&site.reload(crate::harness::PLAIN), "removed switchboard");
     wait_until("the switchboard to go", || {
         !site.members().contains_key("switchboard")

@@ -7,6 +7,7 @@ tests! {
     the_callee_and_the_logs_know_the_caller_and_the_request,
     bodies_of_any_size_pass_both_ways,
     a_call_that_is_late_or_dropped_is_cancelled,
+    a_call_past_the_callees_queue_is_refused_at_once,
     a_cycle_of_calls_ends_after_few,
 }
 
@@ -64,6 +65,7 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
         assert_eq!(site.get(target).status, 500);
         site.service_log().wait_for(help);
     }
+    site.service_log().wait_for("which is [\"m\"]");
     let large = format!("X-Large: {}", "x".repeat(60_000));
     assert_eq!(
         site.ask(request("GET", "/a/call/m/in/x", &[&large])).status,
@@ -129,6 +131,15 @@ fn a_call_that_is_late_or_dropped_is_cancelled() {
     expect_hanging("0");
     assert_eq!(site.get("/a/call/m/in/caller").ok(), "a");
     assert!(!caller.has_exited());
+}
+
+fn a_call_past_the_callees_queue_is_refused_at_once() {
+    let site = Site::start(&with(SITE, "m", "concurrency = 1\nqueue = 2"));
+    // None of them is ever answered, and none has a timeout.
+    assert_eq!(site.get("/a/crowd/m/4").status, 503);
+    let refused = site.access_log().wait_for("GET /in/hang HTTP/2.0\" 503 ");
+    assert_has(&refused, " caller=a service=- ");
+    assert_eq!(site.wait_for_ok("/a/call/m/in/caller"), "a");
 }
 
 fn a_cycle_of_calls_ends_after_few() {

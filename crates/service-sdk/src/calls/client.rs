@@ -58,6 +58,7 @@ fn ungranted(instance: &Instance, callee: &str) -> Cause {
     Cause::Ungranted {
         caller: settings.name.clone(),
         callee: callee.escape_debug().to_string(),
+        listed: settings.calls.clone(),
         location: settings.location.clone(),
     }
 }

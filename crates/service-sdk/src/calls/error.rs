@@ -36,12 +36,13 @@ pub enum CallErrorKind {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
     #[error(
-        "it is not in the `calls` of service `{caller}`\n  --> {location}\n\
-         help: add \"{callee}\" to `calls` under [service.{caller}]"
+        "it is not in the `calls` of service `{caller}`, which is {listed:?}\n  --> {location}\n\
+         help: correct the name, or add \"{callee}\" to `calls` under [service.{caller}]"
     )]
     Ungranted {
         caller: String,
         callee: String,
+        listed: Vec<String>,
         location: String,
     },
     #[error(
