@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use casemate_procedures::Location;
+use casemate_wire::database::Failure;
 
 use crate::Grant;
 use crate::allowance::Allowance;
@@ -103,23 +104,39 @@ impl Service {
         });
     }
 
-    pub(crate) fn log_failure(&self, entry: &Entry, at: &Location, detail: &dyn fmt::Display) {
-        self.log(|| {
-            format!(
-                "`{}` failed for {}: {detail}\n  --> {at}",
-                entry.name, self.caller
-            )
-        });
+    pub(crate) fn log_failure(
+        &self,
+        entry: &Entry,
+        at: &Location,
+        failure: &Failure,
+        detail: &dyn fmt::Display,
+    ) {
+        use Failure::{BadArgument, Check, ForeignKey, Unique};
+        if !self.may_log() {
+            return;
+        }
+        let (name, caller) = (&entry.name, &self.caller);
+        let line = format!("`{name}` failed for {caller}: {detail}\n  --> {at}");
+        match failure {
+            // A visitor's input can cause these, as with a name that is taken. If the service does
+            // not expect that, it logs an error of its own.
+            Unique(_) | ForeignKey(_) | Check(_) | BadArgument => tracing::warn!("{line}"),
+            _ => tracing::error!("{line}"),
+        }
     }
 
     /// Logs an error that this service caused, if its allowance lasts.
     pub(crate) fn log(&self, line: impl FnOnce() -> String) {
-        let Some(skipped) = self.allowance.borrow_mut().take(Instant::now()) else {
-            return;
-        };
-        if skipped > 0 {
+        if self.may_log() {
+            tracing::error!("{}", line());
+        }
+    }
+
+    fn may_log(&self) -> bool {
+        let skipped = self.allowance.borrow_mut().take(Instant::now());
+        if let Some(skipped @ 1..) = skipped {
             tracing::warn!("{skipped} errors of {} were not logged", self.caller);
         }
-        tracing::error!("{}", line());
+        skipped.is_some()
     }
 }

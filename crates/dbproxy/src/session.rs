@@ -254,7 +254,7 @@ impl Session {
             }
             Target::Changed(entry, difference) => {
                 let failure = Failure::Mismatch(difference.clone());
-                service.log_failure(entry, &entry.procedure.location, &failure);
+                service.log_failure(entry, &entry.procedure.location, &failure, &failure);
                 Err(failure)
             }
         }

@@ -19,7 +19,7 @@ fn odd_input_gets_the_specifications_answers(database: &Database) {
     bad_input_is_refused_in_json(&author);
     another_origin_needs_a_token_of_its_own(&site, &author);
     a_new_password_revokes_other_tokens(&site, &author);
-    assert_eq!(site.service_log().lines_with(" ERROR service."), [""; 0]);
+    assert_eq!(site.service_log().lines_with(" ERROR "), [""; 0]);
 }
 
 fn any_title_gets_a_slug_of_its_own(author: &User<'_>) {

@@ -33,5 +33,8 @@ fn every_request_passes(database: &Database) {
     let executed = reports.map(|report| report.unwrap()["entries"].as_array().unwrap().len());
     assert_eq!(executed.sum::<usize>(), REQUESTS);
     site.access_log().wait_for_lines(REQUESTS, "/api/");
+    // A name that is taken is no error.
+    site.service_log()
+        .wait_for("WARN dbproxy.main `main.register` failed");
     assert_eq!(site.service_log().lines_with(" ERROR "), [""; 0]);
 }

@@ -200,7 +200,8 @@ fn charge(jobs: &mut [Job], start: Instant) {
 fn report(link: &Link, job: &Job, mishap: steps::Mishap<'_>) -> Failure {
     if let Some(detail) = &mishap.fault.detail {
         let at = mishap.at.unwrap_or(&job.entry.procedure.location);
-        let log = || link.service.log_failure(&job.entry, at, detail);
+        let failure = &mishap.fault.failure;
+        let log = || link.service.log_failure(&job.entry, at, failure, detail);
         match job.request {
             Some(request) => casemate_child::request::within(request, log),
             None => log(),
