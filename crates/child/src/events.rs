@@ -38,6 +38,8 @@ pub(crate) fn subscribe(level: Level) -> Threshold {
     let (filter, handle) = reload::Layer::new(filter(level));
     let format = tracing_subscriber::fmt::layer()
         .with_writer(Records(Level::Info))
+        // Any crate in the program can turn colours on, by a feature. The logger would escape them.
+        .with_ansi(false)
         // The logger adds the time, the level and the name.
         .without_time()
         .with_level(false)
