@@ -26,13 +26,17 @@ const PLUMBING: [&str; 6] = [
 ];
 
 /// From these on, no frame is the service's own.
-const BELOW: [&str; 5] = [
+const BELOW: [&str; 6] = [
+    "casemate::process::",
     "casemate::serving::",
     "<casemate::serving::",
     "casemate::handoff::",
     "casemate::relay::",
     "tokio::runtime::task::",
 ];
+
+/// What `tracing` says when an application's old `main` has become the start-up step.
+const SECOND_SUBSCRIBER: &str = "a global default trace dispatcher has already been set";
 
 /// Replaces the process's panic hook.
 pub(crate) fn log_them() {
@@ -50,7 +54,11 @@ pub(crate) fn log_them() {
 
 fn headline(panic: &PanicHookInfo<'_>, place: &str) -> String {
     let message = panic.payload_as_str().unwrap_or("(no message)");
-    format!("panicked at {place}: {message}")
+    let help = match message.contains(SECOND_SUBSCRIBER) {
+        true => "\nhelp: remove the `tracing` subscriber, since a service has one already",
+        false => "",
+    };
+    format!("panicked at {place}: {message}{help}")
 }
 
 /// An event would wait in a queue, and be lost if the panic ends the process.
@@ -153,5 +161,7 @@ mod tests {
   11: main";
         let short = "backtrace:\n  in shop::total at src/main.rs:14:9\n  in shop::basket";
         assert_eq!(shorten(whole), short);
+        let at_start_up = whole.replace("handoff::connection::answer", "process::live");
+        assert_eq!(shorten(&at_start_up), short);
     }
 }
