@@ -128,7 +128,8 @@ pub(super) fn unusable(error: &sqlx::Error, location: Location) -> StartError {
              host name that is in that certificate"
         }
         (sqlx::Error::Tls(_), _) => {
-            "turn on TLS in the server, and see that `ca_certificate` holds PEM certificates"
+            "turn on TLS in the server, and see that `ca_certificate` holds PEM certificates; or, if \
+             it is on localhost, add `sslmode=disable` to the URL's query"
         }
         (sqlx::Error::Configuration(_), _) => "turn on TLS in the server, which this login needs",
         _ => "see that the URL is that of a MariaDB or MySQL server, and read the server's log",

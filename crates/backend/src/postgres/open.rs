@@ -133,7 +133,8 @@ impl Postgres {
         let help = match said.contains("TLS") {
             true => {
                 "the server needs `ssl = on`, and a certificate that names the host in `url` and \
-                 is signed by an authority in `ca_certificate`"
+                 is signed by an authority in `ca_certificate`; or, if it is on localhost, add \
+                 `sslmode=disable` to the URL's query"
             }
             false => "check that `url` names a PostgreSQL server, and has the user's password",
         };

@@ -76,5 +76,6 @@ async fn there_is_no_falling_back_to_plaintext(subject: &Subject) {
     let subject = Subject::new(&database);
     let error = refusal(&subject.over_tcp(server.port(), Some(server.ca_pem()))).await;
     assert!(error.contains("TLS"), "{error}");
+    assert!(error.contains("`sslmode=disable`"), "{error}");
     subject.over_tcp(server.port(), None).reader().await;
 }
