@@ -16,6 +16,7 @@ pub(crate) enum On {
     EachEngine,
     /// All but SQLite.
     Servers,
+    Postgres,
     /// As `EachEngine`, with a server that the test may kill.
     EachEngineAlone,
     /// As `Servers`, likewise.
@@ -35,10 +36,13 @@ impl Drop for SharedServers {
 
 /// They are named like `module::test::postgres`.
 pub(crate) fn trials(path: &str, on: On, needs: &[Need], test: fn(&Database)) -> Vec<Trial> {
-    let has_sqlite = matches!(on, On::EachEngine | On::EachEngineAlone);
     let is_alone = matches!(on, On::EachEngineAlone | On::ServersAlone);
     let engines = Engine::ALL.into_iter().zip(&SHARED);
-    let engines = engines.filter(|&(engine, _)| has_sqlite || engine != Engine::Sqlite);
+    let engines = engines.filter(|&(engine, _)| match on {
+        On::EachEngine | On::EachEngineAlone => true,
+        On::Servers | On::ServersAlone => engine != Engine::Sqlite,
+        On::Postgres => engine == Engine::Postgres,
+    });
     let trial = |(engine, shared): (Engine, &'static Mutex<Option<Server>>)| {
         let missing = (!is_installed(engine)).then(|| package(engine));
         let path = format!("{path}::{}", engine.name());
