@@ -9,8 +9,9 @@ use crate::app::db;
 use crate::copy::{Copy, panics_with};
 
 fn job(work: impl AsyncFn(Db) -> Result<()> + Send + 'static) -> Job {
-    let overlay = "[service.seed]\nschedule = '* * * * * *'\ngrants = ['main.add_note']";
-    Copy::with_overlay(overlay).site().job("seed", work)
+    let overlay =
+        "[service.purge]\npackage = 'purge'\nschedule = '* * * * * *'\ngrants = ['main.add_note']";
+    Copy::with_overlay(overlay).site().job("purge", work)
 }
 
 #[test]
