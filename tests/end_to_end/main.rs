@@ -10,6 +10,7 @@ mod balancer;
 mod calls;
 mod commands;
 mod conditioning;
+mod conduit;
 mod confinement;
 mod database;
 mod demo;
@@ -28,11 +29,13 @@ mod jail;
 mod jobs;
 mod logs;
 mod mistakes;
+mod moving;
 mod priority;
 mod relay;
 mod remote;
 mod restarts;
 mod sdk;
+mod shop;
 mod stopping;
 mod supervision;
 mod templates;
@@ -53,6 +56,8 @@ fn main() -> ExitCode {
         demo::tests(),
         dev::tests(),
         examples::tests(),
+        conduit::tests(),
+        shop::tests(),
         acme::tests(),
         engines::tests(),
         supervision::tests(),
@@ -74,6 +79,7 @@ fn main() -> ExitCode {
         jail::tests(),
         logs::tests(),
         mistakes::tests(),
+        moving::tests(),
         priority::tests(),
         relay::tests(),
         restarts::tests(),

@@ -58,7 +58,13 @@ impl Stamp {
 }
 
 /// A whole line of the access log.
-pub(crate) fn access(stamp: &Stamp, service: &str, caller: Option<&str>, access: &Access, line: &mut Vec<u8>) {
+pub(crate) fn access(
+    stamp: &Stamp,
+    service: &str,
+    caller: Option<&str>,
+    access: &Access,
+    line: &mut Vec<u8>,
+) {
     append(line, format_args!("{} - - [", access.client.to_canonical()));
     line.extend_from_slice(&stamp.combined);
     line.extend_from_slice(b"] ");

@@ -62,7 +62,9 @@ impl Link {
         match record {
             Record::Access(access) => match self.peer.member.role {
                 Role::Service => logs.access(&self.member, &self.peer.member.name, None, &access),
-                Role::Dispatcher | Role::Switchboard => logs.access(&self.member, "-", None, &access),
+                Role::Dispatcher | Role::Switchboard => {
+                    logs.access(&self.member, "-", None, &access)
+                }
                 Role::Proxy
                 | Role::Migrator
                 | Role::Logger
@@ -81,13 +83,22 @@ impl Link {
                 }
                 logs.access(format_args!("service.{service}"), &service, None, &access);
             }
-            Record::Call { caller, callee, access } => {
+            Record::Call {
+                caller,
+                callee,
+                access,
+            } => {
                 let is_switchboard = self.peer.member.role == Role::Switchboard;
                 if !is_switchboard || !callee.iter().chain([&caller]).all(|name| is_name(name)) {
                     return Err(Violation::Rule("it logged a call under another's name"));
                 }
                 match callee {
-                    Some(callee) => logs.access(format_args!("service.{callee}"), &callee, Some(&caller), &access),
+                    Some(callee) => logs.access(
+                        format_args!("service.{callee}"),
+                        &callee,
+                        Some(&caller),
+                        &access,
+                    ),
                     None => logs.access(&self.member, "-", Some(&caller), &access),
                 }
             }

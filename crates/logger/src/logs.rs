@@ -65,7 +65,13 @@ impl Logs {
         self.produced
     }
 
-    pub(crate) fn access(&mut self, member: impl Display, service: &str, caller: Option<&str>, access: &Access) {
+    pub(crate) fn access(
+        &mut self,
+        member: impl Display,
+        service: &str,
+        caller: Option<&str>,
+        access: &Access,
+    ) {
         if self.settings.shows_requests {
             self.show(
                 &member.to_string(),

@@ -5,7 +5,7 @@
 //! - `signing_in`: the cookie and cross-site forms, in Chromium, on a site of `test-accounts`.
 //! - `over_https`: by curl, nghttp and Chromium.
 
-mod browser;
+pub(crate) mod browser;
 mod chat;
 mod in_a_browser;
 mod over_https;

@@ -13,8 +13,13 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 /// Those of other packages.
-const BUILT_HERE: [&str; 10] = [
+const BUILT_HERE: [&str; 20] = [
     "casemate",
+    "conduit-accounts",
+    "conduit-articles",
+    "conduit-comments",
+    "conduit-profiles",
+    "conduit-site",
     "demo-chat",
     "demo-echo",
     "demo-guestbook",
@@ -24,6 +29,11 @@ const BUILT_HERE: [&str; 10] = [
     "demo-seed",
     "demo-uploads",
     "gate",
+    "shop-mailer",
+    "shop-orders",
+    "shop-outbox",
+    "shop-sweep",
+    "shop-webhook",
 ];
 
 static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
@@ -45,17 +55,30 @@ impl Programs {
             env!("CARGO_BIN_EXE_test-pages").into(),
             env!("CARGO_BIN_EXE_test-quitter").into(),
             env!("CARGO_BIN_EXE_test-intruder").into(),
+            env!("CARGO_BIN_EXE_test-moved").into(),
             env!("CARGO_BIN_EXE_test-outbound").into(),
         ];
         for original in originals.into_iter().chain(build_others()) {
             let copy = directory.path().join(original.file_name().unwrap());
-            fs::copy(&original, &copy).unwrap();
+            copy_program(&original, &copy);
             fs::set_permissions(&copy, Permissions::from_mode(0o755)).unwrap();
         }
         DIRECTORY.set(directory.path().to_owned()).unwrap();
         Self {
             _directory: directory,
         }
+    }
+}
+
+/// Each site copies its programs again, and syncs them, so symbols would be much of a test's time.
+fn copy_program(original: &Path, copy: &Path) {
+    // Tests read this one's backtraces.
+    if original.ends_with("test-service") {
+        fs::copy(original, copy).unwrap();
+    } else {
+        let mut strip = Command::new("strip");
+        let status = strip.arg("-o").arg(copy).arg(original).status();
+        assert!(status.expect("strip runs").success());
     }
 }
 

@@ -46,6 +46,7 @@ pub(super) fn of_binary(
         &uses,
         &settings.secrets,
         settings.has_routes,
+        super::calls::internal_routes(service),
         &settings.signing_key,
         &settings.own.json,
         settings.limits,

@@ -31,11 +31,31 @@ fn services_may_share_an_internal_route_and_call_each_other() {
 fn each_mistake_is_refused_with_its_fix() {
     for (keys, cause, help) in [
         ("calls = ['mailr']", "no service `mailr`", "`mailer`"),
-        ("calls = ['http://mailer/send']", "not the name of a service", "only the name"),
-        ("calls = ['a']", "`a` has no internal routes", "under [service.a]"),
-        ("internal_routes = ['a.test/x']", "has a host", "begin the path with `/`"),
-        ("internal_routes = ['/{a}', '/{b}']", "ties with `/{a}`", "remove one"),
-        ("routes = ['/x']; internal_routes = ['/']", "no client can reach", "a path of its own"),
+        (
+            "calls = ['http://mailer/send']",
+            "not the name of a service",
+            "only the name",
+        ),
+        (
+            "calls = ['a']",
+            "`a` has no internal routes",
+            "under [service.a]",
+        ),
+        (
+            "internal_routes = ['a.test/x']",
+            "has a host",
+            "begin the path with `/`",
+        ),
+        (
+            "internal_routes = ['/{a}', '/{b}']",
+            "ties with `/{a}`",
+            "remove one",
+        ),
+        (
+            "routes = ['/x']; internal_routes = ['/']",
+            "no client can reach",
+            "a path of its own",
+        ),
     ] {
         let result = load_with(site(&[("a", keys), ("mailer", CALLEE)]), None);
         assert_refused(result, "site.toml:3", cause, help);
@@ -51,7 +71,12 @@ fn only_a_service_that_uses_the_sdk_calls_or_is_called() {
             assert_refused(result, "site.toml:3", &format!("no `{key}`"), "remove it");
         }
     }
-    let filtered = |keys| load_with(site(&[("a", keys), ("m", CALLEE)]) + "filters = ['a']", None);
+    let filtered = |keys| {
+        load_with(
+            site(&[("a", keys), ("m", CALLEE)]) + "filters = ['a']",
+            None,
+        )
+    };
     filtered("calls = ['m']").unwrap();
     assert_refused(filtered(CALLEE), "site.toml:3", "a filter", "remove");
 }
@@ -59,8 +84,19 @@ fn only_a_service_that_uses_the_sdk_calls_or_is_called() {
 #[test]
 fn a_job_may_not_call_what_waits_for_it() {
     let load = |m: &str, other: &str| {
-        let (m, n) = (format!("{CALLEE}; {m}"), format!("{CALLEE}; after = ['job']"));
-        load_with(site(&[("job", "calls = ['m']"), ("m", &m), ("n", &n), ("other", other)]), None)
+        let (m, n) = (
+            format!("{CALLEE}; {m}"),
+            format!("{CALLEE}; after = ['job']"),
+        );
+        load_with(
+            site(&[
+                ("job", "calls = ['m']"),
+                ("m", &m),
+                ("n", &n),
+                ("other", other),
+            ]),
+            None,
+        )
     };
     for (m, other, last) in [
         ("after = ['job']", "", "m"),
@@ -68,7 +104,12 @@ fn a_job_may_not_call_what_waits_for_it() {
         ("after = ['other']", "calls = ['n']", "n"),
     ] {
         let help = format!("remove \"job\" from `after` under [service.{last}]");
-        assert_refused(load(m, other), "site.toml:3", "cannot start until `job`", &help);
+        assert_refused(
+            load(m, other),
+            "site.toml:3",
+            "cannot start until `job`",
+            &help,
+        );
     }
     // It starts without its own callees.
     load("calls = ['n']", "").unwrap();

@@ -29,8 +29,8 @@ use casemate_loan::{Cancellation, Intake, Relayed, Reply};
 use tokio::time::Instant;
 
 use crate::calls::within_call;
-use crate::{Caller, Verdict};
 use crate::serving::{Application, Asked, Breach, Breaches, Sight, Watchdog, log_failure};
+use crate::{Caller, Verdict};
 use bell::Bell;
 use upgrade::Offer;
 

@@ -38,7 +38,11 @@ pub(super) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub(super) fn new(routes: Option<Routes>, callee: Callee, channels: UnboundedSender<OwnedFd>) -> Self {
+    pub(super) fn new(
+        routes: Option<Routes>,
+        callee: Callee,
+        channels: UnboundedSender<OwnedFd>,
+    ) -> Self {
         Self {
             routes,
             callee,
@@ -63,7 +67,10 @@ impl Dispatcher {
             ..Context::default()
         };
         if let Some(caller) = caller {
-            let context = Context { client: None, ..context };
+            let context = Context {
+                client: None,
+                ..context
+            };
             return self.callee.exchange(caller, context, request).await;
         }
         self.callee.check_public(&request)?;

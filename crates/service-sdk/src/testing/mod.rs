@@ -58,8 +58,8 @@ mod switchboard; // the service's own calls
 mod thread; // what stands in for a process
 mod verdicts; // asks a filter, and relays a call
 
-pub use job::Job;
 pub use calls::Calls;
+pub use job::Job;
 pub use response::Response;
 pub use service::Service;
 pub use site::Site;

@@ -122,7 +122,11 @@ impl Service {
         Calls { service, caller }
     }
 
-    pub(super) fn exchange(&self, mut request: Request<Body>, caller: Option<&str>) -> Result<Response, Mistake> {
+    pub(super) fn exchange(
+        &self,
+        mut request: Request<Body>,
+        caller: Option<&str>,
+    ) -> Result<Response, Mistake> {
         let host = match caller {
             None => browser::complete(&mut request, &self.jar())?,
             Some(_) => browser::complete(&mut request, &Jar::default())?,
@@ -130,7 +134,11 @@ impl Service {
         let path = request.uri().path().to_owned();
         let line = format!("{} {}", request.method(), request.uri());
         let (runtime, patience) = (self.stage.runtime.clone(), self.patience);
-        let exchange = self.stage.dispatcher.clone().exchange(request, caller.map(str::to_owned));
+        let exchange = self
+            .stage
+            .dispatcher
+            .clone()
+            .exchange(request, caller.map(str::to_owned));
         let response = thread::wait(&runtime, patience, exchange).map_err(|_| {
             format!(
                 "there was no response to `{line}` within {patience:?}\n\

@@ -73,12 +73,19 @@ impl Link {
         self.relay(request).await
     }
 
-    pub(super) async fn relay(mut self, request: relay::Request) -> Result<Response<Body>, Mistake> {
+    pub(super) async fn relay(
+        mut self,
+        request: relay::Request,
+    ) -> Result<Response<Body>, Mistake> {
         let (head, first) = match self.exchange(Down::Open(request)).await {
             Some(Up::Pass) => return Ok(Verdict::Pass.into_response()),
             Some(Up::Close) => return Ok(Verdict::Close.into_response()),
             Some(Up::Respond(head, first)) => (head, first),
-            Some(_) => return Err(format!("{CUT_SHORT}\nhelp: see the service's output, above")),
+            Some(_) => {
+                return Err(format!(
+                    "{CUT_SHORT}\nhelp: see the service's output, above"
+                ));
+            }
             None => return Err(STOPPED.to_owned()),
         };
         let mut response = Response::builder().status(head.status);
@@ -99,7 +106,10 @@ impl Link {
     async fn exchange(&mut self, frame: Down) -> Option<Up> {
         self.push(frame)?;
         loop {
-            let bytes = self.unsent.split_to(self.credit.min(self.unsent.len())).to_vec();
+            let bytes = self
+                .unsent
+                .split_to(self.credit.min(self.unsent.len()))
+                .to_vec();
             if !bytes.is_empty() {
                 self.credit -= bytes.len();
                 let is_last = self.unsent.is_empty();
