@@ -92,7 +92,7 @@ fn how_to_be_called(callee: &Service) -> String {
 fn check_public_routes(service: &Service) -> Result<()> {
     for Located { value, location } in &service.routes {
         let mut internal = service.internal_routes.iter();
-        if let Some(hider) = internal.find(|own| own.value.covers(value)) {
+        if let Some(hider) = internal.find(|own| own.value.covers_in_any_case(value)) {
             let cause = format!(
                 "no client can reach route `{value}`: internal route `{}`, at {}, covers it",
                 hider.value, hider.location

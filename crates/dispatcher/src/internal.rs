@@ -33,7 +33,8 @@ impl InternalRoutes {
     }
 
     pub(crate) fn admit_call(&self, head: &Head<'_>) -> Result<(), Refusal> {
-        Ok(*self.table.find(head.method, "", head.path)?)
+        self.table.find(head.method, "", head.path)?;
+        Ok(())
     }
 
     /// The refusal is the one for a path that no service has.

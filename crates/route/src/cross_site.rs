@@ -66,7 +66,9 @@ impl<'a> CrossSiteWrite<'a> {
     pub fn explain(&self, head: &Head<'_>, service: &str) -> String {
         let shown = |text: &[u8]| text[..text.len().min(MAX_SHOWN)].escape_ascii().to_string();
         let route = shown(format!("{} {}", head.method, head.path).as_bytes());
-        let mut lines = format!("`cross_site_routes = [\"{route}\"]` to let any site send it");
+        let mut lines = format!(
+            "`cross_site_routes = [\"{route}\"]` to let any site write to that path and all below it"
+        );
         if let Some(origin) = self.origin.filter(|origin| origin.contains(&b':')) {
             let origin = shown(origin);
             lines += &format!(", or `trusted_origins = [\"{origin}\"]` if that origin is yours");

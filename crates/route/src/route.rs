@@ -85,11 +85,23 @@ impl Route {
 
     /// Whether every request under `other` is under this.
     pub fn covers(&self, other: &Self) -> bool {
+        self.covers_by(other, Segment::eq)
+    }
+
+    /// The same, if capitals in a path make no difference.
+    pub fn covers_in_any_case(&self, other: &Self) -> bool {
+        self.covers_by(other, |own, other| match (own, other) {
+            (Segment::Literal(own), Segment::Literal(other)) => own.eq_ignore_ascii_case(other),
+            _ => false,
+        })
+    }
+
+    fn covers_by(&self, other: &Self, is_same: impl Fn(&Segment, &Segment) -> bool) -> bool {
         let mut pairs = self.segments.iter().zip(&other.segments);
         self.takes_methods_of(other)
             && (self.host.is_none() || self.host == other.host)
             && self.depth() <= other.depth()
-            && pairs.all(|(own, other)| own == other || *own == Segment::Any)
+            && pairs.all(|(own, other)| *own == Segment::Any || is_same(own, other))
     }
 
     fn takes_methods_of(&self, other: &Self) -> bool {

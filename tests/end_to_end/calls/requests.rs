@@ -5,6 +5,7 @@ use crate::harness::{Site, assert_has, get, request, tests, wait_until};
 
 tests! {
     the_callee_and_the_logs_know_the_caller_and_the_request,
+    a_user_is_passed_on_as_the_caller_saw_them,
     bodies_of_any_size_pass_both_ways,
     a_call_that_is_late_or_dropped_is_cancelled,
     a_call_past_the_callees_queue_is_refused_at_once,
@@ -12,8 +13,7 @@ tests! {
 }
 
 fn the_callee_and_the_logs_know_the_caller_and_the_request() {
-    let identity = "[identity]\nissuer = \"a\"\nuser = \"i64\"\n";
-    let mut site = Site::start(&format!("{SITE}{identity}"));
+    let mut site = Site::start(SITE);
     let forged = [
         "Host: b",
         "Caller: b",
@@ -37,20 +37,9 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
     assert_eq!(site.get("/a/callers-only").status, 404);
     site.get("/a/call/m/in/callers-only").ok();
 
-    let signed_in = site.post("/a/sign-in", "");
-    let (cookie, _) = signed_in
-        .field("set-cookie")
-        .unwrap()
-        .split_once(';')
-        .unwrap();
-    let cookie = format!("Cookie: {cookie}");
-    let user = |fields: &[&str]| site.ask(request("GET", "/a/call/m/in/user", fields));
-    assert_eq!(user(&[&cookie]).status, 401);
-    assert_eq!(user(&[&cookie, "X-With-Identity: 1"]).ok(), "7");
-    // What a browser says of its origin is judged once, at the listener.
-    let from_elsewhere = ["Origin: http://site.test", "Content-Length: 0"];
-    site.ask(request("POST", "/a/call/m/in/caller", &from_elsewhere))
-        .ok();
+    // HTTP/2 forbids this, and a caller that often sent it would be killed.
+    let odd = ["TE: trailers", "TE: gzip"];
+    site.ask(request("GET", "/a/call/m/in/caller", &odd)).ok();
 
     assert_eq!(site.get("/a/call/m/in/with-status/418").status, 418);
     assert_eq!(site.get("/a/read/m/in/with-status/418").status, 502);
@@ -79,6 +68,38 @@ fn the_callee_and_the_logs_know_the_caller_and_the_request() {
     assert_has(&audit, "calls from service a to m");
     site.stop();
     assert!(!site.output().contains("was killed"));
+}
+
+fn a_user_is_passed_on_as_the_caller_saw_them() {
+    let config = with(SITE, "a", "cross_site_routes = [\"/a/call\"]");
+    let site = Site::start(&format!(
+        "{config}[identity]\nissuer = \"a\"\nuser = \"i64\"\n"
+    ));
+    let signed_in = site.post("/a/sign-in", "");
+    let (pair, _) = (signed_in.field("set-cookie").unwrap().split_once(';')).unwrap();
+    let (name, token) = pair.split_once('=').unwrap();
+    let (cookie, bearer) = (
+        format!("Cookie: {pair}"),
+        format!("Authorization: Bearer {token}"),
+    );
+    let ask = |method, path: &str, fields: &[&str]| {
+        site.ask(request(method, &format!("/a/call/m/in/{path}"), fields))
+    };
+    let passed = "X-With-Identity: 1";
+    assert_eq!(ask("GET", "user", &[&cookie]).status, 401);
+    assert_eq!(ask("GET", "user", &[&cookie, passed]).ok(), "7");
+
+    // A cookie stays one: it is kept from scripts, and cleared if it is bad.
+    assert_eq!(ask("GET", "bearer", &[&cookie, passed]).ok(), "none");
+    assert_eq!(ask("GET", "bearer", &[&bearer, passed]).ok(), token);
+    let refused = ask("GET", "user", &[&format!("Cookie: {name}=bad"), passed]);
+    assert_has(refused.field("set-cookie").unwrap(), "Max-Age=0");
+
+    for way in [passed, "X-With-Cookie: 1"] {
+        let write = |origin| ask("POST", "user", &[&cookie, way, origin, "Content-Length: 0"]);
+        assert_eq!(write("Origin: http://site.test").ok(), "7");
+        assert_eq!(write("Origin: http://other.test").status, 401);
+    }
 }
 
 fn bodies_of_any_size_pass_both_ways() {

@@ -56,6 +56,11 @@ fn each_mistake_is_refused_with_its_fix() {
             "no client can reach",
             "a path of its own",
         ),
+        (
+            "routes = ['/admin']; internal_routes = ['/Admin']",
+            "no client can reach",
+            "a path of its own",
+        ),
     ] {
         let result = load_with(site(&[("a", keys), ("mailer", CALLEE)]), None);
         assert_refused(result, "site.toml:3", cause, help);

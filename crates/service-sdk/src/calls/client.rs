@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, TE};
 use axum::http::{HeaderValue, Method, Request, StatusCode, Uri, Version};
 use casemate_route::{MAX_HEAD, MAX_LINE};
 use casemate_wire::call::{CHAIN, REFUSAL};
@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout};
 
 use super::error::Cause;
 use super::{CallError, CallResponse, caller};
+use crate::identity::{Credential, vouch};
 use crate::instance::{self, Instance};
 use crate::{Db, Result};
 
@@ -49,7 +50,7 @@ pub fn client(name: &str) -> Result<Client> {
         instance,
         callee: name.into(),
         timeout: TIMEOUT,
-        authorization: None,
+        credential: None,
     })
 }
 
@@ -73,7 +74,7 @@ pub struct Client {
     instance: Arc<Instance>,
     callee: Arc<str>,
     timeout: Duration,
-    authorization: Option<HeaderValue>,
+    credential: Option<Credential>,
 }
 
 impl Client {
@@ -90,14 +91,8 @@ impl Client {
     /// the user, and can act as that user until the token expires.
     #[must_use]
     pub fn with_identity(&self, db: &Db) -> Self {
-        let (token, _) = db.token();
-        let bearer = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
-        let authorization = bearer.map(|mut value| {
-            value.set_sensitive(true);
-            value
-        });
         Self {
-            authorization,
+            credential: Credential::of(db),
             ..self.clone()
         }
     }
@@ -194,17 +189,19 @@ impl Client {
         let uri = Uri::builder().scheme("http").authority(&*self.callee);
         head.uri = (uri.path_and_query(target).build()).map_err(|_| self.not_a_path())?;
         head.version = Version::HTTP_2;
+        vouch(&mut head);
         head.extensions.clear();
-        // They may be from a request that is being passed on. hyper states the true length.
-        for name in [HOST.as_str(), CONTENT_LENGTH.as_str(), CHAIN] {
+        // They may be from a request that is being passed on. hyper states the true length, and
+        // would let through a second `TE`, which HTTP/2 forbids.
+        for name in [HOST.as_str(), CONTENT_LENGTH.as_str(), TE.as_str(), CHAIN] {
             head.headers.remove(name);
         }
         if let Some(chain) = caller::chain() {
             let value = HeaderValue::try_from(chain.to_string());
             head.headers.insert(CHAIN, value.expect("it is ASCII"));
         }
-        if let Some(value) = &self.authorization {
-            head.headers.insert(AUTHORIZATION, value.clone());
+        if let Some(credential) = &self.credential {
+            credential.add_to(&mut head.headers);
         }
         Ok(Request::from_parts(head, body))
     }

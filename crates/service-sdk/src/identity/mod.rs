@@ -2,11 +2,13 @@
 //!
 //! - `carriage`: how a token travels in HTTP, and the answer to one that is refused.
 //! - `extractor`: what a request's token says.
+//! - `onward`: passes the user on in a call.
 //! - `session`: signing in and out.
 //! - `visit`: how a request came, and so whether the cookie counts.
 
 mod carriage;
 mod extractor;
+mod onward;
 mod session;
 mod visit;
 
@@ -18,6 +20,7 @@ use casemate_wire::identity::IdentitySettings;
 
 pub(crate) use carriage::{Refusal, Source};
 pub use extractor::Identity;
+pub(crate) use onward::{Credential, vouch};
 pub use session::{SignIn, SignOut, Token, sign_in, sign_out};
 pub(crate) use visit::Visit;
 

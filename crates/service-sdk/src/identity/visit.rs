@@ -21,6 +21,10 @@ pub(crate) enum Visit {
 #[derive(Clone, Copy)]
 pub(super) struct Foreign;
 
+/// Marks any other request that names its origin.
+#[derive(Clone, Copy)]
+pub(super) struct Cleared;
+
 impl Policy {
     /// Call it before any middleware can change the request.
     pub(crate) fn visit<B>(&self, request: &mut Request<B>, scheme: Scheme) -> Visit {
@@ -35,6 +39,8 @@ impl Policy {
         let write = CrossSiteWrite::find(request.method().as_str(), target, is_https, values);
         if write.is_some_and(|write| !write.is_from(&self.trusted_origins)) {
             request.extensions_mut().insert(Foreign);
+        } else if headers.contains_key(ORIGIN) {
+            request.extensions_mut().insert(Cleared);
         }
         visit
     }

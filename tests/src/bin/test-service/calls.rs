@@ -25,7 +25,8 @@ pub(crate) fn routes() -> Router {
         .route("/{any}/caller", any(caller))
         .route("/{any}/callers-only", get(async |_: Caller| ()))
         .route("/{any}/false-refusal", get(false_refusal))
-        .route("/{any}/user", get(user))
+        .route("/{any}/user", any(user))
+        .route("/{any}/bearer", get(bearer))
         .route(
             "/{any}/sign-in",
             post(async || casemate::sign_in(7).issue().map(|token| (token, ()))),
@@ -56,7 +57,9 @@ async fn forward(
     if request.headers().contains_key("x-with-identity") {
         client = client.with_identity(&db);
     }
-    request.headers_mut().remove("cookie");
+    if !request.headers().contains_key("x-with-cookie") {
+        request.headers_mut().remove("cookie");
+    }
     *request.uri_mut() = format!("/{path}").parse()?;
     Ok(client.send(request).await?)
 }
@@ -116,6 +119,10 @@ async fn false_refusal() -> impl IntoResponse {
 
 async fn user(identity: Identity) -> Result<String> {
     Ok(identity.user::<i64>()?.to_string())
+}
+
+async fn bearer(identity: Identity) -> String {
+    identity.bearer_token().unwrap_or("none").to_owned()
 }
 
 /// Goes behind the SDK's back.
