@@ -1,0 +1,5 @@
+CREATE TABLE numbers (n BIGINT PRIMARY KEY, square BIGINT NOT NULL);
+
+INSERT INTO numbers (n, square)
+WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 1000)
+SELECT n, n * n FROM up;
