@@ -32,6 +32,10 @@ fn check_syscalls(service: &Service) -> Result<()> {
             Program::Command(_) => casemate_launcher::check_command_syscall(value),
             _ => casemate_launcher::check_syscall(value, service.serves()),
         };
+        let checked = match service.has_egress() {
+            true => casemate_launcher::check_egress_syscall(value).and(checked),
+            false => checked,
+        };
         checked.map_err(|error| {
             let help = error.help.as_deref().unwrap_or("remove it from `syscalls`");
             location.error(&error.cause, help)

@@ -50,7 +50,7 @@ use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
 pub use error::Error;
-pub use jail::{check_command_syscall, check_exposure, check_syscall};
+pub use jail::{check_command_syscall, check_egress_syscall, check_exposure, check_syscall};
 pub use once::run_once;
 pub use plan::{
     Directory, Grants, Launch, Layer, MemberPlan, Once, Outbound, Plan, Reach, Timeouts,

@@ -96,4 +96,20 @@ fn grants_that_would_undo_the_list_are_refused() {
         let site = Site::new(&(service("a", &["localhost:80"]) + grant));
         assert_has(&site.admin_refusal(&["check"]), refusal);
     }
+
+    let site = Site::new(&(service("a", &["localhost:80"]) + "syscalls = ['setsockopt']"));
+    assert_has(&site.admin_refusal(&["check"]), "with routes\n");
+
+    let job = "[service.j]\nbinary = 'bin/test-outbound'\negress = ['localhost:80']\n";
+    for name in [
+        "io_uring_enter",
+        "io_uring_register",
+        "io_uring_setup",
+        "socket",
+        "socketpair",
+    ] {
+        let site = Site::new(&format!("{job}syscalls = ['{name}']"));
+        let refusal = format!("`{name}` cannot be allowed for a service with `egress`");
+        assert_has(&site.admin_refusal(&["check"]), &refusal);
+    }
 }

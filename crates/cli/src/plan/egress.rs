@@ -25,7 +25,7 @@ pub(super) fn add(host: &mut Host<'_>, members: &mut Vec<MemberPlan>) -> Result<
     };
     let authorities = authorities(host, first)?;
     for service in users(config) {
-        check_grants(service)?;
+        check_paths(service)?;
         let member = Member::new(Role::Service, &service.name);
         let plan = members.iter_mut().find(|own| own.member == member);
         let plan = plan.expect("every service is a member");
@@ -56,13 +56,7 @@ fn users(config: &Config) -> impl Iterator<Item = &Service> {
 }
 
 /// Refuses those that would undo its list.
-fn check_grants(service: &Service) -> Result<()> {
-    // It has `connect`, and a network namespace does not confine every kind of socket.
-    if let Some(call) = service.syscalls.iter().find(|own| own.value == "socket") {
-        let cause = "`socket` cannot be allowed for a service with `egress`";
-        let help = "remove it from `syscalls`; `egress` gives it TCP connections";
-        return Err(call.location.error(cause, help).into());
-    }
+fn check_paths(service: &Service) -> Result<()> {
     let hides = |path: &Path| RESOLVER.iter().any(|own| Path::new(own).starts_with(path));
     if let Some(path) = service.paths.iter().find(|own| hides(&own.value)) {
         let shown = path.value.display();

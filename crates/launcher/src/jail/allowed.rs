@@ -57,6 +57,9 @@ const SERVICE: &[&str] = &[
 /// another address; or make the dispatcher block when it closes its copy.
 const NOT_WITH_ROUTES: &str = "accept accept4 bind connect io_uring_enter io_uring_register io_uring_setup ioctl listen sendmmsg sendmsg sendto setsockopt";
 
+/// With any of these, a service could make a socket of a kind that its filter refuses.
+const MAKE_SOCKETS: &str = "io_uring_enter io_uring_register io_uring_setup socket socketpair";
+
 /// `seccomp` would let a process answer for its own filter. A filter cannot read `clone3`'s flags.
 const NEVER: &str = "clone3 seccomp";
 
@@ -81,12 +84,27 @@ pub fn check_syscall(name: &str, has_routes: bool) -> Result<(), Error> {
             .help("remove it from `syscalls`"))
     } else if has_routes && is_in(NOT_WITH_ROUTES) {
         Err(Error::new(format_args!(
-            "`{name}` cannot be allowed for a service with routes, which holds clients' sockets"
+            "`{name}` cannot be allowed for a service with routes"
         ))
         .help("remove it from `syscalls`"))
     } else {
         Ok(())
     }
+}
+
+/// A further check for a service with `egress`. It has `connect`, and a network namespace does not
+/// confine every kind of socket.
+pub fn check_egress_syscall(name: &str) -> Result<(), Error> {
+    if makes_sockets(name) {
+        let cause = format!("`{name}` cannot be allowed for a service with `egress`");
+        let help = "remove it from `syscalls`; `egress` gives it TCP connections";
+        return Err(Error::new(cause).help(help));
+    }
+    Ok(())
+}
+
+pub(super) fn makes_sockets(name: &str) -> bool {
+    MAKE_SOCKETS.split(' ').any(|listed| listed == name)
 }
 
 pub(super) fn number(name: &str) -> Option<i64> {
@@ -249,6 +267,7 @@ mod tests {
         for name in allowed
             .map(|(name, _)| name)
             .chain(NOT_WITH_ROUTES.split(' '))
+            .chain(MAKE_SOCKETS.split(' '))
             .chain(NEVER.split(' '))
         {
             assert!(number(name).is_some(), "{name}");

@@ -182,6 +182,10 @@ impl Denials {
             true => check_command_syscall(&name),
             false => allowed::check_syscall(&name, !launch.may_finish),
         };
+        let grantable = match launch.grants.network {
+            Some(_) => allowed::check_egress_syscall(&name).and(grantable),
+            None => grantable,
+        };
         let help = match grantable {
             _ if member.role != Role::Service => {
                 "this is a bug in Casemate; please report it".to_owned()

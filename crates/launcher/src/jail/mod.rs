@@ -39,7 +39,7 @@ use rustix::process::{Pid, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::UnshareFlags;
 
-pub use allowed::check_syscall;
+pub use allowed::{check_egress_syscall, check_syscall};
 pub use exposure::check_exposure;
 pub(crate) use filter::Denials;
 pub(crate) use names::Names;

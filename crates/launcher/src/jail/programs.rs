@@ -42,10 +42,6 @@ const ABSENT: &[&str] = &[
 /// Servers do these to their socket. Landlock does not see them, so they need a read-only root.
 const BY_NAME: &str = "chmod chown fchmodat fchmodat2 fchownat lchown";
 
-/// With any of these, a server could make a socket of another kind, or reach one of the host's.
-const NOT_GRANTED: &str =
-    "connect io_uring_enter io_uring_register io_uring_setup socket socketpair";
-
 /// What stands between a jail's processes and the host's.
 #[derive(Clone, Copy)]
 pub(super) struct Enclosure {
@@ -139,7 +135,8 @@ pub(super) fn system_paths() -> Vec<PathBuf> {
 
 /// Whether the `syscalls` of a service with a `command` may have this name.
 pub fn check_command_syscall(name: &str) -> Result<(), Error> {
-    if NOT_GRANTED.split(' ').any(|listed| listed == name) {
+    // With `connect`, a server could reach a socket of the host's.
+    if name == "connect" || allowed::makes_sockets(name) {
         let cause =
             format!("`{name}` cannot be allowed for a command, which could then have a network");
         return Err(Error::new(cause).help("remove it from `syscalls`"));

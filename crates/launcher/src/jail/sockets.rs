@@ -58,11 +58,8 @@ pub(super) fn rules(role: Role, reach: Option<&Reach>, listens: bool) -> Vec<Rul
     match reach {
         // To pass a reset on.
         Some(Reach::AnyTcp) => rules.push(option((libc::SOL_SOCKET, libc::SO_LINGER))),
-        Some(Reach::Named(outbound)) => {
-            rules.extend(CLIENTS_OPTIONS.map(option));
-            // Some resolvers bind their datagram socket. Its network has nobody else in it.
-            rules.extend((!outbound.is_direct).then(|| any("bind")));
-        }
+        // Not `bind`: its channels are of the host's network, where one could take an abstract name.
+        Some(Reach::Named(_)) => rules.extend(CLIENTS_OPTIONS.map(option)),
         _ => {}
     }
     rules.extend(listens.then(|| any("accept4")));
@@ -156,6 +153,20 @@ mod tests {
         assert_eq!(can(Role::Service, TCP), [false; 3]);
         assert_eq!(can(Role::Acmed, TCP), [true, false, false]);
         assert_eq!(can(Role::Keyd, TCP), [false; 3]);
+    }
+
+    #[test]
+    fn a_service_with_egress_connects_and_cannot_bind() {
+        let named = Some(Reach::Named(crate::Outbound {
+            destinations: Default::default(),
+            authorities: "".into(),
+            is_direct: false,
+        }));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let connect = || TcpStream::connect(listener.local_addr()?);
+        assert!(works(Role::Service, named.clone(), false, connect));
+        let bind = || std::net::UdpSocket::bind("127.0.0.1:0");
+        assert!(!works(Role::Service, named, false, bind));
     }
 
     #[test]
