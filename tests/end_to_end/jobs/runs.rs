@@ -9,6 +9,7 @@ tests! {
     a_run_past_its_timeout_is_told_to_stop_and_then_killed,
     a_job_that_keeps_failing_is_neither_retried_nor_broken,
     a_run_waits_for_what_its_job_comes_after,
+    a_job_that_is_held_up_says_why_and_delays_no_reload,
     a_schedule_is_in_utc_unless_it_names_a_zone,
     a_job_that_serves_by_mistake_is_told_so,
 }
@@ -144,6 +145,33 @@ fn a_run_waits_for_what_its_job_comes_after() {
     site.wait_for_state("service.j", "waiting");
     Job(&site, "seed").clear("wait");
     assert!(waiting.wait_for_exit().success());
+}
+
+fn a_job_that_is_held_up_says_why_and_delays_no_reload() {
+    let site = Site::start(&job("seed", "item", "1", &[]));
+    site.wait_for_state("service.seed", "finished");
+    let (seed, after) = (Job(&site, "seed"), "after = ['seed']");
+    seed.set("wait");
+    let jobs = [
+        job("seed", "item", "2", &[]),
+        job("j", "item", "", &[MANUAL, after]),
+        job("clock", "item", "", &[EVERY_SECOND, after]),
+    ];
+    site.reload(&jobs.concat());
+    let cause = "comes after service.seed, which has not finished";
+    site.service_log()
+        .wait_for(&format!("service.clock skips a run, since it {cause}"));
+
+    let mut waiting = Job(&site, "j").trigger();
+    site.wait_for_state("service.j", "waiting");
+    site.admin(&["stop", "seed"]);
+    assert_eq!(waiting.wait_for_exit().code(), Some(1));
+    assert_has(&waiting.output(), cause);
+
+    seed.clear("wait");
+    site.admin(&["start", "seed"]);
+    Job(&site, "clock").wait_for_result("succeeded");
+    assert_eq!(Job(&site, "j").journal(), "");
 }
 
 /// Neither zone has summer time.

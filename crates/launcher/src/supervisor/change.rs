@@ -26,13 +26,14 @@ pub(super) struct Change {
 
 impl Supervisor<'_> {
     /// Makes the next site current once every process that is new in it is ready, and every new
-    /// job that a service comes after has finished.
+    /// job that a service without a schedule comes after has finished.
     pub(super) fn advance_change(&mut self) {
         let slots = self
             .next_site()
             .into_iter()
             .flat_map(|next| next.slots.values());
-        let awaited: Vec<&Member> = slots.flat_map(|slot| &slot.plan.after).collect();
+        let unscheduled = slots.filter(|slot| slot.plan.schedule.is_none());
+        let awaited: Vec<&Member> = unscheduled.flat_map(|slot| &slot.plan.after).collect();
         let is_ready = |slot: &&Slot| {
             let ready = self.processes.values().filter(|process| {
                 process.is_ready

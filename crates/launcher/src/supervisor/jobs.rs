@@ -40,6 +40,11 @@ fn times(schedule: &Option<Schedule>) -> Times<'_> {
     }
 }
 
+fn comes_after(member: &Member, earlier: &Member) -> Error {
+    let cause = format!("{member} comes after {earlier}, which has not finished");
+    Error::new(cause).help("`casemate status` shows why")
+}
+
 /// Since 1970.
 pub(super) fn wall_clock() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -99,6 +104,7 @@ impl Supervisor<'_> {
         let slot = self.current.slots.get(member).filter(|slot| slot.is_job());
         let is_paused = self.stopped.contains(member);
         let (is_in_site, takes_runs) = (slot.is_some(), slot.is_some_and(Slot::takes_runs));
+        let hopeless = slot.and_then(|slot| self.hopeless_before(slot)).cloned();
         let job = self.jobs.all.get_mut(member).expect("it was listed");
 
         let turn = job.timetable.advance(now, times(&job.schedule), is_paused);
@@ -107,23 +113,62 @@ impl Supervisor<'_> {
             job.schedule = schedule.cloned();
             job.timetable.plan(now, times(&job.schedule));
         }
-        let mut waiter = None;
-        if job.timetable.phase() == Phase::Due && (is_paused || !takes_runs) {
-            job.timetable.cancel();
-            waiter = job.waiter.take();
+        let mut refusal = None;
+        if job.timetable.phase() == Phase::Due {
+            let cause = if is_paused || !takes_runs {
+                Some(format!(
+                    "{member} was stopped or changed before its run began"
+                ))
+            } else {
+                // A run that nobody waits for stays owed, since the earlier job may be mended.
+                let earlier = hopeless.filter(|_| job.waiter.is_some());
+                earlier.map(|earlier| comes_after(member, &earlier).to_string())
+            };
+            if let Some(cause) = cause {
+                job.timetable.cancel();
+                refusal = Some((job.waiter.take(), cause));
+            }
         }
         if !is_in_site && job.running.is_none() {
             self.jobs.all.remove(member);
         }
 
-        if waiter.is_some() {
-            let cause = format!("{member} was stopped or changed before its run began");
+        if let Some((waiter @ Some(_), cause)) = refusal {
             self.refuse(waiter, cause);
         }
-        if turn == Some(Turn::Skipped) {
-            let text = format_args!("{member} skips a run, since its last has not ended");
-            self.note(Level::Warn, text);
+        let cause = match turn {
+            Some(Turn::Skipped) => "its last has not ended".to_owned(),
+            Some(Turn::Merged) if takes_runs => self.why_waiting(&self.current.slots[member]),
+            _ => return,
+        };
+        self.note(
+            Level::Warn,
+            format_args!("{member} skips a run, since {cause}"),
+        );
+    }
+
+    fn why_waiting(&self, slot: &Slot) -> String {
+        let record = |member: &Member| self.current.slots[member].edition.record.borrow();
+        let is_missing = |used: &&Member| used.role != Role::Service && !record(used).was_ready;
+        if let Some(earlier) = slot.plan.after.iter().find(|own| !record(own).is_finished) {
+            format!("it comes after {earlier}, which has not finished")
+        } else if let Some(daemon) = slot.plan.uses.keys().find(is_missing) {
+            format!("it needs {daemon}, which is not ready")
+        } else {
+            "its last has not begun".to_owned()
         }
+    }
+
+    /// A job that it comes after, and that will not finish unless the operator acts.
+    fn hopeless_before<'a>(&self, slot: &'a Slot) -> Option<&'a Member> {
+        slot.plan.after.iter().find(|&earlier| {
+            let slot = &self.current.slots[earlier];
+            let record = slot.edition.record.borrow();
+            !record.is_finished
+                && (record.is_broken
+                    || self.stopped.contains(earlier)
+                    || (!record.was_ready && self.hopeless_before(slot).is_some()))
+        })
     }
 
     /// Writes the timetables, if they have changed. If that fails, jobs go on running, and each
@@ -163,10 +208,6 @@ impl Supervisor<'_> {
         let (member, name) = (&slot.plan.member, &slot.plan.member.name);
         let refuse =
             |what: &str, help: &str| Err(Error::new(format!("{member} {what}")).help(help));
-        let is_hopeless = |earlier: &&Member| {
-            let record = self.current.slots[*earlier].edition.record.borrow();
-            !record.is_finished && (record.is_broken || self.stopped.contains(*earlier))
-        };
         if self.is_stopping {
             return Err(Error::new("the site is stopping"));
         } else if !slot.is_job() {
@@ -177,9 +218,8 @@ impl Supervisor<'_> {
         } else if !slot.takes_runs() {
             let help = format!("`casemate restart {name}` starts it afresh");
             return refuse("has no `schedule`, and has not finished", &help);
-        } else if let Some(earlier) = slot.plan.after.iter().find(is_hopeless) {
-            let what = format!("comes after {earlier}, which has not finished");
-            return refuse(&what, "`casemate status` shows why");
+        } else if let Some(earlier) = self.hopeless_before(&slot) {
+            return Err(comes_after(member, earlier));
         }
         let timetable = &mut self.job(member).timetable;
         if timetable.trigger() {

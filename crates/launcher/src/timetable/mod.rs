@@ -42,6 +42,8 @@ pub(crate) enum Turn {
     Taken,
     /// It fell during a run.
     Skipped,
+    /// An earlier run is still owed, and stands for this one too.
+    Merged,
     Paused,
 }
 
@@ -112,7 +114,8 @@ impl Timetable {
         Some(match self.phase {
             _ if is_paused => Turn::Paused,
             Phase::Running { .. } => Turn::Skipped,
-            Phase::Idle | Phase::Due => {
+            Phase::Due => Turn::Merged,
+            Phase::Idle => {
                 self.phase = Phase::Due;
                 Turn::Taken
             }
