@@ -21,6 +21,8 @@ const DESCRIPTORS_EACH: usize = 8;
 pub(crate) struct Accounts {
     settings: Rc<RefCell<Settings>>,
     open: BTreeMap<Member, Weak<Account>>,
+    /// Each outlasts its account until its period ends, or every run of a job would start afresh.
+    throttles: BTreeMap<Member, Rc<RefCell<Throttle>>>,
 }
 
 pub(crate) struct Account {
@@ -29,7 +31,7 @@ pub(crate) struct Account {
     settings: Rc<RefCell<Settings>>,
     descriptors: usize,
     connections: Cell<usize>,
-    throttle: RefCell<Throttle>,
+    throttle: Rc<RefCell<Throttle>>,
 }
 
 /// One connection's place in the count.
@@ -40,6 +42,7 @@ impl Accounts {
         Self {
             settings: Rc::new(settings.into()),
             open: BTreeMap::new(),
+            throttles: BTreeMap::new(),
         }
     }
 
@@ -52,6 +55,9 @@ impl Accounts {
         if let Some(account) = self.open.get(service).and_then(Weak::upgrade) {
             return account;
         }
+        let now = Instant::now();
+        (self.throttles)
+            .retain(|_, own| Rc::strong_count(own) > 1 || !own.borrow().has_lapsed(now));
         let descriptors = getrlimit(Resource::Nofile).current;
         let account = Rc::new(Account {
             service: service.clone(),
@@ -59,7 +65,7 @@ impl Accounts {
             settings: self.settings.clone(),
             descriptors: descriptors.map_or(usize::MAX, |most| most as usize),
             connections: Cell::default(),
-            throttle: RefCell::default(),
+            throttle: self.throttles.entry(service.clone()).or_default().clone(),
         });
         self.open.insert(service.clone(), Rc::downgrade(&account));
         account
@@ -104,5 +110,24 @@ impl Account {
 impl Drop for Seat {
     fn drop(&mut self) {
         self.0.connections.update(|open| open - 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use casemate_wire::control::Role;
+
+    use super::*;
+
+    #[test]
+    fn a_jobs_next_run_does_not_repeat_a_line() {
+        let places = Default::default();
+        let mut accounts = Accounts::new(Settings { places });
+        let mut run = |name| {
+            let account = accounts.of(&Member::new(Role::Service, name));
+            account.throttle.borrow_mut().judge("line", Instant::now())
+        };
+        let verdicts = [run("a"), run("b"), run("a")];
+        assert_eq!(verdicts, [Verdict::Write, Verdict::Write, Verdict::Skip]);
     }
 }

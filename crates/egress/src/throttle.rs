@@ -21,8 +21,12 @@ pub(crate) struct Throttle {
 }
 
 impl Throttle {
+    pub(crate) fn has_lapsed(&self, now: Instant) -> bool {
+        self.began.is_none_or(|began| now - began >= PERIOD)
+    }
+
     pub(crate) fn judge(&mut self, line: &str, now: Instant) -> Verdict {
-        if self.began.is_none_or(|began| now - began >= PERIOD) {
+        if self.has_lapsed(now) {
             self.began = Some(now);
             self.seen.clear();
         }
