@@ -83,7 +83,7 @@ pub(super) struct Protections {
 pub(super) enum Verdict {
     On,
     Off,
-    /// Off by design: a proxy needs the host's network to reach its server.
+    /// Off by design: a daemon that connects out needs the host's network.
     Granted,
     Unknown,
 }

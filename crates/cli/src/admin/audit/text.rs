@@ -96,7 +96,7 @@ fn rows(process: &ProcessReport) -> Vec<Row> {
     ];
     for (verdict, whose) in [
         (Verdict::On, "its own"),
-        (Verdict::Granted, "the host's, to reach its server"),
+        (Verdict::Granted, "the host's, for its outbound connections"),
         (Verdict::Off, "the launcher's"),
         (Verdict::Unknown, "unknown"),
     ] {
