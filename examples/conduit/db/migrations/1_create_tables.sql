@@ -58,6 +58,7 @@ CREATE INDEX comments_by_article ON comments (article_id, id);
 -- What anyone may know of an article. The engines' JSON differs only here, so they share all procedures.
 CREATE VIEW public_articles AS
 SELECT a.*, u.username, u.bio, u.image,
-    (SELECT json_group_array(name ORDER BY t.id) FROM tags t WHERE article_id = a.id) AS tags,
+    -- With ORDER BY inside the aggregate, a sqlite3 before 3.44 could not open the file.
+    (SELECT json_group_array(name) FROM (SELECT name FROM tags WHERE article_id = a.id ORDER BY id)) AS tags,
     (SELECT count(*) FROM favorites WHERE article_id = a.id) AS favorites
 FROM articles a JOIN users u ON u.id = a.author_id;

@@ -55,9 +55,11 @@ ORDER BY id DESC;
 -- returns: total i64
 SELECT count(*) AS total FROM articles JOIN follows ON followed_id = author_id WHERE follower_id = :current_user;
 
+-- Anyone can ask, so the work must not grow with the table.
 -- name: tags :many
 -- returns: name text
-SELECT name FROM tags GROUP BY name ORDER BY max(article_id) DESC, name LIMIT 100;
+SELECT name FROM (SELECT name, article_id FROM tags ORDER BY id DESC LIMIT 2000) AS newest
+GROUP BY name ORDER BY max(article_id) DESC, name LIMIT 100;
 
 -- name: create_article :count
 -- params: slug text, title text, description text, body text, tags text[]

@@ -6,6 +6,8 @@ use conduit_api::check::{self, Check};
 use conduit_api::json::null_as_blank;
 use conduit_api::{Error, Problems, Result, db};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// What a visitor has typed. Signing in takes no `username`.
 #[derive(Default, Deserialize, Serialize)]
@@ -20,7 +22,7 @@ pub(crate) struct Visitor {
 
 impl Visitor {
     pub(crate) async fn sign_up(&self, db: &Db) -> Result<Token> {
-        let (username, email) = (self.username.trim(), &*tidy_email(&self.email));
+        let (username, email) = (&*tidy_username(&self.username), &*tidy_email(&self.email));
         Problems::default()
             .check("username", Some(username), check_username)
             .check("email", Some(email), check_email)
@@ -68,8 +70,9 @@ pub(crate) struct Changes {
 
 impl Changes {
     pub(crate) async fn apply(&self, db: &Db) -> Result<db::Account> {
-        let [username, bio, image] =
-            [&self.username, &self.bio, &self.image].map(|text| text.as_deref().map(str::trim));
+        let [bio, image] = [&self.bio, &self.image].map(|text| text.as_deref().map(str::trim));
+        let username = self.username.as_deref().map(tidy_username);
+        let username = username.as_deref();
         let email = self.email.as_deref().map(tidy_email);
         // A blank bio or image removes it.
         let is_set = |text: &&str| !text.is_empty();
@@ -115,6 +118,11 @@ fn taken(error: DbError) -> Error {
     Error::new(StatusCode::CONFLICT, field, "has already been taken")
 }
 
+/// Keyboards send `é` as one character or as two, and both must be the same name.
+fn tidy_username(name: &str) -> String {
+    name.trim().nfc().collect()
+}
+
 fn tidy_email(email: &str) -> String {
     email.trim().to_lowercase()
 }
@@ -122,7 +130,7 @@ fn tidy_email(email: &str) -> String {
 /// It must be fit to be one segment of a path.
 fn check_username(name: &str) -> Check {
     check::line(name, 64)?;
-    let is_allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let is_allowed = |c: char| c.is_alphanumeric() || is_combining_mark(c) || "_-.".contains(c);
     let is_fit = name.chars().all(is_allowed);
     check::that(is_fit, "can have only letters, digits, dots, - and _")?;
     let is_word = name.contains(char::is_alphanumeric);

@@ -1,5 +1,7 @@
 //! The router, with the site's real config, SQL and templates, on a new database for each test.
 
+use std::time::{Duration, Instant};
+
 use casemate::axum::http::Request;
 use casemate::testing::{Response, Service, Site};
 use serde_json::{Value, json};
@@ -114,4 +116,41 @@ fn a_form_keeps_all_but_the_password_and_leads_only_to_this_site() {
     assert_eq!(response.header("location"), Some("/"));
     service.post_form("/sign-out", &form(""));
     assert_eq!(service.get("/api/user").status(), 401);
+}
+
+#[test]
+fn a_name_may_have_marks_and_is_the_same_however_they_are_typed() {
+    let service = start();
+    let name_in = |answer: Value| answer["user"]["username"].clone();
+    let first = register(&service, "cafe\u{301}", "a@example.com");
+    assert_eq!(name_in(first.json()), "caf\u{e9}");
+    let second = register(&service, "caf\u{e9}", "b@example.com");
+    assert_eq!(second.status(), 409);
+
+    let rename = |name| update(&service, &first, json!({ "username": name }));
+    for name in ["हिन्दी", "น้ำ"] {
+        assert_eq!(name_in(rename(name)), name);
+    }
+    assert_eq!(name_in(rename("the\u{301}")), "th\u{e9}");
+    let errors = &rename("\u{301}")["errors"];
+    assert_eq!(errors["username"][0], "needs a letter or a digit");
+}
+
+#[test]
+fn the_token_that_set_a_password_is_revoked_when_another_sets_one() {
+    let service = start();
+    let first = register(&service, "author", "author@example.com");
+    let works = |token, changes| update(&service, token, changes)["user"].is_object();
+    assert!(works(&first, json!({ "password": "second horse" })));
+    assert!(works(&first, json!({ "bio": "Still here" })));
+
+    let second = login(&service, "author@example.com", "second horse");
+    assert!(works(&second, json!({ "password": "third horse" })));
+    // The proxy remembers a live token for `identity_check_ttl`.
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while works(&first, json!({ "bio": "Gone" })) {
+        assert!(Instant::now() < deadline, "the first token still works");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert!(works(&second, json!({ "bio": "Mine" })));
 }

@@ -107,3 +107,19 @@ fn lists_are_filtered_and_paged() {
     assert_eq!(listed(&service, "/feed"), json!([["B", "A"], 2]));
     assert_eq!(service.get("/api/articles?limit=-1").status(), 422);
 }
+
+#[test]
+fn only_the_last_2000_uses_of_tags_are_listed() {
+    let service = start();
+    become_new_user(&service, "author");
+    let lists_old = || service.get("/api/tags").text().contains("old");
+    let tags = Vec::from_iter("a b c d e f g h i j k l m n o p q r s t".split(' '));
+    publish(&service, "First", &["old"]);
+    for _ in 0..99 {
+        publish(&service, "Next", &tags);
+    }
+    publish(&service, "Next", &tags[1..]);
+    assert!(lists_old());
+    publish(&service, "Last", &["a"]);
+    assert!(!lists_old());
+}
