@@ -1,9 +1,9 @@
 -- The price is the shop's, whatever the caller says. There is no row for an unknown product.
 -- name: place_order :opt
--- params: id uuid, product text, email text, note text, now timestamp
+-- params: id uuid, product text, email text, note text
 -- returns: cents i64
 INSERT INTO orders (id, product, cents, email, note, placed_at)
-SELECT :id, name, cents, :email, :note, :now FROM products WHERE name = :product
+SELECT :id, name, cents, :email, :note, :current_timestamp FROM products WHERE name = :product
 RETURNING cents;
 
 -- name: order_status :opt
@@ -16,11 +16,11 @@ WHERE orders.id = :id;
 -- A procedure is one transaction, so there is a job if and only if the order is paid.
 -- A second call for the same order changes nothing.
 -- name: record_payment :count
--- params: id uuid, cents i64, now timestamp
+-- params: id uuid, cents i64
 INSERT INTO outbox (order_id, due_at)
-SELECT id, :now FROM orders WHERE id = :id AND paid_at IS NULL;
+SELECT id, :current_timestamp FROM orders WHERE id = :id AND paid_at IS NULL;
 -- expect: one
-UPDATE orders SET paid_at = coalesce(paid_at, :now) WHERE id = :id AND cents = :cents;
+UPDATE orders SET paid_at = coalesce(paid_at, :current_timestamp) WHERE id = :id AND cents = :cents;
 
 -- name: receipt :opt
 -- params: id uuid

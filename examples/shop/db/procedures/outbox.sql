@@ -1,10 +1,10 @@
 -- Takes the job that has been due longest. It stays queued, so if its worker dies, it is due again
 -- when the lease ends. On PostgreSQL, end the subquery with FOR UPDATE SKIP LOCKED.
 -- name: lease_job :opt
--- params: now timestamp, until timestamp
+-- params: until timestamp
 -- returns: id i64, order_id uuid, attempts i32
 UPDATE outbox SET attempts = attempts + 1, due_at = :until
-WHERE id = (SELECT id FROM outbox WHERE state = 'queued' AND due_at <= :now ORDER BY due_at LIMIT 1)
+WHERE id = (SELECT id FROM outbox WHERE state = 'queued' AND due_at <= :current_timestamp ORDER BY due_at LIMIT 1)
 RETURNING id, order_id, attempts;
 
 -- name: finish_job :count

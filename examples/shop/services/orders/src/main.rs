@@ -6,7 +6,7 @@ use casemate::axum::extract::{Path, State};
 use casemate::axum::http::StatusCode;
 use casemate::axum::routing::{get, post};
 use casemate::axum::{Json, Router};
-use casemate::types::{Timestamp, Uuid};
+use casemate::types::Uuid;
 use casemate::{Db, Error, OrNotFound, Result};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,6 @@ async fn place(
         product: &order.product,
         email: &order.email,
         note: &order.note,
-        now: Timestamp::now(),
     };
     let stored = db::place_order(&db, params).await?;
     let stored = stored.ok_or_else(|| invalid("There is no such `product`"))?;

@@ -25,8 +25,8 @@ struct Settings {
 
 /// Whether a job was due.
 async fn attempt_next(db: &Db, mailer: &Client, settings: &Settings) -> Result<bool> {
-    let now = Timestamp::now();
-    let Some(job) = db::lease_job(db, now, now + seconds(settings.lease_seconds)).await? else {
+    let until = Timestamp::now() + seconds(settings.lease_seconds);
+    let Some(job) = db::lease_job(db, until).await? else {
         return Ok(false);
     };
     let (id, order, attempts) = (job.id, job.order_id, job.attempts);

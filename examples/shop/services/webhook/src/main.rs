@@ -33,12 +33,11 @@ enum Event {
 /// It takes `Bytes` and not `Json`: the signature is of the bytes that were sent, and JSON that is
 /// parsed and written again has others.
 async fn receive(db: Db, State(key): State<Secret>, headers: HeaderMap, body: Bytes) -> Result<()> {
-    let now = Timestamp::now();
-    signature::verify(key.expose(), &headers, &body, now)?;
+    signature::verify(key.expose(), &headers, &body, Timestamp::now())?;
     let Json(Event::Paid { order: id, cents }) = Json::from_bytes(&body)? else {
         return Ok(());
     };
-    match db::record_payment(&db, db::RecordPaymentParams { id, cents, now }).await {
+    match db::record_payment(&db, id, cents).await {
         Ok(_) => Ok(()),
         Err(error) if error.kind() == DbErrorKind::NoRow => {
             tracing::error!("{cents} cents were paid for order {id}, and no order matches that");
