@@ -1,4 +1,4 @@
-//! The first two steps of `docs/moving.md`, with the config that is on that page.
+//! `docs/moving.md`, with the config that is on that page. Steps 1 and 2 are run, and the rest checked.
 
 use casemate_test_databases::Database;
 
@@ -7,13 +7,21 @@ use crate::harness::{Site, assert_has, tests};
 tests! {
     an_application_keeps_its_pool_and_its_task on Postgres needs [Jails],
     what_main_should_have_lost_is_named,
+    the_later_steps_pass_the_check,
 }
 
 const GUIDE: &str = include_str!("../../docs/moving.md");
 
+/// The guide's blocks of code in one language.
+fn blocks(language: &str) -> Vec<&'static str> {
+    let fenced = GUIDE.split("```").skip(1).step_by(2);
+    fenced
+        .flat_map(|block| block.strip_prefix(language))
+        .collect()
+}
+
 fn an_application_keeps_its_pool_and_its_task(database: &Database) {
-    let blocks = GUIDE.split("```toml\n").skip(1).take(2);
-    let config: String = blocks.flat_map(|rest| rest.split("```").next()).collect();
+    let config = blocks("toml")[..2].concat();
     let server = format!("localhost:{}", database.server().port());
     let config = config
         .replace("127.0.0.1:3000", "127.0.0.1:0")
@@ -49,4 +57,25 @@ fn what_main_should_have_lost_is_named() {
     let log = site.service_log();
     log.wait_for("service.runtime help: remove `#[tokio::main]`");
     log.wait_for("service.subscriber help: remove the `tracing` subscriber");
+}
+
+fn the_later_steps_pass_the_check() {
+    let [whole, assets, proxy, job, split] = blocks("toml").try_into().unwrap();
+    let [_, list_links] = blocks("sql").try_into().unwrap();
+    let site = Site::new("");
+    site.write(
+        "migrations/1_links.sql",
+        "CREATE TABLE links (id bigint, url text, title text);",
+    );
+    site.write("procedures/links.sql", list_links);
+    // The guide grants these, and leaves their SQL to the reader.
+    site.write(
+        "procedures/rest.sql",
+        "-- name: purge_links :count\nDELETE FROM links;\n\n\
+         -- name: add_link :count\n-- params: url text\nINSERT INTO links (url) VALUES (:url);\n",
+    );
+    for links in [whole, split] {
+        site.configure(&[links, assets, proxy, job].concat());
+        site.admin(&["check", "--offline"]);
+    }
 }
