@@ -10,7 +10,10 @@ use tempfile::TempDir;
 
 use crate::Setup;
 
-/// The lines that give a site the database that the service queries. Grant it `"main.*"`.
+/// The line that lets a service use [`DATABASE`].
+pub(crate) const GRANTS: &str = "grants = ['main.square', 'main.pairs']\n";
+
+/// The lines that give a site the database that the service queries.
 pub(crate) const DATABASE: &str = concat!(
     "[database.main]\nurl = 'sqlite:main.db'\nmigrations = '",
     env!("CARGO_MANIFEST_DIR"),

@@ -106,7 +106,7 @@ fn one_service_exits_at_start_and_the_others_serve() {
 }
 
 fn garbage_on_any_channel_gets_only_its_writer_replaced() {
-    const DAEMONS: [&str; 3] = ["dbproxy.main", "dispatcher.default", "logger"];
+    const DAEMONS: [&str; 4] = ["dbproxy.main", "dispatcher.default", "logger", "monitor"];
     let site = Site::start(WITH_DATABASE);
     site.post("/a/notes/1", "kept").ok();
     let mut others = site.members();

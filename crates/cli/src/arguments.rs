@@ -120,6 +120,8 @@ pub(crate) enum AdminCommand {
     Status(Format),
     /// Show what each process can reach, and what the kernel enforces on it
     Audit(Format),
+    /// Show what requests have used, and where the site's CPU time has gone
+    Usage(UsageArguments),
     /// Show the end of a log
     Logs(LogsArguments),
     /// Apply a changed config or new binaries, without dropping a request
@@ -153,6 +155,26 @@ pub(crate) struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct UsageArguments {
+    /// What to sum by: one of these, or several with commas
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "service")]
+    pub by: Vec<Dimension>,
+    /// Wait this long, and show only what was used meanwhile
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub interval: Option<u64>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Dimension {
+    Group,
+    Service,
+    Route,
+    Class,
 }
 
 #[derive(Args)]

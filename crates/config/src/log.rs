@@ -8,7 +8,11 @@ use crate::error::{Result, quote};
 use crate::walk::{Keys, Value};
 use crate::{scalar, suggest};
 
-const KEYS: Keys = &[r#"directory = "/var/log/site""#, r#"level = "info""#];
+const KEYS: Keys = &[
+    r#"directory = "/var/log/site""#,
+    r#"level = "info""#,
+    r#"accounting = true"#,
+];
 
 const LEVELS: [(&str, Level); 5] = [
     ("error", Level::Error),
@@ -24,6 +28,8 @@ pub struct Log {
     pub directory: Option<PathBuf>,
     /// The least severe events that are logged.
     pub level: Level,
+    /// Whether processes measure what requests use, for `casemate usage`.
+    pub accounting: bool,
 }
 
 impl Default for Log {
@@ -31,6 +37,7 @@ impl Default for Log {
         Self {
             directory: None,
             level: Level::Info,
+            accounting: true,
         }
     }
 }
@@ -42,6 +49,7 @@ pub(crate) fn read(value: Value<'_>, directory: &Path) -> Result<Log> {
             Ok(scalar::path(value, directory)?.value)
         })?,
         level: table.read("level", level)?.unwrap_or(Log::default().level),
+        accounting: table.read("accounting", Value::flag)?.unwrap_or(true),
     })
 }
 

@@ -1,5 +1,6 @@
 //! Takes a bounded number of connections. Further ones wait in the kernel's queue.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use casemate_wire::admin::MAX_COMMANDS;
 use tokio::net::UnixListener;
 use tokio::sync::Semaphore;
 
+use crate::book::Book;
 use crate::exchange;
 use crate::launcher::Launcher;
 
@@ -19,13 +21,18 @@ const PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub(crate) struct Connections {
     launcher: Rc<Launcher>,
+    book: Rc<RefCell<Book>>,
     places: Arc<Semaphore>,
 }
 
 impl Connections {
-    pub(crate) fn new(launcher: Rc<Launcher>) -> Self {
+    pub(crate) fn new(launcher: Rc<Launcher>, book: Rc<RefCell<Book>>) -> Self {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { launcher, places }
+        Self {
+            launcher,
+            book,
+            places,
+        }
     }
 
     /// Cancelling this leaves the connections that it took running.
@@ -33,9 +40,9 @@ impl Connections {
         while let Ok(place) = self.places.clone().acquire_owned().await {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    let launcher = self.launcher.clone();
+                    let (launcher, book) = (self.launcher.clone(), self.book.clone());
                     tokio::task::spawn_local(async move {
-                        exchange::run(stream, &launcher).await;
+                        exchange::run(stream, &launcher, &book).await;
                         drop(place);
                     });
                 }

@@ -1,13 +1,16 @@
 //! One request and its answer.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use casemate_wire::admin::{Answer, Command, MemberStatus};
+use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
+use crate::book::Book;
 use crate::launcher::{Launcher, failed};
-use crate::{Request, names};
+use crate::{Request, UsageAnswer, names};
 
 /// Bytes in a request, with its newline. It holds a command and at most one name.
 pub(crate) const MAX_REQUEST: usize = 4096;
@@ -16,11 +19,28 @@ pub(crate) const MAX_REQUEST: usize = 4096;
 /// trigger as long as a run.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn run(mut stream: impl AsyncRead + AsyncWrite + Unpin, launcher: &Launcher) {
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Reply {
+    Launchers(Box<Answer>),
+    Usage(UsageAnswer),
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self::Launchers(Box::new(answer))
+    }
+}
+
+pub(crate) async fn run(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    launcher: &Launcher,
+    book: &RefCell<Book>,
+) {
     let answer = match timeout(PATIENCE, read(&mut stream)).await {
-        Ok(Ok(request)) => carry_out(request, launcher).await,
-        Ok(Err(cause)) => failed(cause),
-        Err(_) => failed(format!("no request came within {PATIENCE:?}")),
+        Ok(Ok(request)) => carry_out(request, launcher, book).await,
+        Ok(Err(cause)) => failed(cause).into(),
+        Err(_) => failed(format!("no request came within {PATIENCE:?}")).into(),
     };
     let mut line = serde_json::to_vec(&answer).expect("an answer is plain data");
     line.push(b'\n');
@@ -40,8 +60,9 @@ async fn read(stream: impl AsyncRead + Unpin) -> Result<Request, String> {
     serde_json::from_slice(&line).map_err(|error| format!("the request is not valid: {error}"))
 }
 
-async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
-    match request {
+async fn carry_out(request: Request, launcher: &Launcher, book: &RefCell<Book>) -> Reply {
+    Reply::from(match request {
+        Request::Usage => return Reply::Usage(usage(launcher, book).await),
         Request::Status => launcher.status().await,
         Request::Reload => launcher.change(Command::Reload).await,
         Request::ReopenLogs => launcher.change(Command::ReopenLogs).await,
@@ -59,6 +80,15 @@ async fn carry_out(request: Request, launcher: &Launcher) -> Answer {
             "the running site does not know this command\n\
              help: restart the site, so that it runs the same version of Casemate",
         ),
+    })
+}
+
+async fn usage(launcher: &Launcher, book: &RefCell<Book>) -> UsageAnswer {
+    match launcher.kernel().await {
+        Some(kernel) => UsageAnswer::Usage(Box::new(book.borrow().accounts(kernel))),
+        None => UsageAnswer::Failed {
+            cause: "the launcher did not give the kernel's figures".to_owned(),
+        },
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use casemate_wire::admin::{Answer, Command, MAX_COMMANDS};
+use casemate_wire::admin::{Answer, Command, Kernel, MAX_COMMANDS};
 use tokio::sync::{Semaphore, oneshot};
 
 /// Triggers that wait for their runs. Each holds a connection for as long as that takes.
@@ -31,6 +31,14 @@ impl Launcher {
     /// The launcher answers this at once, ahead of any change that waits.
     pub(crate) async fn status(&self) -> Answer {
         self.ask(Command::Status).await
+    }
+
+    /// And this.
+    pub(crate) async fn kernel(&self) -> Option<Kernel> {
+        match self.ask(Command::Kernel).await {
+            Answer::Kernel(kernel) => Some(kernel),
+            _ => None,
+        }
     }
 
     /// Returns once the change has taken effect or failed. Cancelling does not withdraw it.

@@ -1,5 +1,8 @@
 //! The tests play the client and the launcher. The clock is simulated.
 
+mod usage;
+
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use casemate_wire::admin::{Answer, Command, MAX_COMMANDS};
@@ -9,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
 use crate::accept::{Connections, MAX_CONNECTIONS};
+use crate::book::Book;
 use crate::exchange::{self, MAX_REQUEST};
 use crate::launcher::{Launcher, MAX_TRIGGERS};
 
@@ -33,7 +37,7 @@ impl Bench {
     fn send(&self, request: &str) -> JoinHandle<Answer> {
         let (mut client, server) = duplex(4 * MAX_REQUEST);
         let (launcher, request) = (self.launcher.clone(), request.to_owned());
-        spawn_local(async move { exchange::run(server, &launcher).await });
+        spawn_local(async move { exchange::run(server, &launcher, &book()).await });
         spawn_local(async move {
             client.write_all(request.as_bytes()).await.unwrap();
             let mut line = String::new();
@@ -54,6 +58,10 @@ impl Bench {
         let status = serde_json::from_str(STATUS).unwrap();
         self.launcher.answered(number, status);
     }
+}
+
+fn book() -> Rc<RefCell<Book>> {
+    Rc::new(RefCell::new(Book::open(Default::default())))
 }
 
 async fn with_bench(test: impl AsyncFnOnce(Bench)) {
@@ -174,7 +182,7 @@ async fn a_connection_past_the_limit_waits_for_a_place() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("socket");
         let listener = UnixListener::bind(&path).unwrap();
-        spawn_local(Connections::new(bench.launcher.clone()).accept(listener));
+        spawn_local(Connections::new(bench.launcher.clone(), book()).accept(listener));
         let ask = async |request: &[u8]| {
             let mut client = UnixStream::connect(&path).await.unwrap();
             client.write_all(request).await.unwrap();

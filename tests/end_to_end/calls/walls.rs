@@ -11,9 +11,9 @@ tests! {
     the_switchboard_holds_a_caller_to_its_list_and_to_the_protocol,
 }
 
-/// A caller's channels are to the launcher, the logger, the switchboard and the dispatcher.
-const CHANNELS: usize = 4;
-const TO_SWITCHBOARD: usize = 2;
+/// A caller's channels are to the launcher, the logger, the monitor, the switchboard and the dispatcher.
+const CHANNELS: usize = 5;
+const TO_SWITCHBOARD: usize = 3;
 
 fn no_spelling_of_an_internal_route_is_reached_from_outside(delivery: Delivery) {
     let config = SITE.replace("[\"/in\"]", "[\"/in\", \"POST /p/send\", \"GET /p/Key\"]");

@@ -12,8 +12,8 @@ tests! {
     a_flood_of_denied_calls_harms_no_other_process,
 }
 
-/// To the launcher, the dispatcher, the proxy and the logger.
-const CHANNELS: usize = 4;
+/// To the launcher, the dispatcher, the proxy, the logger and the monitor.
+const CHANNELS: usize = 5;
 
 fn frames_of_garbage_harm_no_other_process() {
     abuse_each_channel("garbage");
@@ -39,7 +39,13 @@ fn abuse_each_channel(how: &str) {
     }
     let log = site.service_log();
     let kills = log.wait_for_lines(CHANNELS, "launcher service.x was killed because ");
-    for accuser in ["control channel", "dbproxy", "dispatcher", "logger"] {
+    for accuser in [
+        "control channel",
+        "dbproxy",
+        "dispatcher",
+        "logger",
+        "monitor",
+    ] {
         let is_named = kills.iter().any(|line| line.contains(accuser));
         assert!(is_named, "{accuser}: {kills:#?}");
     }

@@ -5,16 +5,19 @@
 //!
 //! - `socket`: the admin socket.
 //! - `change`: `reload`, `publish`, `restart`, `stop`, `start`, `trigger` and `logs --reopen`.
-//! - `status`, `logs`, `audit`: the commands of those names. `jobs` is a part of the first.
+//! - `status`, `logs`, `audit`, `usage`: the commands of those names. `jobs` and `limits` are parts
+//!   of the first.
 //! - `terminal`: escaping and printing.
 
 mod audit;
 mod change;
 mod jobs;
+mod limits;
 mod logs;
 mod socket;
 mod status;
 mod terminal;
+mod usage;
 
 use std::path::Path;
 
@@ -32,6 +35,7 @@ pub(crate) fn run(arguments: &SiteArguments, command: AdminCommand) -> Result<()
     match command {
         AdminCommand::Status(format) => status::show(state, &format),
         AdminCommand::Audit(format) => audit::show(arguments, state, &format),
+        AdminCommand::Usage(usage) => usage::show(state, &usage),
         AdminCommand::Logs(logs) if logs.reopen => change::make(state, &Request::ReopenLogs),
         AdminCommand::Logs(logs) => logs::show(arguments, state, &logs),
         AdminCommand::Reload => reload_at(state),

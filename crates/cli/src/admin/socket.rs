@@ -6,10 +6,11 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use casemate_monitor::Request;
+use casemate_monitor::{Accounts, Request, UsageAnswer};
 use casemate_wire::MAX_FRAME;
 use casemate_wire::admin::{Answer, SOCKET, Status};
 use rustix::fs::{Mode, OFlags};
+use serde::de::DeserializeOwned;
 
 use super::terminal;
 use crate::Result;
@@ -70,11 +71,24 @@ impl AdminSocket {
             Answer::Failed { cause, .. } | Answer::Done(cause) => {
                 Err(terminal::lines(&cause).into())
             }
+            Answer::Kernel(_) => Err("the site did not answer with its status".into()),
+        }
+    }
+
+    pub(super) fn accounts(self) -> Result<Accounts> {
+        self.0.set_read_timeout(Some(STATUS_PATIENCE))?;
+        match self.exchange(&Request::Usage)? {
+            UsageAnswer::Usage(accounts) => Ok(*accounts),
+            UsageAnswer::Failed { cause } => Err(terminal::lines(&cause).into()),
         }
     }
 
     /// Waits for as long as the request takes.
     pub(super) fn ask(self, request: &Request) -> Result<Answer> {
+        self.exchange(request)
+    }
+
+    fn exchange<A: DeserializeOwned>(self, request: &Request) -> Result<A> {
         let mut line = serde_json::to_vec(request)?;
         line.push(b'\n');
         // A monitor that refuses a request before its end still says why.

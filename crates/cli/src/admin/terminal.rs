@@ -45,16 +45,18 @@ pub(super) fn json(value: &impl Serialize) -> Result<String> {
 }
 
 /// Columns as wide as their widest cell, two spaces apart.
-pub(super) fn table<const N: usize>(rows: &[[String; N]], indent: &str) -> String {
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(line)).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
+pub(super) fn table(rows: &[impl AsRef<[String]>], indent: &str) -> String {
+    let escaped = |row: &[String]| Vec::from_iter(row.iter().map(line));
+    let rows: Vec<_> = rows.iter().map(|row| escaped(row.as_ref())).collect();
+    let width = |column: usize| {
         let cells = rows.iter().map(|row| row[column].chars().count());
         cells.max().unwrap_or(0)
-    });
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let mut text = String::new();
     for row in rows {
         text.push_str(indent);
-        for (cell, width) in row.iter().zip(widths) {
+        for (cell, width) in row.iter().zip(&widths) {
             text.push_str(cell);
             text.push_str(&" ".repeat(width - cell.chars().count() + 2));
         }
