@@ -1,15 +1,21 @@
-//! Accepts connections.
+//! Accepts connections. A listener has a queue for each class that lists addresses: the highest
+//! priority goes first, and equals take turns.
 
+use std::cmp::Reverse;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use casemate_wire::Socket;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{SocketFlags, acceptfrom_with};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::yield_now;
 
 use crate::reception::Reception;
@@ -21,12 +27,31 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// How many seats are taken away when descriptors run out before seats do. Channels need some too.
 const RELIEF: usize = 8;
 
-pub(crate) async fn run(listener: OwnedFd, reception: Rc<Reception>) {
-    let mut listener = Socket::new(listener);
+/// `None` if the client has already gone.
+type Accepted = Option<(OwnedFd, SocketAddr)>;
+
+struct Queue {
+    /// In the order in which the launcher gave them.
+    number: usize,
+    descriptor: Arc<OwnedFd>,
+    socket: Socket,
+    last_turn: u64,
+}
+
+struct Queues {
+    /// From the launcher alone, which sends at most one for each class.
+    given: UnboundedReceiver<OwnedFd>,
+    all: Vec<Queue>,
+    turn: u64,
+}
+
+pub(crate) async fn run(given: UnboundedReceiver<OwnedFd>, reception: Rc<Reception>) {
+    let mut queues = Queues::new(given);
     let (mut closing, warning) = (0, Throttle::default());
     let mut has_relieved = false;
     loop {
-        match poll_fn(|cx| listener.poll_read(cx, |socket| Ok((accept(socket)?, false)))).await {
+        let next = poll_fn(|cx| queues.poll_accept(cx, &reception.routing().settings.queues));
+        match next.await {
             Ok(Some((socket, address))) => {
                 has_relieved = false;
                 closing += usize::from(reception.packaging.is_full());
@@ -55,6 +80,77 @@ pub(crate) async fn run(listener: OwnedFd, reception: Rc<Reception>) {
     }
 }
 
+impl Queues {
+    fn new(given: UnboundedReceiver<OwnedFd>) -> Self {
+        Self {
+            given,
+            all: Vec::new(),
+            turn: 0,
+        }
+    }
+
+    fn poll_accept(
+        &mut self,
+        cx: &mut Context<'_>,
+        priorities: &[i16],
+    ) -> Poll<io::Result<Accepted>> {
+        while let Poll::Ready(Some(descriptor)) = self.given.poll_recv(cx) {
+            let descriptor = Arc::new(descriptor);
+            self.all.push(Queue {
+                number: self.all.len(),
+                socket: Socket::new(descriptor.clone()),
+                descriptor,
+                last_turn: 0,
+            });
+        }
+        self.all.sort_unstable_by_key(|queue| {
+            // One that a reload has left without a class gets no more, and is emptied first.
+            let priority = priorities.get(queue.number).unwrap_or(&i16::MAX);
+            (Reverse(*priority), queue.last_turn, queue.number)
+        });
+        self.turn += 1;
+        for place in 0..self.all.len() {
+            let (ahead, [own, ..]) = self.all.split_at_mut(place) else {
+                break;
+            };
+            // The runtime learns of new connections only between tasks, and one queue can keep this
+            // task busy for long. So the kernel is asked about those that go before it.
+            let accepted = own.socket.poll_read(cx, |socket| {
+                let accepted = match first_waiting(ahead) {
+                    Some(queue) => {
+                        queue.last_turn = self.turn;
+                        match accept(queue.descriptor.as_fd()) {
+                            // Another dispatcher took it. That says nothing of this queue.
+                            Err(Errno::AGAIN) => None,
+                            other => other?,
+                        }
+                    }
+                    None => {
+                        let accepted = accept(socket)?;
+                        own.last_turn = self.turn;
+                        accepted
+                    }
+                };
+                Ok((accepted, false))
+            });
+            if accepted.is_ready() {
+                return accepted;
+            }
+        }
+        Poll::Pending
+    }
+}
+
+/// With no queues, it makes no system call.
+fn first_waiting(queues: &mut [Queue]) -> Option<&mut Queue> {
+    queues.first()?;
+    let watch = |queue| PollFd::new(queue, PollFlags::IN);
+    let mut asked = Vec::from_iter(queues.iter().map(|queue| &queue.descriptor).map(watch));
+    poll(&mut asked, Some(&Timespec::default())).ok()?;
+    let place = (asked.iter()).position(|queue| queue.revents().contains(PollFlags::IN))?;
+    Some(&mut queues[place])
+}
+
 fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(
         Errno::from_io_error(error),
@@ -64,11 +160,10 @@ fn is_out_of_descriptors(error: &io::Error) -> bool {
 
 /// False if no seat could be taken away.
 fn relieve(reception: &Reception) -> bool {
-    (0..RELIEF).take_while(|_| reception.displace(None)).count() > 0
+    (0..RELIEF).take_while(|_| reception.displace_any()).count() > 0
 }
 
-/// `None` if the client has already gone.
-fn accept(listener: BorrowedFd<'_>) -> Result<Option<(OwnedFd, SocketAddr)>, Errno> {
+fn accept(listener: BorrowedFd<'_>) -> Result<Accepted, Errno> {
     match acceptfrom_with(listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) {
         Ok((socket, address)) => {
             let mut address = SocketAddr::try_from(address.ok_or(Errno::AFNOSUPPORT)?)?;
@@ -78,5 +173,37 @@ fn accept(listener: BorrowedFd<'_>) -> Result<Option<(OwnedFd, SocketAddr)>, Err
         }
         Err(Errno::CONNABORTED) => Ok(None),
         Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_higher_queue_goes_first_before_the_runtime_has_heard_of_its_connection() {
+        let (sender, given) = tokio::sync::mpsc::unbounded_channel();
+        let [low, high] = [(); 2].map(|()| {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            listener.set_nonblocking(true).unwrap();
+            sender.send(listener.try_clone().unwrap().into()).unwrap();
+            listener
+        });
+        let connect = |listener: &TcpListener| {
+            let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            poll(&mut [PollFd::new(listener, PollFlags::IN)], None).unwrap();
+            client
+        };
+        let mut queues = Queues::new(given);
+        let mut expect = async |client: &TcpStream| {
+            let accepted = poll_fn(|cx| queues.poll_accept(cx, &[0, 1])).await;
+            assert_eq!(accepted.unwrap().unwrap().1, client.local_addr().unwrap());
+        };
+        let (first, second) = (connect(&low), connect(&low));
+        expect(&first).await;
+        expect(&connect(&high)).await;
+        expect(&second).await;
     }
 }

@@ -1,13 +1,15 @@
 //! Listening sockets. The launcher keeps each one open, so that connections wait for a dispatcher
 //! that is being restarted.
 
+use std::cell::{RefCell, RefMut};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +17,7 @@ use casemate_wire::admin;
 use rustix::net::sockopt::{self, Timeout, set_socket_timeout, set_tcp_nodelay};
 
 use crate::error::Step;
+use crate::screen::Queues;
 use crate::{Error, system};
 
 /// How long the kernel keeps a silent connection from the dispatcher.
@@ -32,7 +35,8 @@ const PROBES: u32 = 4;
 
 #[derive(Clone)]
 pub(crate) struct Listener {
-    pub socket: Arc<OwnedFd>,
+    /// Shared by every site that has this listener.
+    queues: Rc<RefCell<Queues>>,
     /// With the port that the kernel chose, if 0 was asked for.
     pub address: SocketAddr,
 }
@@ -69,27 +73,36 @@ impl Listener {
         self.address == address || (is_any && self.address.port() == address.port())
     }
 
-    fn bound(socket: TcpListener) -> io::Result<Self> {
-        // The kernel lowers this to `net.core.somaxconn`.
-        rustix::net::listen(&socket, i32::MAX)?;
-        socket.set_nonblocking(true)?;
-        // Accepted sockets inherit it, which saves a system call on each.
-        set_tcp_nodelay(&socket, true)?;
-        // They inherit this too, and no service may change it. One that has held a socket can clear
-        // `O_NONBLOCK`, and another's `sendfile`, which has no `MSG_DONTWAIT`, would then block.
-        set_socket_timeout(&socket, Timeout::Send, Some(LONGEST_SEND))?;
-        // Nothing else ends a silent stream or WebSocket whose client has vanished.
-        sockopt::set_socket_keepalive(&socket, true)?;
-        sockopt::set_tcp_keepidle(&socket, FIRST_PROBE)?;
-        sockopt::set_tcp_keepintvl(&socket, BETWEEN_PROBES)?;
-        sockopt::set_tcp_keepcnt(&socket, PROBES)?;
-        system::limit_unsent(socket.as_fd(), MAX_UNSENT)?;
-        system::defer_accept(socket.as_fd(), DEFER_SECONDS)?;
+    pub(crate) fn bound(socket: TcpListener) -> io::Result<Self> {
+        listen(socket.as_fd())?;
         Ok(Self {
             address: socket.local_addr()?,
-            socket: Arc::new(socket.into()),
+            queues: Rc::new(RefCell::new(Queues::new(Arc::new(socket.into())))),
         })
     }
+
+    pub(crate) fn queues(&self) -> RefMut<'_, Queues> {
+        self.queues.borrow_mut()
+    }
+}
+
+/// The options come first, so that the first connection inherits them too.
+pub(crate) fn listen(socket: BorrowedFd<'_>) -> io::Result<()> {
+    rustix::io::ioctl_fionbio(socket, true)?;
+    // Accepted sockets inherit it, which saves a system call on each.
+    set_tcp_nodelay(socket, true)?;
+    // They inherit this too, and no service may change it. One that has held a socket can clear
+    // `O_NONBLOCK`, and another's `sendfile`, which has no `MSG_DONTWAIT`, would then block.
+    set_socket_timeout(socket, Timeout::Send, Some(LONGEST_SEND))?;
+    // Nothing else ends a silent stream or WebSocket whose client has vanished.
+    sockopt::set_socket_keepalive(socket, true)?;
+    sockopt::set_tcp_keepidle(socket, FIRST_PROBE)?;
+    sockopt::set_tcp_keepintvl(socket, BETWEEN_PROBES)?;
+    sockopt::set_tcp_keepcnt(socket, PROBES)?;
+    system::limit_unsent(socket, MAX_UNSENT)?;
+    system::defer_accept(socket, DEFER_SECONDS)?;
+    // The kernel lowers this to `net.core.somaxconn`.
+    Ok(rustix::net::listen(socket, i32::MAX)?)
 }
 
 /// The socket that the monitor serves. Only the launcher's own user can open it.
@@ -120,8 +133,9 @@ mod tests {
         let listener = Listener::bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         let mut client = TcpStream::connect(listener.address).unwrap();
         client.write_all(b"GET").unwrap();
-        rustix::io::ioctl_fionbio(&listener.socket, false).unwrap();
-        let accepted = rustix::net::accept(&listener.socket).unwrap();
+        let socket = listener.queues().sockets()[0].clone();
+        rustix::io::ioctl_fionbio(&socket, false).unwrap();
+        let accepted = rustix::net::accept(&socket).unwrap();
         assert_eq!(sockopt::socket_keepalive(&accepted), Ok(true));
         assert_eq!(sockopt::tcp_keepidle(&accepted), Ok(FIRST_PROBE));
         assert_eq!(sockopt::tcp_keepintvl(&accepted), Ok(BETWEEN_PROBES));
@@ -136,10 +150,11 @@ mod tests {
         for listener in [Listener::bind(address).unwrap(), passed.unwrap()] {
             let mut client = TcpStream::connect(listener.address).unwrap();
             client.write_all(b"GET").unwrap();
+            let socket = listener.queues().sockets()[0].clone();
             let (sender, result) = mpsc::channel();
             std::thread::spawn(move || {
-                rustix::io::ioctl_fionbio(&listener.socket, false).unwrap();
-                let blocking = rustix::net::accept(&listener.socket).unwrap();
+                rustix::io::ioctl_fionbio(&socket, false).unwrap();
+                let blocking = rustix::net::accept(&socket).unwrap();
                 let file = tempfile::tempfile().unwrap();
                 file.set_len(1 << 20).unwrap();
                 let send = || rustix::fs::sendfile(&blocking, &file, Some(&mut 0), 1 << 20);

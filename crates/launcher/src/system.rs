@@ -208,15 +208,22 @@ pub(crate) fn limit_unsent(listener: BorrowedFd<'_>, bytes: c_int) -> io::Result
     set_tcp_option(listener, libc::TCP_NOTSENT_LOWAT, bytes)
 }
 
-fn set_tcp_option(listener: BorrowedFd<'_>, option: libc::c_int, number: c_int) -> io::Result<()> {
+fn set_tcp_option(listener: BorrowedFd<'_>, option: c_int, number: c_int) -> io::Result<()> {
+    set_option(listener, libc::IPPROTO_TCP, option, number)
+}
+
+fn set_option(
+    socket: BorrowedFd<'_>,
+    level: c_int,
+    option: c_int,
+    number: c_int,
+) -> io::Result<()> {
     let (value, size) = (
         (&raw const number).cast(),
         size_of::<c_int>() as libc::socklen_t,
     );
     // SAFETY: the kernel reads one `int`, and `number` is one.
-    check(unsafe {
-        libc::setsockopt(listener.as_raw_fd(), libc::IPPROTO_TCP, option, value, size)
-    })?;
+    check(unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, value, size) })?;
     Ok(())
 }
 
@@ -242,6 +249,26 @@ pub(crate) fn filter_packets(
     socket: BorrowedFd<'_>,
     program: &[libc::sock_filter],
 ) -> io::Result<()> {
+    attach(socket, libc::SO_ATTACH_FILTER, program)
+}
+
+/// It need not have a filter.
+pub(crate) fn stop_filtering(socket: BorrowedFd<'_>) -> io::Result<()> {
+    match set_option(socket, libc::SOL_SOCKET, libc::SO_DETACH_FILTER, 0) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Each new connection then goes to the socket of `listener`'s group whose number `program` gives.
+pub(crate) fn steer_connections(
+    listener: BorrowedFd<'_>,
+    program: &[libc::sock_filter],
+) -> io::Result<()> {
+    attach(listener, libc::SO_ATTACH_REUSEPORT_CBPF, program)
+}
+
+fn attach(socket: BorrowedFd<'_>, option: c_int, program: &[libc::sock_filter]) -> io::Result<()> {
     let program = libc::sock_fprog {
         len: program.len().try_into().map_err(io::Error::other)?,
         filter: program.as_ptr().cast_mut(),
@@ -251,15 +278,7 @@ pub(crate) fn filter_packets(
         size_of_val(&program) as libc::socklen_t,
     );
     // SAFETY: the kernel reads one `sock_fprog`, and only copies its `len` instructions.
-    check(unsafe {
-        libc::setsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_ATTACH_FILTER,
-            value,
-            size,
-        )
-    })?;
+    check(unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, option, value, size) })?;
     Ok(())
 }
 

@@ -149,7 +149,8 @@ fn a_newcomer_outlasts_idle_connections() {
 }
 
 fn a_denied_address_takes_nobodys_seat() {
-    let site = cramped(Delivery::Relay, "deny = ['127.0.1.0/24']");
+    let denied = super::rules::long_list("127.0.1.0/24");
+    let site = cramped(Delivery::Relay, &format!("deny = {denied}"));
     let resting = fill_with_idle(&site);
     assert_eq!(send(&site, HEAVY, get("/a")).response().status, 403);
     assert_eq!(count_ended(&resting), 0);

@@ -14,16 +14,23 @@ tests! {
     a_denied_address_gets_no_handshake,
 }
 
+/// A list with `network`, and so many wider ones that it is left to the dispatcher, not the kernel.
+pub(super) fn long_list(network: &str) -> String {
+    let wider = (0..256).map(|number| format!("'10.{number}.0.0/16', "));
+    format!("[{}'{network}']", wider.collect::<String>())
+}
+
 fn statuses(client: &mut Client, targets: &[&str]) -> Vec<u16> {
     client.send(targets.iter().flat_map(|it| get(it)).collect::<Vec<_>>());
     targets.iter().map(|_| client.response().status).collect()
 }
 
 fn addresses_are_allowed_and_denied_by_listener_and_route(delivery: Delivery) {
-    let site = delivery.start(&config(
-        "allow = ['127.0.0.0/22']\ndeny = ['127.0.1.7']\n\
-         [[rule]]\nroutes = ['GET /a/admin']\nallow = ['127.0.1.0/24']",
-    ));
+    let site = delivery.start(&config(&format!(
+        "allow = {}\ndeny = {}\n[[rule]]\nroutes = ['GET /a/admin']\nallow = ['127.0.1.0/24']",
+        long_list("127.0.0.0/22"),
+        long_list("127.0.1.7"),
+    )));
     let targets = ["/a", "/a/admin", "/a/%61dmin", "/a//admin/x", "/a/Admin"];
     for (range, host, expected) in [(1, 1, [200; 5]), (2, 1, [200, 403, 403, 403, 403])] {
         let mut client = connect_from(&site, range, host);
@@ -104,7 +111,7 @@ fn a_request_that_is_routed_anew_is_counted_once(delivery: Delivery) {
 }
 
 fn an_ipv4_client_of_an_ipv6_listener_meets_ipv4_rules() {
-    let config = config("deny = ['127.0.1.0/24']");
+    let config = config("[[rule]]\nroutes = ['/a']\ndeny = ['127.0.1.0/24']");
     let mut site = Site::start(&config.replace("127.0.0.1:0", "[::ffff:127.0.0.1]:0"));
     site.addresses[0].set_ip([127, 0, 0, 1].into());
     assert_eq!(send(&site, HEAVY, get("/a")).response().status, 403);
@@ -129,7 +136,7 @@ fn an_ipv6_client_meets_ipv6_rules() {
 }
 
 fn a_denied_address_gets_no_handshake() {
-    let site = tls::start("deny = ['127.0.0.1']");
+    let site = tls::start(&format!("deny = {}", long_list("127.0.0.1")));
     let open = || TlsClient::open(site.addresses[0], "site.test", &tls::offering(&[]));
     assert!(open().is_err());
     let rule = "[[rule]]\nroutes = ['/b']\ndeny = ['127.0.0.1']";

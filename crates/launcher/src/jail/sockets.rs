@@ -100,12 +100,13 @@ pub(super) fn absent(reach: Option<&Reach>, runs_programs: bool) -> Vec<Rule> {
 mod tests {
     use std::io;
     use std::net::{TcpListener, TcpStream};
+    use std::os::fd::AsFd;
     use std::os::unix::net::{UnixListener, UnixStream};
 
     use super::super::view::View;
     use super::super::{filter, paths};
     use super::*;
-    use crate::Grants;
+    use crate::{Grants, system};
 
     const TCP: Option<Reach> = Some(Reach::Tcp { port: 1 });
 
@@ -180,6 +181,24 @@ mod tests {
         assert!(!works(Role::Proxy, None, true, || TcpStream::connect(
             address
         )));
+    }
+
+    #[test]
+    fn neither_a_service_nor_a_dispatcher_changes_a_sockets_filter() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let program = [libc::sock_filter {
+            code: libc::BPF_RET as u16,
+            jt: 0,
+            jf: 0,
+            k: 0,
+        }];
+        let attach = || system::filter_packets(listener.as_fd(), &program);
+        let detach = || system::stop_filtering(listener.as_fd());
+        attach().and_then(|()| detach()).unwrap();
+        for role in [Role::Service, Role::Dispatcher] {
+            assert!(!works(role, None, true, attach));
+            assert!(!works(role, None, true, detach));
+        }
     }
 
     #[test]

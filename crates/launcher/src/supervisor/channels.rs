@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use casemate_wire::Encoded;
 use casemate_wire::control::{Instance, Order, Outlook, Purpose, Role};
+use casemate_wire::log::Level;
 
 use super::Supervisor;
 use crate::process::Process;
@@ -21,11 +22,14 @@ type Providers = BTreeMap<*const Edition, Vec<Instance>>;
 
 impl Supervisor<'_> {
     pub(super) fn connect_all(&mut self) {
+        self.screen_listeners();
         let mut providers = Providers::new();
         for process in self
             .processes
             .values()
             .filter(|process| process.is_ready && !process.is_draining())
+            // Each of these is for one dispatcher, and `pools` chooses which.
+            .filter(|process| !process.is_isolated())
         {
             providers
                 .entry(Rc::as_ptr(&process.edition))
@@ -75,6 +79,7 @@ impl Supervisor<'_> {
 
     fn connect(&mut self, instance: Instance, site: &Site, slot: &Slot, providers: &Providers) {
         self.process(instance).tell_settings(slot);
+        self.renew_terms_with_monitor(instance, slot);
         match slot.plan.member.role {
             Role::Logger => self.give_logs(instance),
             Role::Dispatcher | Role::Switchboard => self.tell_outlooks(instance, site, slot),
@@ -99,6 +104,20 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Those terms name the numbers in its settings. A channel keeps its terms, so when they
+    /// change, the process is due a new one.
+    fn renew_terms_with_monitor(&mut self, instance: Instance, slot: &Slot) {
+        let mut daemons = self.process(instance).daemons.iter_mut();
+        if let Some((monitor, terms)) = daemons.find(|(used, _)| used.role == Role::Monitor)
+            && let Some(new) = slot.plan.uses.get(monitor).filter(|&new| new != terms)
+        {
+            *terms = new.clone();
+            for monitor in self.instances(|process| process.role() == Role::Monitor) {
+                self.process(instance).told.links.remove(&monitor);
+            }
+        }
+    }
+
     fn link_to_each(
         &mut self,
         user: Instance,
@@ -114,22 +133,36 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Last, and never before a change is final, because clients come with it.
+    /// Only by the current site, so a change that fails leaves no trace in the kernel.
+    fn screen_listeners(&mut self) {
+        let mut warnings = Vec::new();
+        for Slot { listener, plan, .. } in self.current.slots.values() {
+            if let Some(listener) = listener {
+                let own = listener.queues().follow(&plan.screen).into_iter();
+                warnings.extend(own.map(|text| format!("{}: {text}", plan.member)));
+            }
+        }
+        for warning in warnings {
+            self.note(Level::Warn, warning);
+        }
+    }
+
+    /// Last, and never before a change is final, because clients come with it. A dispatcher is
+    /// given each of its queues, in order.
     fn give_listener(&mut self, instance: Instance, slot: &Slot) {
-        let listener = match slot.plan.member.role {
-            Role::Monitor => Some(self.admin.clone()),
-            _ => slot
-                .listener
-                .as_ref()
-                .map(|listener| listener.socket.clone()),
+        let sockets = match (slot.plan.member.role, &slot.listener) {
+            (Role::Monitor, _) => vec![self.admin.clone()],
+            (Role::Dispatcher, Some(listener)) => listener.queues().sockets().to_vec(),
+            (_, Some(listener)) => listener.queues().sockets()[..1].to_vec(),
+            (_, None) => return,
         };
         let is_current = self.current.slot_of(&slot.edition).is_some();
         let process = self.process(instance);
-        if let Some(listener) =
-            listener.filter(|_| is_current && process.is_ready && !process.told.has_listener)
-        {
-            process.told.has_listener = true;
-            process.give(Purpose::Listener, listener);
+        if is_current && process.is_ready {
+            for socket in sockets.into_iter().skip(process.told.listeners) {
+                process.told.listeners += 1;
+                process.give(Purpose::Listener, socket);
+            }
         }
     }
 

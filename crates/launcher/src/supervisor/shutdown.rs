@@ -43,9 +43,11 @@ impl Supervisor<'_> {
         self.current
             .slots
             .values_mut()
-            .for_each(|slot| slot.listener = None);
+            .filter_map(|slot| slot.listener.take())
+            .for_each(|listener| listener.queues().close_all_but_first());
         let _ = std::fs::remove_file(self.host.state.path().join(admin::SOCKET));
         self.tell_jobs_to_stop();
+        self.close_abandoned_pools();
 
         for (roles, patience) in STOP_ORDER {
             // A service hears with the dispatchers, so that it can end the streams that they would
