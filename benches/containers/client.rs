@@ -66,6 +66,10 @@ impl Connection {
         status.ok_or_else(|| io::Error::other(head))
     }
 
+    pub(crate) fn socket(&self) -> &TcpStream {
+        self.0.get_ref()
+    }
+
     /// Any status but 200 is an error.
     pub(crate) fn get(&mut self, path: &str) -> io::Result<()> {
         match self.fetch(path, |_| ())? {

@@ -21,6 +21,7 @@ pub(crate) fn main() -> casemate::Result<()> {
         .route("/{any}/quick", get("quick"))
         .route("/{any}/burn/{microseconds}", get(burn))
         .route("/{any}/spin", get(spin))
+        .route("/{any}/spin-in-transaction", get(spin_in_transaction))
         .route("/{any}/query/{n}", get(query))
         .route("/{any}/pairs/{n}", get(pairs))
         .route("/{any}/stream/{bytes}", get(stream));
@@ -44,6 +45,14 @@ async fn spin() {
     loop {
         std::hint::spin_loop();
     }
+}
+
+/// It holds one of the database's connections meanwhile.
+async fn spin_in_transaction(db: Db) -> casemate::Result<()> {
+    let transaction = db.transaction();
+    db::square(&transaction, 1).await?;
+    spin().await;
+    Ok(transaction.commit().await?)
 }
 
 /// A look-up of a number from 1 to 1,000, which the proxy can merge with others.

@@ -166,7 +166,12 @@ fn the_launchers_environment_reaches_no_process() {
     for (name, process) in &members {
         let mut environment = process.environment();
         assert_eq!(environment.remove("TZ").as_deref(), Some("UTC"));
-        for made_by_the_launcher in ["CASEMATE_CHILD", "LD_LIBRARY_PATH", "TMPDIR"] {
+        for made_by_the_launcher in [
+            "CASEMATE_CHILD",
+            "CASEMATE_UNMETERED",
+            "LD_LIBRARY_PATH",
+            "TMPDIR",
+        ] {
             environment.remove(made_by_the_launcher);
         }
         assert!(environment.is_empty(), "{name}: {:?}", environment.keys());

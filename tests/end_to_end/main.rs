@@ -33,6 +33,7 @@ mod moving;
 mod priority;
 mod relay;
 mod remote;
+mod resources;
 mod restarts;
 mod sdk;
 mod shop;
@@ -82,6 +83,7 @@ fn main() -> ExitCode {
         moving::tests(),
         priority::tests(),
         relay::tests(),
+        resources::tests(),
         restarts::tests(),
         sdk::tests(),
         stopping::tests(),

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use casemate_procedures::Migration;
 use casemate_wire::database::{Field, Kind, Value};
@@ -91,6 +92,11 @@ pub trait Connection: 'static {
 
     /// Whether it must be replaced.
     fn is_broken(&self) -> bool;
+
+    /// The CPU clock of the thread on which the engine runs for it, if that is in this process.
+    fn thread_cpu(&self) -> Duration {
+        Duration::ZERO
+    }
 
     async fn close(self);
 }

@@ -1,6 +1,7 @@
 //! The child's end of the control channel.
 
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use casemate_wire::admin::{Answer, Command};
 use casemate_wire::control::{
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use crate::events::{self, Threshold};
+use crate::meter::{self, Overhead, metered};
 use crate::opening::Unread;
 use crate::publication::Subscription;
 use crate::{log, valve};
@@ -21,6 +23,8 @@ use crate::{log, valve};
 const UNSENT_REPORTS: usize = 64 * 1024;
 /// Orders that may wait for the role's own code. Past it, they wait in the channel.
 const UNREAD_ORDERS: usize = 64;
+
+static IS_READY: AtomicBool = AtomicBool::new(false);
 
 /// An order that the role's own code must carry out.
 #[derive(Debug)]
@@ -55,7 +59,7 @@ impl<S: DeserializeOwned + Send + 'static> Control<S> {
         let threshold = events::subscribe(log_level);
         let (sender, queue) = mpsc::channel(UNREAD_ORDERS);
         tokio::task::spawn_local(async move {
-            let Err(error) = follow(orders, sender, threshold).await;
+            let Err(error) = metered(Overhead::Upkeep, follow(orders, sender, threshold)).await;
             eprintln!("lost the launcher: {error}");
             std::process::exit(1);
         });
@@ -83,15 +87,28 @@ impl<S: DeserializeOwned + Send + 'static> Control<S> {
     }
 }
 
+/// For a role of which a site has one member.
+fn has_role(role: Role) -> bool {
+    let member = Member::new(role, "").to_string();
+    std::env::var(MARKER).is_ok_and(|own| own == member)
+}
+
+/// What a process's main task is charged as.
+pub(crate) fn phase() -> Overhead {
+    match IS_READY.load(Ordering::Relaxed) {
+        true => Overhead::Upkeep,
+        false => Overhead::Startup,
+    }
+}
+
 /// Carries out the orders that are the same for every role, and passes on the rest.
 async fn follow<S: DeserializeOwned + 'static>(
     mut orders: Reader<Order>,
     queue: mpsc::Sender<Queued<S>>,
     threshold: Threshold,
 ) -> Result<std::convert::Infallible, ChannelError> {
-    // The logger's channel from pubd carries records, like all of its others.
-    let logger = Member::new(Role::Logger, "").to_string();
-    let is_logger = std::env::var(MARKER).is_ok_and(|member| member == logger);
+    // The logger's channels from pubd and the monitor carry records, like all of its others.
+    let is_logger = has_role(Role::Logger);
     let mut subscription = Subscription::default();
     loop {
         let event = match orders.receive_with_descriptor().await? {
@@ -99,6 +116,12 @@ async fn follow<S: DeserializeOwned + 'static>(
                 if peer.member.role == Role::Logger =>
             {
                 log::connect(end);
+                continue;
+            }
+            (Order::Take(Purpose::Link(peer, _)), Some(end))
+                if peer.member.role == Role::Monitor && !is_logger =>
+            {
+                meter::connect(end);
                 continue;
             }
             (Order::Take(Purpose::Link(peer, _)), Some(end))
@@ -151,12 +174,18 @@ pub struct Reporter(Sender<Report>);
 
 impl Reporter {
     pub fn ready(&self) {
+        IS_READY.store(true, Ordering::Relaxed);
         self.send(Report::Ready);
     }
 
     /// Has the launcher replace a peer that broke the protocol.
     pub fn faulty(&self, peer: Instance) {
         self.send(Report::Faulty(peer));
+    }
+
+    /// For a dispatcher that has done with a process that was for one request.
+    pub fn released(&self, process: Instance, release: casemate_wire::control::Release) {
+        self.send(Report::Released(process, release));
     }
 
     /// For the monitor. The answer comes as an [`Event::Answer`] with this number.

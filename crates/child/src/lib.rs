@@ -1,7 +1,8 @@
 //! What every jailed process does, service or daemon: it takes orders from the launcher, reports
 //! to it, and logs without ever waiting for the logger.
 //!
-//! It trusts the launcher, and holds the control channel and the channel to the logger.
+//! It trusts the launcher, and holds the control channel and the channels to the logger and the
+//! monitor.
 //!
 //! - `opening`: the first order, which is read without a runtime.
 //! - `control`: orders and reports.
@@ -9,25 +10,30 @@
 //! - [`log`]: the bounded queue of records, and the task that sends them.
 //! - `events`: `tracing` events become records.
 //! - [`request`]: the request that those records name.
+//! - [`meter`]: times the process's work, and tells the monitor whose it was.
 //! - `valve`: keeps `println!` from blocking.
-//! - `system`: takes ownership of the inherited control channel.
+//! - `system`: takes ownership of the inherited control channel, and reads clocks.
 
 mod control;
 mod events;
 pub mod log;
+pub mod meter;
 mod opening;
 mod publication;
 pub mod request;
 mod system;
 mod valve;
 
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
 use casemate_wire::ChannelError;
 use serde::de::DeserializeOwned;
 
 pub use control::{Control, Event, Reporter};
+use meter::Overhead;
 pub use opening::first_settings;
 
 /// How long an exiting process waits for its last records to be written.
@@ -48,6 +54,8 @@ pub enum StartError {
 
 /// Runs `main` on a single-threaded runtime, with the settings that the launcher sent. Both
 /// `tokio::spawn` and `tokio::task::spawn_local` work inside it.
+///
+/// `main` itself is charged as start-up until it reports that it is ready, and then as upkeep.
 pub fn run<S, T>(main: impl AsyncFnOnce(Control<S>, S) -> T) -> Result<T, StartError>
 where
     S: DeserializeOwned + Send + 'static,
@@ -56,11 +64,16 @@ where
     let (log_level, unread) = opening::take()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        .on_thread_park(meter::before_wait)
+        .on_thread_unpark(meter::after_wait)
         .build_local(Default::default())?;
     let result = runtime.block_on(async {
-        let control = Control::open(log_level, unread);
-        let result = main(control, settings).await;
+        meter::start();
+        let control = meter::span(Overhead::Startup, || Control::open(log_level, unread));
+        let mut main = pin!(main(control, settings));
+        let result = poll_fn(|cx| meter::span(control::phase(), || main.as_mut().poll(cx))).await;
         let _ = tokio::time::timeout(LAST_WORDS, log::written()).await;
+        meter::report();
         result
     });
     // Dropping the runtime would wait for every `spawn_blocking` call to return.

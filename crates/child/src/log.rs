@@ -10,6 +10,8 @@ use casemate_wire::log::{Access, Level, MAX_FIELD, MAX_TEXT, Record, Written};
 use casemate_wire::{ChannelError, Reader, Writer};
 use tokio::sync::Notify;
 
+use crate::meter::{Overhead, metered};
+
 /// The most memory in queued records. As much again can be on its way into the channel.
 const LIMIT: usize = 4 * 1024 * 1024;
 
@@ -66,7 +68,7 @@ pub(crate) fn lost_output(bytes: u64) {
 /// Sends the queue on a new channel to the logger, for as long as that lasts.
 pub(crate) fn connect(end: OwnedFd) {
     let (writer, reader) = casemate_wire::open(end);
-    tokio::task::spawn_local(async move {
+    tokio::task::spawn_local(metered(Overhead::Logging, async move {
         let unconfirmed = Cell::new(0);
         tokio::select! {
             // Confirmations that are already here shorten the count of losses.
@@ -79,7 +81,7 @@ pub(crate) fn connect(end: OwnedFd) {
             queue.lost_records += unconfirmed.get();
         });
         FILLED.notify_one();
-    });
+    }));
 }
 
 /// Waits until the logger has written every record so far.

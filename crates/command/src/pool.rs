@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::relay::WINDOW;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
@@ -141,7 +142,9 @@ impl Pool {
         Ok(Connection {
             sender,
             // The request or its response is told of any error.
-            task: spawn_local(async { drop(connection.with_upgrades().await) }),
+            task: spawn_local(metered(Overhead::Connections, async {
+                drop(connection.with_upgrades().await)
+            })),
             _counted: counted,
         })
     }

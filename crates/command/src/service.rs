@@ -5,6 +5,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_child::meter::{Account, Overhead, metered};
 use casemate_child::{Control, Event, Reporter};
 use casemate_loan::Borrower;
 use casemate_wire::control::{Purpose, RequestLimits, Role};
@@ -77,15 +78,12 @@ async fn serve(control: Control<Settings>, settings: Settings) -> Result<(), Err
     });
     let shared = service.clone();
     let borrower = Rc::new(Borrower::without_loans(move |relayed| {
-        spawn_local(exchange::serve(shared.clone(), relayed));
+        let account = Account::own(&relayed.request.context);
+        spawn_local(metered(account, exchange::serve(shared.clone(), relayed)));
     }));
     let (reporter, stop) = (control.reporter(), Rc::new(Notify::new()));
-    spawn_local(follow(
-        control,
-        service.clone(),
-        borrower.clone(),
-        stop.clone(),
-    ));
+    let following = follow(control, service.clone(), borrower.clone(), stop.clone());
+    spawn_local(metered(Overhead::Upkeep, following));
 
     tokio::select! {
         status = &mut exit => return Err(status.map_or(Error::Lost, Error::NeverListened)),

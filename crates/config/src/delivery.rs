@@ -66,6 +66,7 @@ fn need_to_relay(listener: &Listener) -> Option<&'static str> {
     let witness = listener.balancers.as_ref().map(|own| own.witness);
     match witness {
         _ if listener.is_tls() => Some("it has TLS"),
+        _ if listener.bandwidth.total.is_some() => Some("it has a `bandwidth`"),
         // One connection then carries the requests of many clients.
         Some(Witness::XForwardedFor | Witness::Forwarded) => {
             Some("its balancers name clients in headers")

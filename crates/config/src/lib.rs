@@ -6,12 +6,14 @@
 //! uses a path or an address reports a failure with [`Location::error`].
 //!
 //! - Tables: `listener`, `log`, `jail`, `database`, `directory`, `identity`, `secret`, `service`,
-//!   `rule`, `acme`, `templates`, `dev`, and `data` (`vars` and `settings`, whose keys are the user's
+//!   `rule`, `class`, `acme`, `templates`, `dev`, and `data` (`vars` and `settings`, whose keys are the user's
 //!   own). A new key is a line in its table's `KEYS`, a field, the line that reads it, and a row in
 //!   docs/config.md.
 //! - Parts of a listener: `address`, `certificate`, `redirect`, `delivery`, `conditioning`, `filter`,
-//!   `balancers`, `network` (whom it lists).
+//!   `balancers`, `network` (whom it lists), `bandwidth` (also of a rule or a class).
 //! - What a service runs: `program`, with `files` if it is static, or `command`. When: `schedule`.
+//! - What one request may use of a service: `budget`. A process for each: `isolation`.
+//! - What services may use of the host, alone and together: `resources`.
 //! - Which other sites' pages may write to a service: `cross_site`.
 //! - Parts of a database: `login` (where its URL is kept), `url`, `limits`, `remote` (web hosts).
 //! - What a service is granted: `grant` (procedures), `calls`, `rate`, `environment`, `egress`, `reach` (the rest).
@@ -27,8 +29,11 @@ mod acme;
 mod address;
 mod after;
 mod balancers;
+mod bandwidth;
+mod budget;
 mod calls;
 mod certificate;
+mod class;
 mod command;
 mod conditioning;
 mod cross_site;
@@ -46,6 +51,7 @@ mod filter;
 mod grant;
 mod identity;
 mod inner_path;
+mod isolation;
 mod jail;
 mod limits;
 mod listener;
@@ -59,6 +65,7 @@ mod reach;
 mod redact;
 mod redirect;
 mod remote;
+mod resources;
 mod routes;
 mod rule;
 mod scalar;
@@ -78,7 +85,9 @@ use std::path::{Path, PathBuf};
 
 pub use acme::Acme;
 pub use balancers::{Balancers, Witness};
+pub use bandwidth::{Bandwidth, ClassBandwidth, ListenerBandwidth, RouteBandwidth};
 pub use certificate::Certificate;
+pub use class::{Class, Membership};
 pub use command::Command;
 pub use conditioning::Conditioning;
 pub use cross_site::CrossSite;
@@ -103,6 +112,7 @@ pub use program::Program;
 pub use rate::Rate;
 pub use redact::has_private_key;
 pub use remote::{Client, Remote};
+pub use resources::{Group, Resources};
 pub use rule::Rule;
 pub use schedule::Schedule;
 pub use secret::{Secret, SecretSource};
@@ -122,10 +132,13 @@ const KEYS: Keys = &[
     STATE_DIR,
     "[[listener]]",
     "[[rule]]",
+    "[class.NAME]",
     "[acme]",
     "[egress]",
     "[log]",
     "[jail]",
+    "[resources]",
+    "[group.NAME]",
     "[database.NAME]",
     "[directory.NAME]",
     "[identity]",
@@ -149,11 +162,16 @@ pub struct Config {
     /// There is at least one, unless a database listens and no service has routes. Those that only
     /// redirect come last.
     pub listeners: Vec<Listener>,
+    /// `default` and `demoted`, and then the config's own.
+    pub classes: Vec<Class>,
     /// It matters only if a listener has `acme`.
     pub acme: Acme,
     pub egress: Egress,
     pub log: Log,
     pub jail: Jail,
+    /// Of all services together.
+    pub resources: Resources,
+    pub groups: Vec<Group>,
     pub databases: Vec<Database>,
     pub directories: Vec<Directory>,
     pub secrets: Vec<Secret>,
@@ -189,11 +207,14 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
         state_dir: read_state_dir(&root, &directory)?,
         directory,
         listeners: Vec::new(),
+        classes: Vec::new(),
         acme: acme.unwrap_or_default(),
         egress: Egress::default(),
         log: log.unwrap_or_default(),
         databases: Vec::new(),
         jail: root.read("jail", jail::read)?.unwrap_or_default(),
+        resources: (root.read("resources", resources::read_table)?).unwrap_or_default(),
+        groups: (root.read("group", resources::read_groups)?).unwrap_or_default(),
         directories: directories.unwrap_or_default(),
         secrets: secrets.unwrap_or_default(),
         services: Vec::new(),
@@ -206,6 +227,7 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     };
     let listeners = root.read("listener", |value| listener::read_all(value, &config))?;
     config.listeners = listeners.unwrap_or_default();
+    config.classes = class::read_all(&root, &config)?;
     let mut superseded = Superseded::default();
     let databases = root.read("database", |value| {
         database::read_all(value, &config, &mut superseded)
@@ -224,8 +246,10 @@ pub fn load(path: &Path, env: Option<&str>) -> Result<Config> {
     config.superseded = superseded.0;
     listener::require_one(&root, &config)?;
     filter::check(&config)?;
+    isolation::check(&config)?;
     calls::check(&config)?;
     root.read("rule", |value| rule::read_all(value, &mut config))?;
+    bandwidth::check(&config)?;
     redirect::add_listeners(&mut config)?;
     identity::require_for_checks(&config)?;
     custody::check(&config)?;

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::balancers::{self, Balancers};
+use crate::bandwidth::{self, ListenerBandwidth};
 use crate::certificate::{self, Certificate};
 use crate::conditioning::{self, Conditioning};
 use crate::delivery::{self, Delivery};
@@ -29,6 +30,7 @@ const KEYS: Keys = &[
     r#"allow = ["10.0.0.0/8"]"#,
     r#"deny = ["10.9.0.0/16"]"#,
     r#"rate_limit = "100/s""#,
+    r#"bandwidth = "950Mbit/s""#,
     r#"filters = ["gate"]"#,
     r#"balancers = ["10.0.0.5"]"#,
     r#"client_address = "proxy-protocol""#,
@@ -72,6 +74,7 @@ pub struct Listener {
     pub delivery: Option<Located<Delivery>>,
     /// Its own, and then each `[[rule]]` that is on it.
     pub rules: Vec<Rule>,
+    pub bandwidth: ListenerBandwidth,
     /// Services, in the order in which they are asked.
     pub filters: Vec<Located<Name>>,
     pub balancers: Option<Balancers>,
@@ -156,6 +159,7 @@ fn read(value: Value<'_>, earlier: &[Listener], site: &Config) -> Result<Listene
         rules: rule::of_table(&table)?.into_iter().collect(),
         filters: table.read("filters", filter::read)?.unwrap_or_default(),
         balancers: balancers::read(&table)?,
+        bandwidth: bandwidth::of_listener(&table)?,
         conditioning: conditioning::read(&table)?,
     };
     let mut for_tls = ["redirect_from", "http2_streams"].into_iter();

@@ -36,6 +36,10 @@ impl Name {
         }
     }
 
+    pub(crate) fn built_in(text: &'static str) -> Self {
+        Self(text.to_owned())
+    }
+
     /// `None` if that would be too long.
     pub(crate) fn with_suffix(&self, suffix: &str) -> Option<Self> {
         let text = format!("{self}{suffix}");

@@ -33,7 +33,7 @@ const NOT_IF_STATIC: [(&str, &[&str]); 4] = [
     ),
     (
         "reads no body and has no handler",
-        &["body_limit", "request_timeout"],
+        &["body_limit", "budget", "request_timeout"],
     ),
 ];
 const NOT_IF_COMMAND: [&str; 5] = ["grants", "rates", "tokens", "templates", "settings"];
@@ -135,6 +135,8 @@ pub(crate) fn drop_meaningless(
         let subject = "a service with `command` does not use Casemate's library, so it has";
         let help = "remove it; such a server takes `env`, `secrets`, `paths` and directories";
         drop(&NOT_IF_COMMAND, &program.location, subject, help)?;
+        let instead = "remove it; such a server is held by `request_timeout` and `cpu_limit`";
+        drop(&["budget"], &program.location, subject, instead)?;
         drop(
             &["calls", "internal_routes"],
             &program.location,
@@ -165,6 +167,7 @@ pub(crate) fn drop_meaningless(
         let subject = "a service without routes gets no requests, so it has";
         let help = "remove this line, or add `routes`";
         drop(&ONLY_WITH_REQUESTS, routes, subject, help)?;
+        drop(&["budget"], routes, subject, help)?;
     } else {
         let subject = "a service that gets requests is always running, so it has";
         let help = "move that work to a service of its own, which has no routes";

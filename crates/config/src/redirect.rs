@@ -102,6 +102,7 @@ fn listener_for(secure: &Listener, address: Located<SocketAddr>) -> Result<Liste
         certificates: Vec::new(),
         filters: Vec::new(),
         delivery: None,
+        bandwidth: Default::default(),
         ..secure.clone()
     })
 }

@@ -1,8 +1,10 @@
-//! `[[rule]]`, and the same keys of a listener: whose requests are refused.
+//! `[[rule]]`, and the same keys of a listener: whose requests are refused. A rule's `bandwidth`
+//! refuses nobody, and is kept apart.
 
 use casemate_route::Route;
 use ipnet::IpNet;
 
+use crate::bandwidth::{self, RouteBandwidth};
 use crate::error::Result;
 use crate::name::Name;
 use crate::rate::{self, Rate};
@@ -16,6 +18,7 @@ const KEYS: Keys = &[
     r#"allow = ["10.0.0.0/8"]"#,
     r#"deny = ["10.9.0.0/16"]"#,
     r#"rate_limit = "5/min""#,
+    r#"bandwidth = "10MB/s""#,
 ];
 
 /// Each request is put to every rule of its listener.
@@ -37,20 +40,30 @@ pub struct Rule {
 pub(crate) fn read_all(value: Value<'_>, site: &mut Config) -> Result<()> {
     for value in value.repeated(MAX_RULES)? {
         let table = value.table(KEYS)?;
-        let help = "add `allow`, `deny` or `rate_limit`, or remove the rule";
-        let mut rule = of_table(&table)?.ok_or_else(|| table.error("does nothing", help))?;
+        let rule = of_table(&table)?;
+        let limit = table.read("bandwidth", bandwidth::read)?;
+        if rule.is_none() && limit.is_none() {
+            let help = "add `allow`, `deny`, `rate_limit` or `bandwidth`, or remove the rule";
+            return Err(table.error("does nothing", help));
+        }
         let listeners = listener::chosen(table.get("listeners"), site)?;
-        rule.routes = table.list("routes", routes::read)?;
-        if let Some(value) = table.get("routes").filter(|_| rule.routes.is_empty()) {
+        let routes = table.list("routes", routes::read)?;
+        if let Some(value) = table.get("routes").filter(|_| routes.is_empty()) {
             let help = "list a route, or remove the line to cover every request";
             return Err(value.error("`routes` is empty", help));
         }
-        for route in &rule.routes {
+        for route in &routes {
             require_service(route, &listeners, site)?;
         }
+        let limit = limit.map(|limit| RouteBandwidth {
+            routes: routes.clone(),
+            limit,
+        });
+        let rule = rule.map(|rule| Rule { routes, ..rule });
         for listener in &mut site.listeners {
             if listeners.contains(&listener.name) {
-                listener.rules.push(rule.clone());
+                listener.rules.extend(rule.clone());
+                listener.bandwidth.routes.extend(limit.clone());
             }
         }
     }

@@ -53,6 +53,12 @@ const KEYS: Keys = &[
     r#"secrets = ["stripe"]"#,
     r#"egress = ["api.example.com:443"]"#,
     r#"syscalls = ["mincore"]"#,
+    r#"group = "tenant""#,
+    r#"cpu_weight = 200"#,
+    r#"cpu_limit = "50%""#,
+    r#"memory_limit = "256MiB""#,
+    r#"process_limit = 64"#,
+    r#"isolation = "request""#,
     r#"workers = 4"#,
     r#"concurrency = 8"#,
     r#"start_timeout = "30s""#,
@@ -61,6 +67,7 @@ const KEYS: Keys = &[
     r#"body_limit = "2MiB""#,
     r#"request_timeout = "30s""#,
     r#"stall_timeout = "60s""#,
+    "[[service.NAME.budget]]",
     r#"index = "index.html""#,
     r#"fallback = "index.html""#,
     r#"cache_control = "max-age=3600""#,
@@ -128,9 +135,18 @@ pub struct Service {
     pub templates: Vec<Located<String>>,
     pub settings: Settings,
     pub limits: RequestLimits,
+    /// Only if it uses the SDK, and gets requests.
+    pub budgets: Vec<casemate_wire::budget::Budget>,
     /// Names of further system calls, as written. The launcher has yet to check them.
     pub syscalls: Vec<Located<String>>,
-    /// How many processes it runs as. For a job, one.
+    /// One of the config's `groups`.
+    pub group: Option<Name>,
+    /// Of all its processes together.
+    pub resources: crate::Resources,
+    /// The line that gives each request a process of its own. Then it has a binary, gets requests,
+    /// is no filter, and has no `write` or `concurrency`.
+    pub isolation: Option<Location>,
+    /// How many processes it runs as: for each dispatcher, if it is isolated. For a job, one.
     pub workers: usize,
     /// The most requests that each process works on at once, if the config says.
     pub concurrency: Option<NonZeroU32>,
@@ -201,6 +217,7 @@ pub(crate) fn read_all(
         let settings = table.read("settings", |value| data::settings(value, &site.secrets))?;
         let settings = settings.unwrap_or_else(|| Settings::none(value.location()));
         let workers = table.read("workers", |value| workers(value, has_routes || is_filter))?;
+        let isolation = crate::isolation::read(&table)?;
         let timeout = |key| table.read(key, scalar::duration);
         let databases = site.databases.iter().map(|database| &database.name);
         let mut grants = table.list("grants", |item| grant::read(item, databases.clone()))?;
@@ -229,9 +246,13 @@ pub(crate) fn read_all(
             templates: table.list("templates", templates::granted)?,
             settings,
             limits: limits(&table)?,
+            group: crate::resources::group(&table, site)?,
+            resources: crate::resources::read(&table)?,
+            budgets: crate::budget::read_all(&table, is_filter)?,
             schedule: schedule::read(&table)?,
             syscalls: table.list("syscalls", reach::syscall)?,
-            workers: workers.unwrap_or(1),
+            workers: workers.unwrap_or(crate::isolation::usual_workers(isolation.as_ref())),
+            isolation,
             concurrency: concurrency.and_then(|most| NonZeroU32::new(most as u32)),
             start_timeout: timeout("start_timeout")?.unwrap_or(START_TIMEOUT),
             hang_timeout: timeout("hang_timeout")?.unwrap_or(HANG_TIMEOUT),

@@ -1,6 +1,7 @@
 //! Matches the signature that a service was built with to the procedure as it is now, by name.
 
 use std::cell::Cell;
+use std::time::Duration;
 use std::mem;
 use std::vec::IntoIter;
 
@@ -20,8 +21,8 @@ pub(crate) struct Binding {
     /// For each of the service's columns, its place among the procedure's. No place comes twice.
     pub(crate) columns: Vec<usize>,
     column_count: usize,
-    /// Whether the last read through it was.
-    pub(crate) is_slow: Cell<bool>,
+    /// How long its last read took.
+    pub(crate) last_read: Cell<Duration>,
 }
 
 /// How the service sends one argument.
@@ -63,7 +64,7 @@ impl Binding {
                 .map(|field| place(field, &procedure.columns))
                 .collect(),
             column_count: procedure.columns.len(),
-            is_slow: Cell::new(false),
+            last_read: Cell::default(),
         })
     }
 

@@ -1,8 +1,10 @@
 //! A call that was admitted.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
 
+use casemate_child::meter::{self, Account, Figures};
 use casemate_wire::RequestId;
 use casemate_wire::database::{CallId, Cost, Value};
 use tokio::time::Instant;
@@ -24,9 +26,12 @@ pub(crate) struct Job {
     pub(crate) identity: Option<Rc<Identity>>,
     /// For `:current_timestamp`.
     pub(crate) time: Value,
+    /// On the service's word, so it counts only among that service's calls.
+    pub(crate) priority: i16,
     pub(crate) arrived: Instant,
     pub(crate) deadline: Instant,
-    pub(crate) cost: Cost,
+    pub(crate) account: Account,
+    pub(crate) cost: Cell<Cost>,
     /// It has run with others, and that did not go well.
     pub(crate) runs_alone: bool,
 }
@@ -50,6 +55,34 @@ impl Job {
     pub(crate) fn size(&self) -> usize {
         let values = self.arguments.iter().flat_map(Argument::values);
         self.arguments.len() * size_of::<Argument>() + values.map(Value::size).sum::<usize>()
+    }
+
+    /// Adds its share of a run that began at `start`.
+    pub(crate) fn add_run(&self, share: Cost, start: Instant) {
+        self.cost.update(|cost| Cost {
+            micros: cost.micros + share.micros,
+            cpu_nanos: cost.cpu_nanos + share.cpu_nanos,
+            shared_by: share.shared_by,
+            queue_micros: self.wait_until(start),
+        });
+    }
+
+    /// For its reply. Charges its wait, which is all the time until now if it never ran.
+    pub(crate) fn final_cost(&self) -> Cost {
+        let mut cost = self.cost.get();
+        if cost.shared_by == 0 {
+            cost.queue_micros = self.wait_until(Instant::now());
+        }
+        let figures = Figures {
+            queue_ns: cost.queue_micros * 1000,
+            ..Figures::default()
+        };
+        meter::add(self.account, figures);
+        cost
+    }
+
+    fn wait_until(&self, time: Instant) -> u64 {
+        ((time - self.arrived).as_micros() as u64).saturating_sub(self.cost.get().micros)
     }
 
     /// For its first step.

@@ -30,6 +30,7 @@ mod job;
 mod link;
 mod merge;
 mod proxy;
+mod ranked;
 mod rate;
 mod render;
 mod restraint;

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::Caller;
 use crate::job::Job;
+use crate::ranked::Ranked;
 use crate::service::Service;
 use crate::transaction::Transaction;
 use crate::turns::{ByLane, Lane};
@@ -25,10 +26,10 @@ const UNSENT_REPLIES: usize = 1024 * 1024;
 pub(crate) struct Link {
     pub(crate) service: Rc<Service>,
     pub(crate) last_turn: ByLane<Cell<u64>>,
-    /// The calls outside transactions that wait for a worker, oldest first.
-    pub(crate) waiting: ByLane<RefCell<VecDeque<Job>>>,
+    /// The calls outside transactions that wait for a worker.
+    pub(crate) waiting: ByLane<RefCell<Ranked<Job>>>,
     /// The transactions that have a call, and wait for a worker.
-    pub(crate) transactions: RefCell<VecDeque<Rc<Transaction>>>,
+    pub(crate) transactions: RefCell<Ranked<Rc<Transaction>>>,
     /// `Write` only if some granted procedure needs that, so a reader can lock no writer out.
     pub(crate) transaction_lane: Lane,
     /// Calls and commits, and whether each is cancelled.
@@ -78,6 +79,9 @@ impl Link {
 
     /// From now on the job must be answered, unless the link is abandoned.
     pub(crate) fn admit(&self, job: Job) -> Result<Job, Failure> {
+        if self.service.calls.get() >= self.most_calls {
+            self.shed_below(job.priority);
+        }
         let bytes = self.argument_bytes.get() + job.size();
         if self.service.calls.get() >= self.most_calls || bytes > MAX_ARGUMENT_BYTES {
             return Err(Failure::Overloaded);
@@ -87,6 +91,18 @@ impl Link {
         Ok(job)
     }
 
+    /// Refuses the newest waiting call of the lowest priority, if that is lower than this.
+    fn shed_below(&self, priority: i16) {
+        let lowest = |lane| Some((self.waiting[lane].borrow().lowest()?, lane));
+        let lanes = [Lane::Read, Lane::Write].into_iter().filter_map(lowest);
+        if let Some((lowest, lane)) = lanes.min_by_key(|&(lowest, _)| lowest)
+            && lowest < priority
+            && let Some(job) = (self.waiting[lane].borrow_mut()).at(lowest, VecDeque::pop_back)
+        {
+            self.answer(&job, Err(Failure::Overloaded));
+        }
+    }
+
     /// A commit is never refused: it frees a worker.
     pub(crate) fn owe(&self, id: CallId) {
         self.unanswered.borrow_mut().insert(id, false);
@@ -94,17 +110,19 @@ impl Link {
     }
 
     pub(crate) fn queue(&self, job: Job) {
-        self.waiting[job.entry.lane].borrow_mut().push_back(job);
+        let mut waiting = self.waiting[job.entry.lane].borrow_mut();
+        waiting.at(job.priority, |level| level.push_back(job));
     }
 
-    /// Makes these the oldest waiting calls again, each to run alone.
+    /// Makes these the oldest waiting calls of their priority again, each to run alone.
     pub(crate) fn put_back(&self, jobs: impl DoubleEndedIterator<Item = Job>) {
         for job in jobs.rev() {
             let mut waiting = self.waiting[job.entry.lane].borrow_mut();
-            waiting.push_front(Job {
+            let job = Job {
                 runs_alone: true,
                 ..job
-            });
+            };
+            waiting.at(job.priority, |level| level.push_front(job));
         }
     }
 
@@ -120,12 +138,10 @@ impl Link {
                 .borrow_mut()
                 .retain(|job| answer(job).is_none());
         }
-        for transaction in self.transactions.take() {
-            match transaction.first_call(is_over).flatten() {
-                Some(failure) => transaction.doom(self, failure),
-                None => self.transactions.borrow_mut().push_back(transaction),
-            }
-        }
+        self.transactions.borrow_mut().retain(|transaction| {
+            let failure = transaction.first_call(is_over).flatten();
+            failure.map(|failure| transaction.doom(self, failure)).is_none()
+        });
     }
 
     pub(crate) fn cancel(&self, id: CallId) {
@@ -157,12 +173,8 @@ impl Link {
     }
 
     pub(crate) fn answer(&self, job: &Job, outcome: Result<Output, Failure>) {
-        self.answer_at(job.cost, job, outcome);
-    }
-
-    pub(crate) fn answer_at(&self, cost: Cost, job: &Job, outcome: Result<Output, Failure>) {
         self.argument_bytes.update(|bytes| bytes - job.size());
-        self.settle(job.id, cost, outcome);
+        self.settle(job.id, job.final_cost(), outcome);
     }
 
     /// Answers what is owed.

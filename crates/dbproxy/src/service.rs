@@ -6,6 +6,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Instant;
 
+use casemate_child::meter::Claims;
 use casemate_procedures::Location;
 use casemate_wire::database::Failure;
 
@@ -52,6 +53,10 @@ impl Services {
             Rc::new(Service {
                 caller: caller.clone(),
                 database: self.database.clone(),
+                claims: match caller {
+                    Caller::Local(name) => Claims::of_service(name),
+                    Caller::Remote(name) => Claims::of_client(name),
+                },
                 usage: ByLane::default(),
                 pace: Pace::default(),
                 calls: Cell::new(0),
@@ -70,6 +75,7 @@ impl Services {
 pub(crate) struct Service {
     pub(crate) caller: Caller,
     pub(crate) database: String,
+    pub(crate) claims: Claims,
     pub(crate) usage: ByLane<Usage>,
     pub(crate) pace: Pace,
     /// Those that are unanswered.

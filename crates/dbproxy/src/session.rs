@@ -7,8 +7,9 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use casemate_child::meter::{self, Account, Figures, Overhead, metered};
 use casemate_wire::database::{
-    BadIdentity, Call, CallId, Cost, Failure, Handle, MAX_HANDLES, MAX_TRANSACTIONS, Signature,
+    BadIdentity, Call, CallId, Failure, Handle, MAX_HANDLES, MAX_TRANSACTIONS, Signature,
     ToProxy, TransactionId,
 };
 use casemate_wire::{ChannelError, Reader, Violation};
@@ -90,7 +91,7 @@ impl Session {
     /// Serves the channel until it ends. Then it cancels its calls, rolls back its transactions,
     /// and hangs up.
     pub async fn run(mut self) -> ChannelError {
-        let Err(error) = self.serve().await;
+        let Err(error) = metered(Overhead::Channels, self.serve()).await;
         self.shared.turns.leave(&self.link);
         self.reader.hang_up();
         error
@@ -106,6 +107,7 @@ impl Session {
                 _ = sweeps.tick(), if self.link.owes_answers() => self.link.sweep(Instant::now()),
                 first = self.reader.receive() => self.handle_all_read(first?).await?,
             }
+            meter::switch(Overhead::Channels);
             // Only now, so that the look-ups that arrived together run together.
             self.shared.turns.wake();
         }
@@ -200,7 +202,14 @@ impl Session {
             .transaction
             .map(|id| self.transactions.get(&id).ok_or(NOT_OPEN));
         let transaction = transaction.transpose()?;
-        let job = self.job(target, call, now);
+        let account = self.link.service.claims.account(&call.context);
+        meter::switch(account);
+        let figures = Figures {
+            database_calls: 1,
+            ..Figures::default()
+        };
+        meter::add(account, figures);
+        let job = self.job(target, call, account, now);
         match (job.and_then(|job| self.link.admit(job)), transaction) {
             (Ok(job), None) => self.link.queue(job),
             (Ok(job), Some(transaction)) => transaction.queue(&self.link, job),
@@ -212,7 +221,7 @@ impl Session {
         Ok(())
     }
 
-    fn job(&self, target: &Target, call: Call, now: Instant) -> Result<Job, Failure> {
+    fn job(&self, target: &Target, call: Call, account: Account, now: Instant) -> Result<Job, Failure> {
         let (entry, binding, permit) = self.resolve(target)?;
         permit.take(now)?;
         let longest = self.shared.limits.call_timeout;
@@ -228,9 +237,11 @@ impl Session {
             entry: entry.clone(),
             binding: binding.clone(),
             time: current_time(),
+            priority: call.context.priority,
             arrived: now,
             deadline: now + claimed.min(longest),
-            cost: Cost::default(),
+            account,
+            cost: Cell::default(),
             runs_alone: false,
         })
     }

@@ -14,8 +14,8 @@ use crate::link::Link;
 pub(crate) struct Transaction {
     calls: RefCell<VecDeque<Job>>,
     commit: Cell<Option<CallId>>,
-    /// It takes no worker before its first call.
-    has_had_call: Cell<bool>,
+    /// That of its first call, before which it takes no worker.
+    priority: Cell<Option<i16>>,
     /// Once it must be rolled back: what its calls and its commit are told.
     failure: RefCell<Option<Failure>>,
     on_change: Notify,
@@ -32,10 +32,11 @@ impl Transaction {
         if let Some(failure) = self.failure.borrow().clone() {
             return link.answer(&job, Err(failure));
         }
-        self.calls.borrow_mut().push_back(job);
-        if !self.has_had_call.replace(true) {
-            link.transactions.borrow_mut().push_back(self.clone());
+        if self.priority.get().is_none() {
+            self.priority.set(Some(job.priority));
+            (link.transactions.borrow_mut()).at(job.priority, |level| level.push_back(self.clone()));
         }
+        self.calls.borrow_mut().push_back(job);
         self.on_change.notify_waiters();
     }
 
@@ -44,15 +45,15 @@ impl Transaction {
         if let Some(failure) = self.failure.borrow().clone() {
             return link.answer(&job, Err(failure));
         }
+        (link.transactions.borrow_mut()).at(job.priority, |level| level.push_front(self.clone()));
         self.calls.borrow_mut().push_front(job);
-        link.transactions.borrow_mut().push_front(self.clone());
     }
 
     pub(crate) fn commit(&self, link: &Link, id: CallId) {
         link.owe(id);
         match self.failure.borrow().clone() {
             Some(failure) => link.settle(id, Cost::default(), Err(failure)),
-            None if !self.has_had_call.get() => {
+            None if self.priority.get().is_none() => {
                 link.settle(id, Cost::default(), Ok(Output::Count(0)))
             }
             None => self.commit.set(Some(id)),
@@ -62,9 +63,9 @@ impl Transaction {
 
     /// Dooms it, and takes it out of the link's queue.
     pub(crate) fn fail(self: &Rc<Self>, link: &Link, failure: Failure) {
-        let mut waiting = link.transactions.borrow_mut();
-        if let Some(place) = waiting.iter().position(|other| Rc::ptr_eq(other, self)) {
-            waiting.remove(place);
+        if let Some(priority) = self.priority.get() {
+            let mut waiting = link.transactions.borrow_mut();
+            waiting.at(priority, |level| level.retain(|other| !Rc::ptr_eq(other, self)));
         }
         self.doom(link, failure);
     }

@@ -1,7 +1,10 @@
 //! Whose calls a free worker takes: those of the service that holds the fewest workers, and then of
 //! the one that has had the least of their time.
 
+mod choice;
+
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Index;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,8 +13,10 @@ use casemate_backend::{Access, Isolation};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::choice::Work;
+use crate::job::Job;
 use crate::link::Link;
-use crate::restraint::{self, Reading};
+use crate::restraint::Reading;
 use crate::transaction::Transaction;
 
 /// Reads and writes have their own workers, so neither waits for the other.
@@ -89,8 +94,17 @@ pub(crate) struct Turn<'a> {
     pub(crate) transaction: Option<Rc<Transaction>>,
     pub(crate) began: Instant,
     lane: Lane,
+    priority: i16,
     reading: Option<Reading>,
     turns: &'a Turns,
+}
+
+impl Turn<'_> {
+    /// `take` is shown the calls of one priority, the one that is due first. So no call waits for
+    /// the rows of a lower priority's look-ups.
+    pub(crate) fn take_calls(&self, take: impl FnOnce(&mut VecDeque<Job>) -> Vec<Job>) -> Vec<Job> {
+        (self.link.waiting[self.lane].borrow_mut()).at(self.priority, take)
+    }
 }
 
 impl Drop for Turn<'_> {
@@ -163,13 +177,17 @@ impl Turns {
     pub(crate) async fn next(&self, lane: Lane) -> Option<Turn<'_>> {
         let crew = &self.crews[lane];
         while !self.is_closed.get() {
-            let Some(link) = self.due(lane) else {
+            let Some(due) = self.due(lane) else {
                 crew.on_work.notified().await;
                 continue;
             };
-            let transaction = self.take_transaction(&link, lane);
             self.clock.update(|clock| clock + 1);
-            link.last_turn[lane].set(self.clock.get());
+            due.0.last_turn[lane].set(self.clock.get());
+            let (link, Work { priority, call }) = self.most_urgent(due, lane);
+            let transaction = match call {
+                Some(_) => None,
+                None => (link.transactions.borrow_mut()).at(priority, VecDeque::pop_front),
+            };
             let usage = &link.service.usage[lane];
             usage.workers.update(|workers| workers + 1);
             usage.time.update(|time| time.max(crew.floor.get()));
@@ -179,88 +197,21 @@ impl Turns {
                 usage.transactions.update(|open| open + 1);
                 crew.transactions.update(|open| open + 1);
             }
-            let is_read = lane == Lane::Read && transaction.is_none();
-            let (reading, began) = (is_read.then(|| self.begin_read(&link)), Instant::now());
-            link.service.pace.last_turn.set(Some(began));
+            let read = call.filter(|_| lane == Lane::Read);
+            let reading = read.map(|place| begin_read(&link, priority, place));
+            let began = Instant::now();
+            link.service.pace.note_turn(priority, began);
             return Some(Turn {
                 link,
                 transaction,
                 began,
                 reading,
                 lane,
+                priority,
                 turns: self,
             });
         }
         None
-    }
-
-    /// The place of the link's oldest plain call that may run now.
-    fn next_call(&self, link: &Link, lane: Lane) -> Option<usize> {
-        match lane {
-            Lane::Read => restraint::next_read(link, &self.links.borrow(), self.slow_readers),
-            Lane::Write => link.waiting[lane].borrow().front().map(|_| 0),
-        }
-    }
-
-    /// Puts that call first, for the worker to take.
-    fn begin_read(&self, link: &Link) -> Reading {
-        // A rival can only have fallen idle since the link was found due.
-        let place = self.next_call(link, Lane::Read).expect("the link is due");
-        let mut waiting = link.waiting[Lane::Read].borrow_mut();
-        (0..place)
-            .rev()
-            .for_each(|earlier| waiting.swap(earlier, earlier + 1));
-        Reading::begin(&link.service.pace, waiting[0].binding.clone())
-    }
-
-    fn due(&self, lane: Lane) -> Option<Rc<Link>> {
-        let (links, crew) = (self.links.borrow(), &self.crews[lane]);
-        let free = crew.connected.get().saturating_sub(crew.busy.get());
-        let may_run = |link: &&Rc<Link>| {
-            let has_work = self.next_call(link, lane).is_some()
-                || (!link.transactions.borrow().is_empty()
-                    && self.has_room_for_transaction(link, lane));
-            // So slow statements leave a worker for a service that comes with a quick one. The
-            // next to come may be slow too, so one that is alone leaves two if two could come.
-            let held = link.service.usage[lane].workers.get();
-            let leaves_enough = || match free {
-                0 | 1 => false,
-                2 => held < crew.busy.get() || !has_two_rivals(&links, link),
-                _ => true,
-            };
-            has_work && !link.is_stalled() && (held == 0 || leaves_enough())
-        };
-        let rank = |link: &&Rc<Link>| {
-            let Usage { workers, time, .. } = &link.service.usage[lane];
-            (
-                workers.get(),
-                time.get().max(crew.floor.get()),
-                link.last_turn[lane].get(),
-            )
-        };
-        links.iter().filter(may_run).min_by_key(rank).cloned()
-    }
-
-    /// Where there are workers enough, transactions leave one for plain calls, and a service that
-    /// has one open leaves another for the transaction of a service that has none.
-    fn has_room_for_transaction(&self, link: &Link, lane: Lane) -> bool {
-        let (crew, own) = (
-            &self.crews[lane],
-            link.service.usage[lane].transactions.get(),
-        );
-        let (open, spared) = (crew.transactions.get(), if own > 0 { 2 } else { 1 });
-        lane == link.transaction_lane && (open == 0 || open + spared < crew.connected.get())
-    }
-
-    /// The link's oldest waiting transaction, unless a plain call has waited longer.
-    fn take_transaction(&self, link: &Link, lane: Lane) -> Option<Rc<Transaction>> {
-        let call = self
-            .next_call(link, lane)
-            .map(|place| link.waiting[lane].borrow()[place].arrived);
-        link.transactions.borrow_mut().pop_front_if(|oldest| {
-            self.has_room_for_transaction(link, lane)
-                && call.is_none_or(|call| oldest.first_call(|job| job.arrived) < Some(call))
-        })
     }
 
     /// Waits until no channel is left. Cancel-safe.
@@ -289,9 +240,10 @@ impl Turns {
     }
 }
 
-fn has_two_rivals(links: &[Rc<Link>], link: &Link) -> bool {
-    let services = links.iter().map(|link| Rc::as_ptr(&link.service));
-    let mut rivals = services.filter(|&service| service != Rc::as_ptr(&link.service));
-    let first = rivals.next();
-    rivals.any(|other| Some(other) != first)
+/// Puts that call first, for the worker to take.
+fn begin_read(link: &Link, priority: i16, place: usize) -> Reading {
+    link.waiting[Lane::Read].borrow_mut().at(priority, |waiting| {
+        (0..place).rev().for_each(|earlier| waiting.swap(earlier, earlier + 1));
+        Reading::begin(&link.service.pace, &waiting[0])
+    })
 }

@@ -6,15 +6,16 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
+use casemate_child::meter::{Overhead, metered};
+use casemate_wire::class::DEFAULT;
 use tokio::sync::oneshot;
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use crate::borrower::{Borrower, MAX_LOAD};
 use crate::client::{Client, Origin};
-use crate::fairness::{HEAVY, MAX_WAIT, TICK};
+use crate::fairness::{HEAVY, MAX_WAIT, Party, TICK};
 use crate::place::Place;
-use crate::range::Range;
 use crate::refusal::Refusal;
 use crate::service::Service;
 use crate::tally::Share;
@@ -24,6 +25,7 @@ const MAX_WAITING_BYTES: usize = 64 * 1024 * 1024;
 
 pub(crate) struct Waiting {
     request: Request,
+    origin: Origin,
     _bytes: Share,
 }
 
@@ -52,27 +54,27 @@ impl Admission {
 impl Service {
     /// Lends a connection whose request has passed the rules and filters, or answers it with 503.
     pub(crate) fn enqueue(self: &Rc<Self>, client: Client) {
-        let (range, now) = (self.range_of(client.origin), Instant::now());
-        match self.try_place(range, now) {
+        let (origin, now) = (client.origin, Instant::now());
+        match self.try_place(origin, now) {
             Some(place) => Borrower::lend(client, place),
-            None => self.wait(range, client.unread.len(), Request::Loan(client), now),
+            None => self.wait(origin, client.unread.len(), Request::Loan(client), now),
         }
         self.keep_time();
     }
 
     /// The same for a relayed request, whose head has so many `bytes`.
     pub(crate) fn admit(self: &Rc<Self>, origin: Origin, bytes: usize) -> Admission {
-        let (range, now) = (self.range_of(origin), Instant::now());
+        let now = Instant::now();
         // Streams cost no descriptors, so nothing else stops one range from taking every place.
         let is_nearly_full = |borrower: Rc<Borrower>| borrower.load() >= MAX_LOAD / 4 * 3;
-        if self.least_loaded().is_some_and(is_nearly_full) && !self.holds_little(range) {
+        if self.least_loaded().is_some_and(is_nearly_full) && !self.holds_little(origin) {
             return Admission::Decided(Some(Err(Refusal::Busy)));
         }
-        let admission = match self.try_place(range, now) {
+        let admission = match self.try_place(origin, now) {
             Some(place) => Admission::Decided(Some(Ok(place))),
             None => {
                 let (sender, turn) = oneshot::channel();
-                self.wait(range, bytes, Request::Relay(sender), now);
+                self.wait(origin, bytes, Request::Relay(sender), now);
                 Admission::Queued(turn)
             }
         };
@@ -86,7 +88,8 @@ impl Service {
             && let Some(borrower) = self.least_loaded()
         {
             let now = Instant::now();
-            let Some((ticket, waiting)) = self.fairness.borrow_mut().next(now) else {
+            let may_begin = |class| !self.quotas.borrow().is_spent(class);
+            let Some((ticket, waiting)) = self.fairness.borrow_mut().next(may_begin, now) else {
                 return;
             };
             // To make a place and drop it would call this again, as deep as the queue is long.
@@ -96,7 +99,7 @@ impl Service {
                 fairness.close(ticket);
                 continue;
             }
-            let place = Place::new(self, borrower, ticket);
+            let place = Place::new(self, borrower, ticket, waiting.origin);
             match waiting.request {
                 Request::Loan(client) => Borrower::lend(client, place),
                 Request::Relay(sender) => drop(sender.send(Ok(place))),
@@ -113,26 +116,48 @@ impl Service {
         })
     }
 
-    fn holds_little(&self, range: Range) -> bool {
-        self.fairness.borrow().held_by(range) < HEAVY
+    /// A class that is only claimed orders a caller's own calls, and wins it no turn.
+    fn party_of(&self, origin: Origin) -> Party {
+        let (class, priority) = match self.quotas.borrow().is_claimed {
+            true => (DEFAULT, 0),
+            false => (origin.class, origin.priority),
+        };
+        Party {
+            range: self.range_of(origin),
+            class,
+            priority,
+        }
     }
 
-    /// While a process has room, only ranges at their limit wait. So this overtakes nobody else.
-    fn try_place(self: &Rc<Self>, range: Range, now: Instant) -> Option<Place> {
+    fn holds_little(&self, origin: Origin) -> bool {
+        self.fairness.borrow().held_by(self.party_of(origin)) < HEAVY
+    }
+
+    /// While a process has room, only ranges and classes at their limit wait. So this overtakes
+    /// nobody else.
+    fn try_place(self: &Rc<Self>, origin: Origin, now: Instant) -> Option<Place> {
+        if self.quotas.borrow().is_spent(origin.class) {
+            return None;
+        }
         let borrower = self.least_loaded()?;
-        let ticket = self.fairness.borrow_mut().try_begin(range, now)?;
-        Some(Place::new(self, borrower, ticket))
+        let ticket = (self.fairness.borrow_mut()).try_begin(self.party_of(origin), now)?;
+        Some(Place::new(self, borrower, ticket, origin))
     }
 
-    fn wait(self: &Rc<Self>, range: Range, bytes: usize, request: Request, now: Instant) {
-        let _bytes = self.waiting_bytes.add(bytes);
-        let waiting = Waiting { request, _bytes };
-        if self.is_overloaded_for(range) && self.fairness.borrow().is_backlogged(range, now) {
+    fn wait(self: &Rc<Self>, origin: Origin, bytes: usize, request: Request, now: Instant) {
+        let (party, rank) = (self.party_of(origin), origin.priority);
+        let waiting = Waiting {
+            request,
+            origin,
+            _bytes: self.waiting_bytes.add(bytes),
+        };
+        let is_limited = self.is_overloaded_for(party) || self.quotas.borrow().is_spent(origin.class);
+        if is_limited && self.fairness.borrow().is_backlogged(party, rank, now) {
             return waiting.turn_away();
         }
-        self.fairness.borrow_mut().wait(range, waiting, now);
+        self.fairness.borrow_mut().wait(party, rank, waiting, now);
         if self.queue_exceeds_one_part_in(2) {
-            self.fairness.borrow_mut().call_off_trial(range, now);
+            self.fairness.borrow_mut().call_off_trial(party, now);
             self.lend_waiting();
         }
         while self.queue_exceeds_one_part_in(1)
@@ -150,7 +175,7 @@ impl Service {
     fn keep_time(self: &Rc<Self>) {
         if !self.is_timed.get() && self.fairness.borrow().needs_ticks() {
             self.is_timed.set(true);
-            spawn_local(self.clone().tick());
+            spawn_local(metered(Overhead::Upkeep, self.clone().tick()));
         }
     }
 
@@ -180,13 +205,14 @@ impl Waiting {
     fn turn_away(self) {
         match self.request {
             Request::Loan(client) if client.seat.is_lost() => {}
-            Request::Loan(client) => drop(spawn_local(turn_away(client))),
+            Request::Loan(client) => drop(spawn_local(metered(Overhead::Connections, turn_away(client)))),
             Request::Relay(sender) => drop(sender.send(Err(Refusal::Busy))),
         }
     }
 }
 
 async fn turn_away(mut client: Client) {
+    client.wait = None;
     let answer = Refusal::Busy.answer(&client, false);
     client.unread = Vec::new();
     let _ = timeout(MAX_WAIT, client.write(&answer.bytes)).await;

@@ -12,6 +12,7 @@ use crate::client::Client;
 use crate::place::Place;
 use crate::relay::Streams;
 use crate::service::Service;
+use crate::single_use::SingleUse;
 
 /// The most requests that one process may have open, streams and WebSockets among them.
 pub(crate) const MAX_LOAD: usize = 128 * 1024;
@@ -42,6 +43,8 @@ pub(crate) struct Borrower {
     pub has_reviewed_leases: Cell<bool>,
     /// There is something to send.
     pub has_news: Notify,
+    /// If it is for one request.
+    pub single_use: Option<SingleUse>,
     load: Cell<usize>,
     is_retired: Cell<bool>,
     on_retirement: Notify,
@@ -54,6 +57,18 @@ pub(crate) struct Terms {
 }
 
 impl Borrower {
+    pub(crate) fn new(single_use: Option<SingleUse>) -> Self {
+        Self {
+            single_use,
+            ..Self::default()
+        }
+    }
+
+    /// Whether it is for one request, and has been given that.
+    pub(crate) fn is_used(&self) -> bool {
+        self.single_use.as_ref().is_some_and(SingleUse::is_taken)
+    }
+
     /// How many places it has given out, to loans and to relayed requests.
     pub(crate) fn load(&self) -> usize {
         self.load.get()
@@ -62,12 +77,14 @@ impl Borrower {
     pub(crate) fn has_room(&self, concurrency: Option<NonZeroU32>) -> bool {
         self.window.get() > 0
             && !self.is_retired()
+            && !self.is_used()
             && self.load() < MAX_LOAD
             && concurrency.is_none_or(|most| self.at_work.get() < most.get() as usize)
     }
 
     /// Only for a new [`Place`].
     pub(crate) fn enter(&self) {
+        self.single_use.iter().for_each(SingleUse::take);
         self.load.update(|load| load + 1);
         self.at_work.update(|at_work| at_work + 1);
         self.window.update(|window| window - 1);
@@ -79,6 +96,7 @@ impl Borrower {
 
     /// Only for a [`Place`] that is dropped.
     pub(crate) fn leave(&self) {
+        self.single_use.iter().for_each(SingleUse::end);
         self.load.update(|load| load - 1);
         if self.is_retired() && self.load() == 0 {
             self.on_retirement.notify_one();

@@ -24,6 +24,7 @@ impl Reception {
             self.retire_all(|process| Rc::ptr_eq(&process.service, &old));
             self.reconsider(&old);
         }
+        self.rank_seats_anew();
         let services: Vec<_> = self.routing().services.values().cloned().collect();
         // Every request that has not been sent meets the new routes, rules and filters.
         let waiting: Vec<_> = services.iter().flat_map(|it| it.take_waiting()).collect();

@@ -7,12 +7,14 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::{RequestId, Scheme, Socket};
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::sync::watch;
 
 use crate::seats::{Seat, Stage};
 use crate::tls::Session;
+use crate::wait::Wait;
 
 /// A closed connection's late bytes are read and dropped in rounds of this length.
 const LINGER_ROUND: Duration = Duration::from_secs(1);
@@ -30,6 +32,21 @@ const FAREWELL: Duration = Duration::from_secs(5);
 pub(crate) struct Origin {
     pub address: SocketAddr,
     pub scheme: Scheme,
+    /// As when it was last [classified](crate::reception::Reception::classify).
+    pub class: u8,
+    pub priority: i16,
+}
+
+impl Origin {
+    /// It has yet to be classified.
+    pub(crate) fn new(address: SocketAddr, scheme: Scheme) -> Self {
+        Self {
+            address,
+            scheme,
+            class: casemate_wire::class::DEFAULT,
+            priority: 0,
+        }
+    }
 }
 
 pub(crate) struct Client {
@@ -45,6 +62,8 @@ pub(crate) struct Client {
     /// Whether the dispatcher is stopping.
     pub stopping: watch::Receiver<bool>,
     pub seat: Seat,
+    /// From when its request is routed until it is lent.
+    pub wait: Option<Wait>,
 }
 
 impl Client {
@@ -107,7 +126,7 @@ impl Client {
     /// Ends the connection, even if a service has kept its copy of the socket.
     pub(crate) fn close(self) {
         match self.socket.has_unsent() && !self.seat.is_lost() {
-            true => drop(tokio::task::spawn_local(self.linger())),
+            true => self.linger_apart(),
             false => self.revoke(),
         }
     }
@@ -129,6 +148,11 @@ impl Client {
             () = seat.loss() => {}
             () = self.see_off() => self.revoke(),
         }
+    }
+
+    /// The same, in a task of its own.
+    pub(crate) fn linger_apart(self) {
+        tokio::task::spawn_local(metered(Overhead::Connections, self.linger()));
     }
 
     /// The same for a caller's channel, whose bytes are with its peer as soon as they are written.

@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_child::meter::{self, Overhead, metered};
 use casemate_route::{Head, HeadError, HeadScanner, is_blank};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
@@ -17,27 +18,29 @@ use crate::reception::Reception;
 use crate::refusal::Refusal;
 use crate::relay::{self, Next, Trip};
 use crate::seats::Stage;
-use crate::service::Service;
+use crate::wait::Wait;
 
 /// What is to be done with a head.
 enum Step {
-    Lend(Rc<Service>),
+    Lend(Decision),
     Relay(Box<Trip>),
     Refuse(Refusal),
 }
 
 /// How a connection leaves its task.
 enum Exit {
-    Lend(Rc<Service>),
+    Lend(Decision),
     Close,
     Linger,
     Reset,
 }
 
-fn lend(mut client: Client, service: &Rc<Service>) {
+fn lend(mut client: Client, decision: &Decision) {
     client.stop_watching();
     client.seat.lend();
-    service.enqueue(client);
+    client.origin = decision.origin;
+    client.wait = Some(Wait::begin(decision.account()));
+    decision.service.enqueue(client);
 }
 
 impl Reception {
@@ -57,26 +60,28 @@ impl Reception {
         if client.seat.is_lost() {
             return;
         }
+        let _span = meter::enter(Overhead::Connections);
+        client.wait = None;
         // Its last request no longer takes room at a service.
         client.seat.set(Stage::Incomplete);
         let step = match self.examine(&mut HeadScanner::default(), &client, is_counted) {
-            Some(Step::Lend(service)) => return lend(client, &service),
+            Some(Step::Lend(decision)) => return lend(client, &decision),
             step => step,
         };
         let (reception, seat) = (self.clone(), client.seat.clone());
-        spawn_local(async move {
+        spawn_local(metered(Overhead::Connections, async move {
             let exit = tokio::select! {
                 biased;
                 () = seat.loss() => return,
                 exit = reception.converse(&mut client, step) => exit,
             };
             match exit {
-                Exit::Lend(service) => lend(client, &service),
+                Exit::Lend(decision) => lend(client, &decision),
                 Exit::Close => client.close(),
                 Exit::Reset => client.reset(),
-                Exit::Linger => drop(spawn_local(client.linger())),
+                Exit::Linger => client.linger_apart(),
             }
-        });
+        }));
     }
 
     /// `None` while the head is unfinished.
@@ -98,22 +103,20 @@ impl Reception {
     }
 
     fn direct(self: &Rc<Self>, head: &Head<'_>, decision: Decision, client: &Client) -> Step {
+        meter::claim(decision.account());
         let (service, seat) = (&decision.service, &client.seat);
-        if decision.origin != client.origin {
-            seat.move_to(self.seat_range(decision.origin.address.ip()));
-        }
-        if !self.make_room_at(service, seat) {
+        if !self.reseat(seat, decision.origin) || !self.make_room_at(service, seat) {
             return Step::Refuse(Refusal::Busy);
         }
         seat.wait_on(service);
         let has_filters = !self.routing().settings.filters.is_empty();
-        match has_filters || service.is_relayed() || client.tls.is_some() {
+        match has_filters || self.relays(service, decision.origin) || client.tls.is_some() {
             // The request's record for the log may be a copy of most of its head.
             true if !self.make_room_for_head(seat, client.unread.capacity() + head.length) => {
                 Step::Refuse(Refusal::Busy)
             }
             true => Step::Relay(Trip::new(self, head, decision, client)),
-            false => Step::Lend(decision.service),
+            false => Step::Lend(decision),
         }
     }
 
@@ -124,7 +127,7 @@ impl Reception {
             }
             let next = match step.take() {
                 None => return Exit::Close,
-                Some(Step::Lend(service)) => return Exit::Lend(service),
+                Some(Step::Lend(decision)) => return Exit::Lend(decision),
                 Some(Step::Relay(trip)) => relay::serve(self, client, trip).await,
                 Some(Step::Refuse(refusal)) => Next::Refuse {
                     refusal,
@@ -133,7 +136,7 @@ impl Reception {
             };
             let exit = match next {
                 Next::Request => None,
-                Next::Lend(service) => Some(Exit::Lend(service)),
+                Next::Lend(decision) => Some(Exit::Lend(decision)),
                 Next::Refuse {
                     refusal,
                     may_keep_alive,
@@ -142,6 +145,7 @@ impl Reception {
                 Next::Linger => Some(Exit::Linger),
                 Next::Reset => Some(Exit::Reset),
             };
+            meter::switch(Overhead::Connections);
             if let Some(exit) = exit {
                 return exit;
             }
@@ -176,8 +180,8 @@ impl Reception {
 
     /// `None` if the connection ends, or stays silent, before a request begins.
     async fn await_head(self: &Rc<Self>, client: &mut Client) -> Option<Step> {
-        // A balancer's connection counted toward its last client's range.
-        (client.seat).move_to(self.seat_range(client.origin.address.ip()));
+        // A balancer's connection counted toward its last client's range and class.
+        (self.reseat(&client.seat, self.classify(client.origin))).then_some(())?;
         client.seat.set(match client.request.sequence {
             0 => Stage::Incomplete,
             _ => Stage::Idle,

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use casemate_child::meter::Account;
 use casemate_route::{Head, HeadError, HeadScanner};
 
 use crate::balancer;
@@ -13,8 +14,16 @@ use crate::service::Service;
 
 pub(crate) struct Decision {
     pub service: Rc<Service>,
+    /// As `Context::route` has it.
+    pub route: u16,
     /// Of this request.
     pub origin: Origin,
+}
+
+impl Decision {
+    pub(crate) fn account(&self) -> Account {
+        self.service.account(Some(self.route), self.origin)
+    }
 }
 
 impl Reception {
@@ -39,7 +48,7 @@ impl Reception {
         counts: bool,
     ) -> Result<Decision, Refusal> {
         let settings = &self.routing().settings;
-        let origin = balancer::origin_of(settings, head, connection)?;
+        let origin = self.classify(balancer::origin_of(settings, head, connection)?);
         let mut rules = self.rules.borrow_mut();
         if !rules.is_empty() {
             let now = counts.then(|| self.began.elapsed());
@@ -48,7 +57,7 @@ impl Reception {
         match settings.redirects_to {
             Some(_) if head.host.is_empty() => Err(HeadError::Host.into()),
             Some(port) => Err(Refusal::ToHttps { port }),
-            None => (self.route(head, origin)).map(|service| Decision { service, origin }),
+            None => self.route(head, origin),
         }
     }
 
@@ -63,23 +72,27 @@ impl Reception {
         let settings = &self.routing().settings;
         let head = (settings.balancers.as_ref())
             .and_then(|_| HeadScanner::default().scan(bytes).ok().flatten());
-        head.and_then(|head| balancer::origin_of(settings, &head, connection).ok())
-            .unwrap_or(connection)
+        let origin = head.and_then(|head| balancer::origin_of(settings, &head, connection).ok());
+        self.classify(origin.unwrap_or(connection))
     }
 
     /// Routes a request that has passed the rules, unless its service does not take it.
-    fn route(&self, head: &Head<'_>, origin: Origin) -> Result<Rc<Service>, Refusal> {
+    fn route(&self, head: &Head<'_>, origin: Origin) -> Result<Decision, Refusal> {
         let routing = self.routing();
-        let service = if routing.settings.is_switchboard {
+        let (service, route) = if routing.settings.is_switchboard {
             let callee = routing.services.get(head.host).ok_or(Refusal::NoRoute)?;
-            callee.internal_routes.borrow().admit_call(head)?;
-            callee
+            (callee, callee.internal_routes.borrow().admit_call(head)?)
         } else {
-            let service = routing.table.find(head.method, head.host, head.path)?;
+            let (service, route) = routing.table.find(head.method, head.host, head.path)?;
             service.internal_routes.borrow().admit_client(head)?;
             service.check_origin(head, origin.scheme)?;
-            service
+            (service, *route)
         };
-        service.refusal().map_or_else(|| Ok(service.clone()), Err)
+        service.refusal().map_or(Ok(()), Err)?;
+        Ok(Decision {
+            service: service.clone(),
+            route,
+            origin,
+        })
     }
 }

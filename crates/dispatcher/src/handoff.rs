@@ -1,8 +1,8 @@
 //! Lends clients' sockets to one process of a service, and takes them back.
 
+use casemate_child::meter::{self, Overhead};
 use casemate_wire::handoff::{Loan, MAX_UNREAD, Outcome, ToService};
 use casemate_wire::{Context, Violation, Writer};
-use tokio::task::spawn_local;
 
 use crate::borrower::{Borrower, Terms};
 use crate::client::Client;
@@ -19,7 +19,7 @@ impl Link {
             self.end_leases(writer);
         }
         for (client, place) in self.borrower().promised.take() {
-            match self.process.service.is_relayed() {
+            match self.reception.relays(&self.process.service, client.origin) {
                 _ if client.seat.is_lost() => {}
                 // The settings changed while the request was with the filters.
                 true => self.reception.attend_again(client),
@@ -30,7 +30,7 @@ impl Link {
 
     fn end_leases(&self, writer: &mut Writer<ToService>) {
         for (&connection, terms) in self.borrower().terms.borrow_mut().iter_mut() {
-            if terms.is_leased && !self.process.service.grants_lease(terms.place.range()) {
+            if terms.is_leased && !terms.place.may_be_leased(&self.reception) {
                 terms.is_leased = false;
                 let pushed = writer.push(&ToService::EndLease(connection), None);
                 pushed.expect("it is a few bytes");
@@ -46,10 +46,14 @@ impl Link {
         place: Place,
     ) {
         let service = &self.process.service;
-        let is_leased = service.grants_lease(place.range());
+        let is_leased = place.may_be_leased(&self.reception);
+        let route = client.wait.take().and_then(|wait| wait.account.route);
         let message = ToService::Lend(Loan {
             context: Context {
+                route,
                 request: client.request,
+                class: place.origin.class,
+                priority: place.origin.priority,
                 client: Some(client.origin.address),
                 ..Context::default()
             },
@@ -92,6 +96,7 @@ impl Link {
         served: u32,
         outcome: Outcome,
     ) -> Result<(), Violation> {
+        let _span = meter::enter(Overhead::Connections);
         if matches!(&outcome, Outcome::Returned(unread) if unread.len() > MAX_UNREAD) {
             return Err(Violation::Rule("it returned too many bytes with a loan"));
         }
@@ -103,7 +108,7 @@ impl Link {
         drop(place);
         match outcome {
             Outcome::Closed => client.close(),
-            Outcome::Linger => drop(spawn_local(client.linger())),
+            Outcome::Linger => client.linger_apart(),
             Outcome::Returned(unread) => {
                 client.request.sequence = client.request.sequence.wrapping_add(served);
                 client.unread = unread;

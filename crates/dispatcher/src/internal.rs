@@ -9,16 +9,18 @@ use crate::rules::{Coverage, Readings};
 #[derive(Default)]
 pub(crate) struct InternalRoutes {
     texts: Vec<String>,
-    table: Table<()>,
+    /// With each one's place among all the service's routes.
+    table: Table<u16>,
     /// `None` if there are none, which spares most services' requests the check.
     coverage: Option<Coverage>,
 }
 
 impl InternalRoutes {
-    pub(crate) fn new(routes: &[String]) -> Self {
+    /// They come after so many `public` routes.
+    pub(crate) fn new(routes: &[String], public: u16) -> Self {
         let mut table = Table::default();
-        for route in routes {
-            let inserted = table.insert(route.parse().expect("the config's routes parse"), ());
+        for (index, route) in (public..).zip(routes) {
+            let inserted = table.insert(route.parse().expect("the config's routes parse"), index);
             assert!(inserted.is_ok(), "the config's routes do not tie");
         }
         Self {
@@ -32,9 +34,8 @@ impl InternalRoutes {
         self.texts == routes
     }
 
-    pub(crate) fn admit_call(&self, head: &Head<'_>) -> Result<(), Refusal> {
-        self.table.find(head.method, "", head.path)?;
-        Ok(())
+    pub(crate) fn admit_call(&self, head: &Head<'_>) -> Result<u16, Refusal> {
+        Ok(*self.table.find(head.method, "", head.path)?)
     }
 
     /// The refusal is the one for a path that no service has.

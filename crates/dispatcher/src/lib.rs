@@ -18,10 +18,13 @@
 //! - `cross_site`: refuses the writes of other sites' pages.
 //! - `admission`: how the request gets a `place` in a process of that `service`.
 //! - `handoff`, `relay`: the two deliveries, over the `link` to such a process, a `borrower`.
+//! - `bandwidth`: how fast relayed responses may be sent.
+//! - `single_use`: a process that is for one request.
 //! - `refusal`: the dispatcher's own answers, the `redirect` to HTTPS among them.
 //!
 //! What keeps one `range` of addresses from crowding out the rest:
 //!
+//! - `classes`: each client's priority and caps, and who is demoted.
 //! - `seats`: what each connection is doing, and whose goes first.
 //! - `packaging`: takes seats away when descriptors or memory are short.
 //! - `slow_readers`: takes them from clients that do not read.
@@ -30,6 +33,7 @@
 //! And:
 //!
 //! - `access`: a request's record for the log.
+//! - `wait`: its queue time.
 //! - `client`: a connection, and its I/O.
 //! - `settings`: what the launcher says of the listener.
 //! - `changes`: new settings, retired processes, and services that are broken or stopped.
@@ -41,8 +45,10 @@ mod accept;
 mod access;
 mod admission;
 mod balancer;
+mod bandwidth;
 mod borrower;
 mod changes;
+mod classes;
 mod client;
 mod conversation;
 mod cross_site;
@@ -65,6 +71,7 @@ mod rules;
 mod seats;
 mod service;
 mod settings;
+mod single_use;
 mod slow_readers;
 mod switchboard;
 mod tally;
@@ -72,15 +79,18 @@ mod tally;
 mod tests;
 mod throttle;
 mod tls;
+mod wait;
 
 use std::process::ExitCode;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_child::{Control, Event};
 use casemate_wire::call::Terms;
 use casemate_wire::control::{Purpose, Role};
 
-use tokio::task::{JoinSet, spawn_local};
+use tokio::task::spawn_local;
 
+pub use crate::bandwidth::{Bandwidth, ClassBandwidth, RouteBandwidth};
 use crate::link::Link;
 use crate::reception::Reception;
 pub use crate::settings::*;
@@ -100,9 +110,10 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
     let reception = Reception::new(settings);
     // Only TCP tells how fast a peer reads.
     if !is_switchboard {
-        spawn_local(slow_readers::run(reception.clone()));
+        spawn_local(metered(Overhead::Upkeep, slow_readers::run(reception.clone())));
     }
-    let mut accepting = JoinSet::new();
+    let (listeners, given) = tokio::sync::mpsc::unbounded_channel();
+    let accepting = spawn_local(metered(Overhead::Connections, accept::run(given, reception.clone())));
     let mut stops_when_quiet = false;
     control.reporter().ready();
     loop {
@@ -117,13 +128,13 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
         };
         match event {
             Event::Take(Purpose::Listener, listener) if !reception.is_stopping() => {
-                accepting.spawn_local(accept::run(listener, reception.clone()));
+                let _ = listeners.send(listener);
             }
             Event::Take(Purpose::Link(peer, _), end) if peer.member.role == Role::Keyd => {
                 reception.keyring.expect(peer.instance);
                 let (reception, reporter) = (reception.clone(), control.reporter());
                 spawn_local(async move {
-                    if let Err(error) = reception.keyring.serve(peer.instance, end).await {
+                    if let Err(error) = metered(Overhead::Tls, reception.keyring.serve(peer.instance, end)).await {
                         reporter.channel_ended(&peer, &error);
                     }
                 });
@@ -135,7 +146,7 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 let serving = reception.clone().serve_caller(name, callees, end);
                 let reporter = control.reporter();
                 spawn_local(async move {
-                    if let Err(error) = serving.await {
+                    if let Err(error) = metered(Overhead::Channels, serving).await {
                         reporter.channel_ended(&peer, &error);
                     }
                 });
@@ -151,6 +162,9 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                     }
                 });
             }
+            Event::Take(Purpose::SingleUse(peer), end) => {
+                single_use::serve(&reception, peer, end, control.reporter());
+            }
             Event::Settings(settings) => {
                 if !settings.has_error_pages {
                     refusal::use_pages(Default::default());
@@ -165,7 +179,7 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
             Event::Stop if is_switchboard => stops_when_quiet = true,
             Event::Stop => {
                 // What it has not accepted stays in the socket's queue, for the next dispatcher.
-                accepting.abort_all();
+                accepting.abort();
                 reception.stop();
             }
             Event::Published(publication) => refusal::use_pages(publication.error_pages),

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::control::Peer;
 use casemate_wire::handoff::{FromService, ToService};
 use casemate_wire::{ChannelError, Reader, Writer};
@@ -13,6 +14,7 @@ use crate::client::Client;
 use crate::handoff::Outgoing;
 use crate::reception::Reception;
 use crate::relay::Openings;
+use crate::single_use::SingleUse;
 
 /// The channel to one process.
 pub(crate) struct Link {
@@ -25,10 +27,19 @@ impl Link {
     /// The process is known from now on, so the very next order can retire it. `None` if the
     /// settings do not have its service.
     pub(crate) fn new(reception: &Rc<Reception>, peer: &Peer) -> Option<Self> {
+        Self::to(reception, peer, None)
+    }
+
+    /// The same, for a process that may be for one request.
+    pub(crate) fn to(
+        reception: &Rc<Reception>,
+        peer: &Peer,
+        single_use: Option<SingleUse>,
+    ) -> Option<Self> {
         let process = Process {
             instance: peer.instance,
             service: reception.service(&peer.member.name)?,
-            borrower: Rc::default(),
+            borrower: Rc::new(Borrower::new(single_use)),
         };
         reception.processes.add(&process);
         Some(Self {
@@ -39,12 +50,17 @@ impl Link {
     }
 
     /// Serves the channel until it fails, or until the process is retired and has no work.
-    pub(crate) async fn run(self, end: OwnedFd) -> Result<(), ChannelError> {
+    pub(crate) fn run(self, end: OwnedFd) -> impl Future<Output = Result<(), ChannelError>> {
+        metered(Overhead::Channels, self.serve(end))
+    }
+
+    async fn serve(self, end: OwnedFd) -> Result<(), ChannelError> {
         let (mut writer, mut reader) = casemate_wire::open(end);
         let (mut outgoing, mut openings) = (Outgoing::new(), Openings::default());
         let (result, write_failed) = tokio::select! {
             biased;
             result = self.listen(&mut reader) => (result, false),
+            () = self.used_up() => (Ok(()), false),
             Err(error) = self.speak(&mut writer, &mut outgoing, &mut openings) => (Err(error), true),
         };
         writer.hang_up();
@@ -121,6 +137,7 @@ impl Link {
                     FromService::End { connection, served, outcome } => {
                         self.take_back(connection, served, outcome)?;
                     }
+                    FromService::Demote(demotion) => self.demote(demotion),
                     FromService::Relay(stream, frame) => {
                         if let Some(flaw) = borrower.streams.receive(stream, frame)? {
                             tracing::warn!("dropped a response of service `{}`: {flaw}", self.name);

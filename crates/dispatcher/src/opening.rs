@@ -2,10 +2,12 @@
 
 use std::rc::Rc;
 
+use casemate_child::meter::{Overhead, metered};
 use tokio::task::spawn_local;
 
 use crate::client::Client;
 use crate::reception::Reception;
+use crate::refusal::Refusal;
 use crate::tls::{self, Protocol};
 use crate::{balancer, http2};
 
@@ -13,7 +15,7 @@ impl Reception {
     pub(crate) fn open(self: &Rc<Self>, mut client: Client) {
         let (reception, seat) = (self.clone(), client.seat.clone());
         let patience = self.routing().settings.head_timeout;
-        spawn_local(async move {
+        spawn_local(metered(Overhead::Connections, async move {
             let protocol = tokio::select! {
                 biased;
                 () = seat.loss() => return,
@@ -29,7 +31,7 @@ impl Reception {
                 },
                 None => client.close(),
             }
-        });
+        }));
     }
 
     async fn greet(self: &Rc<Self>, client: &mut Client) -> Option<Protocol> {
@@ -37,7 +39,13 @@ impl Reception {
             balancer::read_header(client, &self.bad_headers)
                 .await
                 .then_some(())?;
-            (client.seat).move_to(self.seat_range(client.origin.address.ip()));
+            client.origin = self.classify(client.origin);
+            if !self.reseat(&client.seat, client.origin) {
+                if !self.is_tls {
+                    self.turn_away(client, Refusal::Busy);
+                }
+                return None;
+            }
         }
         match self.is_tls {
             true => Box::pin(tls::accept(self, client)).await,

@@ -1,16 +1,20 @@
-//! Makes room for a connection or a request, at the cost of the heaviest range.
+//! Makes room for a connection or a request, at the cost of the lowest priority, and within that of
+//! the heaviest range.
 
 use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use casemate_wire::Socket;
+use casemate_wire::{Scheme, Socket};
+use rustix::net::{SendFlags, send};
 
 use crate::balancer;
+use crate::client::{Client, Origin};
 use crate::range::Range;
 use crate::reception::Reception;
-use crate::seats::{Seat, Seats};
+use crate::refusal::Refusal;
+use crate::seats::{Seat, Seats, Tier};
 use crate::service::Service;
 use crate::throttle::Throttle;
 
@@ -28,7 +32,7 @@ pub(crate) struct Packaging {
     /// Stands in for the socket of a loan that has lost its seat.
     dead_socket: Arc<OwnedFd>,
     /// For each [`Cause`].
-    warnings: [Throttle; 5],
+    warnings: [Throttle; 6],
 }
 
 /// Why a seat is taken away.
@@ -37,6 +41,7 @@ pub(crate) enum Cause {
     Descriptors,
     Heads,
     ServiceFull,
+    ClassFull,
     TooSlow,
     TooManySlow,
 }
@@ -50,6 +55,7 @@ impl Cause {
             }
             Self::Heads => "the heads of unanswered requests take too much memory",
             Self::ServiceFull => "a service has all the connections that it may hold",
+            Self::ClassFull => "their class has its `max_connections`",
             Self::TooSlow => {
                 "they take their responses too slowly\n\
                  help: if they are ordinary clients, lower the listener's `min_rate`"
@@ -93,10 +99,94 @@ impl Reception {
         (!balancer::is_balancer(settings, address)).then(|| Range::of(address, conditioning))
     }
 
-    /// Takes a seat away for a new connection from `range`. False if there is none to take.
-    pub(crate) fn displace(&self, range: Option<Range>) -> bool {
+    /// A balancer's own connections count toward no cap.
+    fn tier(&self, origin: Origin) -> Tier {
+        let is_capped = self.max_connections(origin.class).is_some()
+            && !balancer::is_balancer(&self.routing().settings, origin.address.ip());
+        Tier {
+            priority: origin.priority,
+            capped_class: is_capped.then_some(origin.class),
+        }
+    }
+
+    fn max_connections(&self, class: u8) -> Option<usize> {
+        let settings = &self.routing().settings;
+        let most = settings.classes.get(usize::from(class))?.max_connections?;
+        (!settings.is_switchboard).then_some(most.get() as usize)
+    }
+
+    /// Makes room for a new connection, or tells why there is none. `origin` is classified.
+    pub(crate) fn make_room_for(&self, origin: Origin) -> Result<(), Refusal> {
+        let address = origin.address.ip();
+        let displace = || self.displace_at(self.seat_range(address), origin.priority);
+        let has_room = self.make_room_in(self.tier(origin), address)
+            && (!self.packaging.is_full() || (!self.bars(address) && displace()));
+        match has_room {
+            true => Ok(()),
+            false if self.bars(address) => Err(Refusal::Forbidden),
+            false => Err(Refusal::Busy),
+        }
+    }
+
+    /// Counts a seat toward the range and class of `origin`, whether or not that has room.
+    pub(crate) fn place_seat(&self, seat: &Seat, origin: Origin) {
+        let address = origin.address.ip();
+        seat.move_to(address, self.seat_range(address), self.tier(origin));
+    }
+
+    /// The same, unless it would be one too many for a class that it is new to.
+    pub(crate) fn reseat(&self, seat: &Seat, origin: Origin) -> bool {
+        let (tier, address) = (self.tier(origin), origin.address.ip());
+        let has_room =
+            tier.capped_class == seat.tier().capped_class || self.make_room_in(tier, address);
+        if has_room {
+            seat.move_to(address, self.seat_range(address), tier);
+        }
+        has_room
+    }
+
+    /// After new settings. A class may then have more than its cap, until a newcomer wants room.
+    pub(crate) fn rank_seats_anew(&self) {
+        self.packaging.seats.rank_anew(|address| {
+            self.tier(self.classify(Origin::new((address, 0).into(), Scheme::Http)))
+        });
+    }
+
+    fn make_room_in(&self, tier: Tier, address: IpAddr) -> bool {
+        let (seats, Some(class)) = (&self.packaging.seats, tier.capped_class) else {
+            return true;
+        };
+        while (self.max_connections(class)).is_some_and(|most| seats.in_class(class) >= most) {
+            let may_displace = self.is_conditioned() && !self.bars(address);
+            match may_displace.then(|| seats.displaced_in(class, self.seat_range(address))) {
+                Some(Some(seat)) => self.dismiss(&seat, Cause::ClassFull),
+                _ => {
+                    if self.packaging.warnings[Cause::ClassFull as usize].is_due() {
+                        let name = &self.routing().settings.classes[usize::from(class)].name;
+                        tracing::warn!("refusing connections: class `{name}` has its `max_connections`");
+                    }
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// For a connection that has no room, and so cannot be waited on.
+    pub(crate) fn turn_away(&self, client: &Client, refusal: Refusal) {
+        let answer = refusal.answer_briefly(client);
+        let _ = send(&client.socket, &answer.bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+    }
+
+    /// Takes away the seat that has the least claim. False if there is none to take.
+    pub(crate) fn displace_any(&self) -> bool {
+        let highest = self.routing().settings.classes.iter().map(|it| it.priority).max();
+        self.displace_at(None, highest.unwrap_or(0))
+    }
+
+    fn displace_at(&self, range: Option<Range>, priority: i16) -> bool {
         let seats = &self.packaging.seats;
-        let seat = self.is_conditioned().then(|| seats.displaced_by(range));
+        let seat = (self.is_conditioned()).then(|| seats.displaced_by(range, priority));
         (seat.flatten())
             .map(|seat| self.dismiss(&seat, Cause::Descriptors))
             .is_some()

@@ -5,15 +5,21 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use crate::borrower::Borrower;
+use crate::client::Origin;
 use crate::fairness::Ticket;
 use crate::range::Range;
+use crate::reception::Reception;
 use crate::service::Service;
+use crate::tally::Share;
 
 /// It lasts until it is dropped, which may give another request its turn.
 pub(crate) struct Place {
     pub borrower: Rc<Borrower>,
     /// Kept for as long as this is: a stream's count on its HTTP/2 connection.
     pub escort: Option<Rc<dyn Any>>,
+    /// Of the request, with the class that it was admitted in.
+    pub origin: Origin,
+    in_class: Option<Share>,
     service: Rc<Service>,
     ticket: Ticket,
     is_at_work: bool,
@@ -21,11 +27,13 @@ pub(crate) struct Place {
 
 impl Place {
     /// The process must have room.
-    pub(crate) fn new(service: &Rc<Service>, borrower: Rc<Borrower>, ticket: Ticket) -> Self {
+    pub(crate) fn new(service: &Rc<Service>, borrower: Rc<Borrower>, ticket: Ticket, origin: Origin) -> Self {
         borrower.enter();
         Self {
             borrower,
             escort: None,
+            origin,
+            in_class: service.quotas.borrow().enter(origin.class),
             service: service.clone(),
             ticket,
             is_at_work: true,
@@ -33,7 +41,16 @@ impl Place {
     }
 
     pub(crate) fn range(&self) -> Range {
-        self.ticket.range
+        self.ticket.party.range
+    }
+
+    /// Whether its connection may stay with the service for more requests, which would all be in
+    /// the class of this one.
+    pub(crate) fn may_be_leased(&self, reception: &Reception) -> bool {
+        self.service.grants_lease(self.ticket.party)
+            && self.service.quotas.borrow().allows_lease(self.origin.class)
+            && reception.classify(self.origin) == self.origin
+            && !reception.relays(&self.service, self.origin)
     }
 
     /// Call it when the response begins. What follows goes at the client's pace, and is not work.
@@ -55,6 +72,7 @@ impl Drop for Place {
     fn drop(&mut self) {
         self.finish(false);
         self.service.fairness.borrow_mut().close(self.ticket);
+        self.in_class = None;
         self.borrower.leave();
         self.service.lend_waiting();
     }

@@ -13,16 +13,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casemate_wire::{RequestId, Scheme, Socket};
-use rustix::net::{SendFlags, send};
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
+use crate::bandwidth::Shaper;
 use crate::borrower::Processes;
+use crate::classes::Classes;
 use crate::client::{Client, Origin};
 use crate::packaging::Packaging;
-use crate::range::Range;
-use crate::refusal::Refusal;
 use crate::routing::Routing;
 use crate::rules::Rules;
 use crate::service::Service;
@@ -47,6 +46,8 @@ pub(crate) struct Reception {
     routing: RefCell<Routing>,
     pub packaging: Packaging,
     pub rules: RefCell<Rules>,
+    pub classes: RefCell<Classes>,
+    pub shaper: Rc<Shaper>,
     /// Rate limits tell the time from this.
     pub began: Instant,
     /// For the line about a balancer that sends no PROXY header.
@@ -66,6 +67,8 @@ impl Reception {
         Rc::new(Self {
             processes: Processes::new(descriptors),
             is_tls: settings.is_tls,
+            shaper: Shaper::new(&settings.bandwidth),
+            classes: RefCell::new(Classes::new(&settings)),
             keyring: Keyring::default(),
             switchboard: Switchboard::default(),
             routing: RefCell::new(Routing::new(settings, &mut Default::default())),
@@ -94,6 +97,8 @@ impl Reception {
     /// Gives back the services that the new settings do not have.
     pub(crate) fn replace_routing(&self, settings: Settings) -> Vec<Rc<Service>> {
         self.rules.borrow_mut().replace(&settings.rules);
+        self.classes.borrow_mut().apply(&settings);
+        self.shaper.apply(&settings.bandwidth);
         let mut known = std::mem::take(&mut self.routing.borrow_mut().services);
         self.routing.replace(Routing::new(settings, &mut known));
         known.into_values().collect()
@@ -117,13 +122,9 @@ impl Reception {
     }
 
     pub(crate) fn welcome(self: &Rc<Self>, socket: OwnedFd, address: SocketAddr) {
-        let range = self.seat_range(address.ip());
-        let refusal = match self.packaging.is_full() {
-            true if self.bars(address.ip()) => Some(Refusal::Forbidden),
-            true if !self.displace(range) => Some(Refusal::Busy),
-            _ => None,
-        };
-        let mut client = self.seat(Arc::new(socket), address, range);
+        let origin = self.classify(Origin::new(address, Scheme::Http));
+        let refusal = self.make_room_for(origin).err();
+        let mut client = self.seat(Arc::new(socket), origin);
         // The listener defers each connection until it has sent something, so the head is usually
         // here. If this fails, the next read finds out why.
         let _ = client.socket.receive(&mut client.unread);
@@ -132,39 +133,35 @@ impl Reception {
         match (refusal, is_plain) {
             (None, true) => self.attend(client),
             (None, false) => self.open(client),
-            // There is no descriptor to spare for waiting on this client.
-            (Some(refusal), true) => {
-                let answer = refusal.answer_briefly(&client);
-                let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-                let _ = send(&client.socket, &answer.bytes, flags);
-            }
+            (Some(refusal), true) => self.turn_away(&client, refusal),
             (Some(_), false) => {}
         }
     }
 
     /// For a caller's channel, which is not TCP.
     pub(crate) fn seat_caller(&self, end: Arc<OwnedFd>, address: SocketAddr) -> Client {
-        let mut client = self.seat(end.clone(), address, self.seat_range(address.ip()));
+        let origin = self.classify(Origin::new(address, Scheme::Http));
+        let mut client = self.seat(end.clone(), origin);
         client.socket = Socket::new(end);
         client
     }
 
-    fn seat(&self, socket: Arc<OwnedFd>, address: SocketAddr, range: Option<Range>) -> Client {
+    fn seat(&self, socket: Arc<OwnedFd>, origin: Origin) -> Client {
         let connection = self.next_connection.get();
         self.next_connection.set(connection.wrapping_add(1));
+        let seat = self.packaging.seats.seat(connection, &socket, None);
+        self.place_seat(&seat, origin);
         Client {
-            seat: self.packaging.seats.seat(connection, &socket, range),
+            seat,
             socket: Socket::undivided(socket),
             tls: None,
-            origin: Origin {
-                address,
-                scheme: Scheme::Http,
-            },
+            origin,
             request: RequestId {
                 connection,
                 sequence: 0,
             },
             unread: Vec::new(),
+            wait: None,
             stopping: self.stopping.subscribe(),
         }
     }

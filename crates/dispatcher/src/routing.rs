@@ -11,7 +11,8 @@ use crate::service::Service;
 
 pub(crate) struct Routing {
     pub settings: Settings,
-    pub table: Table<Rc<Service>>,
+    /// With each route's place among its service's.
+    pub table: Table<(Rc<Service>, u16)>,
     pub services: BTreeMap<String, Rc<Service>>,
 }
 
@@ -23,9 +24,9 @@ impl Routing {
         for wanted in &settings.services {
             let service = known.remove(&wanted.name).unwrap_or_default();
             service.apply(wanted, &settings);
-            for route in &wanted.routes {
+            for (index, route) in (0..).zip(&wanted.routes) {
                 let route = route.parse().expect("the config's routes parse");
-                let inserted = table.insert(route, service.clone());
+                let inserted = table.insert(route, (service.clone(), index));
                 assert!(inserted.is_ok(), "the config's routes do not tie");
             }
             services.insert(wanted.name.clone(), service);

@@ -5,14 +5,16 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use casemate_child::meter::{Account, ServiceId};
 use casemate_wire::MinRate;
 use casemate_wire::control::Outlook;
 
 use crate::admission::Waiting;
 use crate::borrower::Borrower;
+use crate::classes::Quotas;
 use crate::client::Origin;
 use crate::cross_site::CrossSite;
-use crate::fairness::Fairness;
+use crate::fairness::{Fairness, Party};
 use crate::internal::InternalRoutes;
 use crate::range::Range;
 use crate::refusal::Refusal;
@@ -21,9 +23,11 @@ use crate::{Conditioning, ServiceSettings, Settings};
 
 pub(crate) struct Service {
     pub name: RefCell<String>,
+    id: Cell<ServiceId>,
     pub fairness: RefCell<Fairness<Waiting>>,
     pub internal_routes: RefCell<InternalRoutes>,
     pub cross_site: CrossSite,
+    pub quotas: RefCell<Quotas>,
     pub waiting_bytes: Tally,
     /// Whether a task is telling `fairness` the time.
     pub is_timed: Cell<bool>,
@@ -48,9 +52,11 @@ impl Default for Service {
     fn default() -> Self {
         Self {
             name: RefCell::default(),
+            id: Cell::default(),
             fairness: RefCell::new(Fairness::new(Instant::now())),
             internal_routes: RefCell::default(),
             cross_site: CrossSite::default(),
+            quotas: RefCell::default(),
             waiting_bytes: Tally::default(),
             is_timed: Cell::default(),
             terms: Cell::default(),
@@ -63,8 +69,11 @@ impl Default for Service {
 impl Service {
     pub(crate) fn apply(&self, own: &ServiceSettings, settings: &Settings) {
         self.name.borrow_mut().clone_from(&own.name);
-        (self.internal_routes).replace(InternalRoutes::new(&own.internal_routes));
+        self.id.set(ServiceId::named(&own.name));
+        let internal = InternalRoutes::new(&own.internal_routes, own.public_routes);
+        self.internal_routes.replace(internal);
         self.cross_site.apply(own);
+        self.quotas.borrow_mut().apply(own, settings);
         self.terms.set(Terms {
             queue: own.queue,
             is_relayed: own.is_relayed,
@@ -77,6 +86,14 @@ impl Service {
         self.fairness.borrow_mut().is_gauged =
             settings.conditioning.is_some() && own.concurrency.is_none();
         self.review_leases();
+    }
+
+    pub(crate) fn account(&self, route: Option<u16>, origin: Origin) -> Account {
+        Account {
+            service: self.id.get(),
+            route,
+            class: origin.class,
+        }
     }
 
     pub(crate) fn queue_limit(&self) -> usize {
@@ -105,10 +122,10 @@ impl Service {
     }
 
     /// Whether a connection of this range may stay with the service for more than one request.
-    pub(crate) fn grants_lease(&self, range: Range) -> bool {
+    pub(crate) fn grants_lease(&self, party: Party) -> bool {
         let terms = self.terms.get();
         let sees_all = terms.is_screened || terms.is_relayed || terms.concurrency.is_some();
-        !sees_all && !self.fairness.borrow().watches(range)
+        !sees_all && !self.fairness.borrow().watches(party)
     }
 
     /// Ends the leases that would no longer be granted.
@@ -120,10 +137,10 @@ impl Service {
     }
 
     /// Whether the range's requests wait because of others, and not because it is starting.
-    pub(crate) fn is_overloaded_for(&self, range: Range) -> bool {
+    pub(crate) fn is_overloaded_for(&self, party: Party) -> bool {
         let terms = self.terms.get();
         let is_limited =
-            terms.concurrency.is_some() || self.fairness.borrow().is_saturated_by(range);
+            terms.concurrency.is_some() || self.fairness.borrow().is_saturated_by(party);
         terms.conditioning.is_some() && is_limited && self.has_process()
     }
 

@@ -19,6 +19,7 @@ pub struct Settings {
     pub conditioning: Option<Conditioning>,
     /// A request must pass each that covers it.
     pub rules: Vec<Rule>,
+    pub bandwidth: crate::Bandwidth,
     /// The services that are asked for a verdict on each request, in order, after the rules.
     pub filters: Vec<String>,
     pub balancers: Option<Balancers>,
@@ -30,6 +31,24 @@ pub struct Settings {
     pub redirects_to: Option<u16>,
     /// If so, it has no listener. Its clients are services, and reach only internal routes.
     pub is_switchboard: bool,
+    /// By [`Context::class`](casemate_wire::Context::class).
+    pub classes: Vec<Class>,
+    /// Longest prefix first. The first that holds a client's address gives its class.
+    pub class_networks: Vec<(IpNet, u8)>,
+    /// The class of every other client.
+    pub class_of_others: u8,
+    /// The priority of each listening socket, in the order in which the launcher gives them.
+    pub queues: Vec<i16>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Class {
+    pub name: String,
+    /// Higher goes first.
+    pub priority: i16,
+    pub max_connections: Option<NonZeroU32>,
+    /// Of those that have a place at a service.
+    pub max_requests: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,6 +58,8 @@ pub struct ServiceSettings {
     pub routes: Vec<String>,
     /// Likewise. If there are any, it is relayed to: a lease would get round them.
     pub internal_routes: Vec<String>,
+    /// How many `routes` the config has. The switchboard is not told them, but counts on from there.
+    pub public_routes: u16,
     /// Any site's pages may write to these. Each parses.
     pub cross_site_routes: Vec<String>,
     /// These origins' pages may write to all its routes.
@@ -51,6 +72,8 @@ pub struct ServiceSettings {
     pub is_never_lent: bool,
     /// The most requests that one of its processes works on at once, if the config says.
     pub concurrency: Option<NonZeroU32>,
+    /// For how long it may have a client demoted. `None` if none of its budgets demotes.
+    pub longest_demotion: Option<Duration>,
     /// How long a relayed client may send nothing of an awaited body, or take nothing of a response.
     pub stall_timeout: Duration,
 }

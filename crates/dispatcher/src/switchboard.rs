@@ -148,7 +148,8 @@ mod tests {
             connection: 1,
             sequence,
         };
-        Chain { request, depth }
+        let class = 0;
+        Chain { request, depth, class }
     }
 
     #[test]

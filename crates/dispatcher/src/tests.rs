@@ -23,7 +23,7 @@ use crate::{ServiceSettings, Settings};
 
 const REQUEST: &[u8] = b"GET /a HTTP/1.1\r\nhost: a.test\r\n\r\n";
 
-fn settings(name: &str) -> Settings {
+pub(crate) fn settings(name: &str) -> Settings {
     Settings {
         head_timeout: Duration::from_secs(60),
         idle_timeout: Duration::from_secs(60),
@@ -37,7 +37,7 @@ fn settings(name: &str) -> Settings {
     }
 }
 
-fn request(reception: &Rc<Reception>) -> Socket {
+pub(crate) fn request(reception: &Rc<Reception>) -> Socket {
     let (mut ours, theirs) = UnixStream::pair().unwrap();
     ours.write_all(REQUEST).unwrap();
     reception.welcome(theirs.into(), ([127, 0, 0, 1], 1).into());
@@ -54,12 +54,12 @@ async fn response(mut client: Socket) -> String {
 }
 
 /// A process of service `a`.
-struct Process(Writer<FromService>, Reader<ToService>);
+pub(crate) struct Process(pub Writer<FromService>, pub Reader<ToService>);
 
 impl Process {
-    fn link(reception: &Rc<Reception>, instance: u32) -> Self {
+    pub(crate) fn link(reception: &Rc<Reception>, instance: u32) -> Self {
         let (ours, theirs) = UnixStream::pair().unwrap();
-        let (member, instance) = (Member::new(Role::Service, "a"), Instance(instance));
+        let (member, instance) = (Member::new(Role::Service, "a"), Instance(instance.into()));
         let link = Link::new(reception, &Peer { member, instance }).unwrap();
         spawn_local(link.run(theirs.into()));
         let (writer, reader) = casemate_wire::open(ours.into());
@@ -67,7 +67,7 @@ impl Process {
     }
 
     /// `None` if the channel closes first.
-    async fn loan(&mut self) -> Option<Loan> {
+    pub(crate) async fn loan(&mut self) -> Option<Loan> {
         loop {
             match self.1.receive().await {
                 Ok(ToService::Lend(loan)) => return Some(loan),
@@ -78,7 +78,7 @@ impl Process {
         }
     }
 
-    async fn hand_back(&mut self, loan: Loan) {
+    pub(crate) async fn hand_back(&mut self, loan: Loan) {
         self.hand_back_with(loan, REQUEST.to_vec()).await;
     }
 
@@ -247,10 +247,7 @@ async fn a_waiting_connection_that_loses_its_seat_is_closed_and_never_lent() {
 async fn relayed_requests_that_wait_are_bounded_in_bytes() {
     let reception = Reception::new(settings("a"));
     let service = reception.service("a").unwrap();
-    let origin = Origin {
-        address: ([127, 0, 0, 1], 1).into(),
-        scheme: Scheme::Http,
-    };
+    let origin = Origin::new(([127, 0, 0, 1], 1).into(), Scheme::Http);
     let is_refused = |admission: &mut Admission| {
         let outcome = admission.poll(&mut Context::from_waker(Waker::noop()));
         matches!(outcome, Poll::Ready(Some(Err(Refusal::Busy))))

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+use casemate_child::meter::{self, Figures, Overhead};
 use casemate_loan::{Lease, Lender};
 use casemate_route::{Head, HeadScanner, is_blank};
 use casemate_wire::handoff::{Loan, Outcome};
@@ -51,7 +52,10 @@ impl Connection {
             };
             let next = match scanned {
                 Ok(Some(head)) if self.lease.covers(&head) => {
-                    self.exchange(&head, &unread[head.length..]).await
+                    meter::claim(self.lease.account());
+                    let next = self.exchange(&head, &unread[head.length..]).await;
+                    meter::switch(Overhead::Connections);
+                    next
                 }
                 Ok(None) => match self.client.receive(&mut unread).await {
                     Some(Ok(1..)) => continue,
@@ -101,6 +105,13 @@ impl Connection {
 
         access.status = response.status as u16;
         access.body_bytes = self.client.sent().saturating_sub(text.len() as u64);
+        let figures = Figures {
+            requests: 1,
+            bytes_in: (head.length + body_length.unwrap_or(after.len())) as u64,
+            bytes_out: access.body_bytes,
+            ..Figures::default()
+        };
+        meter::add(self.lease.account(), figures);
         casemate_child::log::access(access);
         match (result, body_length) {
             (Err(error), _) => {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
+use casemate_child::meter::{Account, Overhead, metered};
 use casemate_child::{Control, Event};
 use casemate_loan::Borrower;
 use casemate_wire::control::{EXIT_TRY_LATER, Purpose, Role};
@@ -76,9 +77,13 @@ async fn serve(mut control: Control<Settings>, settings: Settings) -> Result<Exi
     let (for_loans, for_streams) = (service.clone(), service.clone());
     let borrower = Borrower::new(
         move |loan, socket, lender| {
-            spawn_local(connection::serve(for_loans.clone(), loan, socket, lender));
+            let serving = connection::serve(for_loans.clone(), loan, socket, lender);
+            spawn_local(metered(Overhead::Connections, serving));
         },
-        move |relayed| drop(spawn_local(relay::serve(for_streams.clone(), relayed))),
+        move |relayed| {
+            let account = Account::own(&relayed.request.context);
+            spawn_local(metered(account, relay::serve(for_streams.clone(), relayed)));
+        },
     );
     control.reporter().ready();
 

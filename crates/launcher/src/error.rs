@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::io;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub cause: String,
     pub help: Option<String>,

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use casemate_wire::control::Member;
+use casemate_wire::log::Level;
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::claims::{self, Claims};
+use crate::containers::{Containers, Placement};
 use crate::error::Step;
 use crate::jail::{Jail, Names, Walls, check_exposure, check_socket};
 use crate::listener::Listener;
@@ -18,6 +20,7 @@ use crate::program::Program;
 use crate::site::{Edition, Logs, Site, Slot};
 use crate::state::StateDirectory;
 use crate::storage::{self, Storage};
+use crate::supervisor::show;
 use crate::users::UserMap;
 use crate::{Directory, Error, Layer, MemberPlan, Plan, Reach, is_root, trust};
 
@@ -27,6 +30,7 @@ pub(crate) struct Host {
     pub walls: Rc<Walls>,
     /// The daemons are this very program, whatever has been installed since.
     pub own_program: Rc<Program>,
+    pub containers: Rc<RefCell<Containers>>,
     /// Absent without root.
     users: Option<UserMap>,
     activated: Vec<Listener>,
@@ -83,13 +87,14 @@ impl Host {
             users: users.transpose()?,
             own_program: own_program.into(),
             walls: walls.into(),
+            containers: Rc::new(Containers::open()?.into()),
             state,
             activated,
             swept: BTreeSet::new(),
         })
     }
 
-    /// Whatever is the same as in `old` is shared with it.
+    /// Whatever is the same as in `old` is shared with it. With `old`, the limits are only proposed.
     pub(crate) fn prepare(&mut self, plan: Plan, old: Option<&Site>) -> Result<Site, Error> {
         if plan.waived != self.walls.waived
             || plan.state_directory.canonicalize().ok().as_deref() != Some(self.state.path())
@@ -101,6 +106,15 @@ impl Host {
         }
         let logs = Logs::open(&plan.log_directory)?;
         check_exposure(&plan)?;
+        self.containers
+            .borrow_mut()
+            .propose(plan.resources.clone())?;
+        if old.is_none() {
+            self.containers.borrow_mut().commit()?;
+            for warning in self.containers.borrow().unenforced() {
+                show(Level::Warn, warning);
+            }
+        }
         let mut site = Site {
             logs,
             log_level: plan.log_level,
@@ -160,6 +174,10 @@ impl Host {
             walls: self.walls.clone(),
             program,
             may_dump_core: plan.may_dump_core() && site.core_files > 0,
+            placement: Some(Placement {
+                container: self.containers.borrow().container_of(&plan.member),
+                containers: self.containers.clone(),
+            }),
             site: self.state.jail(),
         };
         jail.check_outbound()?;
@@ -171,7 +189,16 @@ impl Host {
     }
 
     fn slot(&mut self, plan: MemberPlan, site: &Site, old: Option<&Site>) -> Result<Slot, Error> {
-        let edition = match old.and_then(|old| old.unchanged(&plan, site)) {
+        // Memory stays charged where it was first used, so another group means a new process.
+        let container = self.containers.borrow().container_of(&plan.member);
+        let stays = |edition: &Rc<Edition>| {
+            edition
+                .jail
+                .placement
+                .iter()
+                .all(|own| own.container == container)
+        };
+        let edition = match old.and_then(|old| old.unchanged(&plan, site)).filter(stays) {
             Some(edition) => edition,
             None => self.renew(&plan, site)?,
         };

@@ -10,16 +10,18 @@
 //! - On disk: `state` (the state directory), `storage` (where members keep files), `program`
 //!   (copies of binaries), `users` and `claims` (UIDs), `cores`, and `trust` (who can change root's
 //!   input).
-//! - `listener`: listening sockets.
+//! - `listener`: listening sockets. `screen`: their queues and filters in the kernel.
 //! - `snapshot`: what pubd keeps from one process to the next.
+//! - `containers`: the services' cgroups and limits, and what the kernel says that each member used.
 //! - `jail`: from `clone` to `exec`.
 //! - `process`: a running child and its control channel. `output` is what it prints to.
-//! - `supervisor`: the loop that decides what to start and stop. `restart` says when.
+//! - `supervisor`: the loop that decides what to start and stop. `restart` and `pace` say when.
 //! - `timetable`: when a job runs, by its `schedule`.
 //! - `once`: runs one daemon for a command, with no supervisor.
 //! - `system`: every `unsafe` call.
 
 mod claims;
+mod containers;
 mod cores;
 mod error;
 mod host;
@@ -27,11 +29,13 @@ mod jail;
 mod listener;
 mod once;
 mod output;
+mod pace;
 mod plan;
 mod process;
 mod program;
 mod restart;
 mod schedule;
+mod screen;
 mod site;
 mod snapshot;
 mod state;
@@ -49,6 +53,7 @@ use std::path::Path;
 use casemate_wire::Encoded;
 use casemate_wire::control::{Member, Role};
 
+pub use containers::{Container, Limit, Limits, Resource, Resources};
 pub use error::Error;
 pub use jail::{check_command_syscall, check_egress_syscall, check_exposure, check_syscall};
 pub use once::run_once;
@@ -56,6 +61,7 @@ pub use plan::{
     Directory, Grants, Launch, Layer, MemberPlan, Once, Outbound, Plan, Reach, Timeouts,
 };
 pub use schedule::Schedule;
+pub use screen::{Instruction, Screen};
 
 /// Runs a site until SIGTERM or SIGINT. `load` is called now, and with the running site's memo
 /// for every reload. Call this from a process that has only one thread.

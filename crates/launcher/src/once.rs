@@ -111,6 +111,7 @@ fn prepare(once: &Once, scratch: &Path) -> Result<[Slot; 2], Error> {
             home,
             directories: Vec::new(),
             may_dump_core: false,
+            placement: None,
             site: scratch.jail(),
         };
         let record = RefCell::default();

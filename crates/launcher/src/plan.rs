@@ -28,6 +28,7 @@ pub struct Plan {
     /// No service is granted a host path that has one of these in it.
     pub private_files: Vec<PathBuf>,
     pub members: Vec<MemberPlan>,
+    pub resources: crate::Resources,
     /// Kept while this plan is current, and shown to whoever makes the next.
     pub memo: Encoded,
     /// For the operator who starts or reloads the site.
@@ -77,6 +78,8 @@ pub struct MemberPlan {
     /// The processes that are kept running. With a schedule, none.
     pub workers: usize,
     pub schedule: Option<Schedule>,
+    /// For its listener. It changes with no new process.
+    pub screen: crate::Screen,
     pub timeouts: Timeouts,
     /// For the operator: what it can reach, a line for each thing.
     pub reach: Vec<String>,
@@ -92,9 +95,11 @@ impl MemberPlan {
         }
     }
 
-    /// A core of keyd or acmed would hold a key, and one of a command would be the adapter's.
+    /// A core of keyd or acmed would hold a key, and one of a command would be the adapter's. An
+    /// isolated process has no home to leave one in.
     pub(crate) fn may_dump_core(&self) -> bool {
-        self.member.role == Role::Proxy || self.launch.program.is_some()
+        self.member.role == Role::Proxy
+            || (self.launch.program.is_some() && !self.launch.is_isolated)
     }
 }
 
@@ -109,6 +114,11 @@ pub struct Launch {
     pub fixed_settings: Encoded,
     /// Whether exiting with status 0 means that its work is done.
     pub may_finish: bool,
+    /// Whether it has a budget for which it may exit with `EXIT_OVERSPENT`.
+    pub may_overspend: bool,
+    /// Each process serves one request, and shares nothing writable with the others. It has no
+    /// writable directory in its grants, and its `workers` are for each dispatcher that uses it.
+    pub is_isolated: bool,
     pub listens_on: Option<SocketAddr>,
     pub grants: Grants,
 }

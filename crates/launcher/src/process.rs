@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::process::ExitStatus;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use casemate_wire::control::{Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
+use casemate_wire::control::{EXIT_OVERSPENT, Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
 use casemate_wire::log::Level;
 use casemate_wire::{ChannelError, Encoded, Inbox, Outbox};
 use rustix::event::PollFlags;
@@ -71,7 +72,8 @@ pub(crate) struct Told {
     pub outlooks: BTreeMap<Member, Outlook>,
     /// The processes that it uses and has been given a channel to.
     pub links: BTreeSet<Instance>,
-    pub has_listener: bool,
+    /// How many listening sockets it has.
+    pub listeners: usize,
 }
 
 impl Process {
@@ -150,6 +152,16 @@ impl Process {
 
     pub(crate) fn role(&self) -> Role {
         self.peer.member.role
+    }
+
+    pub(crate) fn is_isolated(&self) -> bool {
+        self.edition.jail.launch.is_isolated
+    }
+
+    /// Before it is ready it has had no request, and the status is a failure like any other.
+    pub(crate) fn is_overspent(&self, status: ExitStatus) -> bool {
+        let may_be = self.edition.jail.launch.may_overspend && self.is_ready;
+        may_be && status.code() == Some(EXIT_OVERSPENT.into())
     }
 
     pub(crate) fn is_draining(&self) -> bool {

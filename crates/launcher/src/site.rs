@@ -15,6 +15,7 @@ use casemate_wire::log::Level;
 use crate::error::Step;
 use crate::jail::Jail;
 use crate::listener::Listener;
+use crate::pace::Pace;
 use crate::restart::RestartPolicy;
 use crate::state::{create_private, open_for_append, require_own};
 use crate::{Error, Launch, MemberPlan};
@@ -61,6 +62,9 @@ pub(crate) struct Edition {
 pub(crate) struct Record {
     /// Its processes that have not been told to stop.
     pub live: usize,
+    /// If it is isolated: those that are no longer live, and still have a place in a pool.
+    pub leaving: usize,
+    pub pace: Pace,
     pub was_ready: bool,
     pub is_finished: bool,
     pub is_broken: bool,

@@ -171,6 +171,8 @@ fn command(verb: &str, object: &str, waived: &str) -> ExitCode {
             arguments: vec!["daemon".into()],
             fixed_settings: Encoded::default(),
             may_finish: true,
+            may_overspend: false,
+            is_isolated: false,
             listens_on: None,
             grants: Grants {
                 network,
@@ -182,6 +184,7 @@ fn command(verb: &str, object: &str, waived: &str) -> ExitCode {
         after: Vec::new(),
         workers: 1,
         schedule: None,
+        screen: Default::default(),
         timeouts: Timeouts {
             start: None,
             hang: Duration::MAX,

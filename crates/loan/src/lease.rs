@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
+use casemate_child::meter::Account;
 use casemate_route::Head;
 use casemate_wire::handoff::{Loan, Outcome};
 use casemate_wire::log::Access;
@@ -15,6 +16,7 @@ pub struct Lease {
     first: RequestId,
     client: IpAddr,
     is_https: bool,
+    account: Account,
     length: u32,
     served: u32,
     is_last: bool,
@@ -28,6 +30,7 @@ impl Lease {
             first: loan.context.request,
             client: client.map_or(Ipv4Addr::UNSPECIFIED.into(), |client| client.ip()),
             is_https: loan.context.scheme == Scheme::Https,
+            account: Account::own(&loan.context),
             length: loan.lease,
             served: 0,
             is_last: loan.close,
@@ -36,12 +39,26 @@ impl Lease {
 
     /// Whether this request is the borrower's to answer. The dispatcher has judged the first, and
     /// must judge each cross-site write.
-    pub fn covers(&self, head: &Head<'_>) -> bool {
-        self.served == 0
-            || (self.served < self.length
-                && !self.lender.is_recalled(self.first.connection)
-                && head.cross_site_write(self.is_https).is_none()
-                && self.lender.routes_here(head))
+    pub fn covers(&mut self, head: &Head<'_>) -> bool {
+        if self.served == 0 {
+            return true;
+        }
+        let may_go_on = self.served < self.length
+            && !self.lender.is_recalled(self.first.connection)
+            && head.cross_site_write(self.is_https).is_none();
+        let route = may_go_on.then(|| self.lender.own_route(head)).flatten();
+        self.account.route = route.or(self.account.route);
+        route.is_some()
+    }
+
+    /// Of the last request that it [covers](Lease::covers), as `Context::route` has it.
+    pub fn route(&self) -> Option<u16> {
+        self.account.route
+    }
+
+    /// What that request is charged to.
+    pub fn account(&self) -> Account {
+        self.account
     }
 
     /// Counts a request, and gives its record, which still lacks the response's status and length.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use casemate_route::{Head, Table};
+use casemate_wire::budget::Demotion;
 use casemate_wire::handoff::{FromService, Outcome, RouteView};
 use casemate_wire::relay::{Down, Stream, Up};
 use casemate_wire::{Sender, Violation, Writer};
@@ -19,8 +20,8 @@ const UNSENT: usize = usize::MAX;
 /// A dispatcher, as its loans and streams see it.
 pub struct Lender {
     sender: Sender<FromService>,
-    /// Whether each route of its listener leads here.
-    routes: RwLock<Table<bool>>,
+    /// Each route of its listener, with its index among this service's if it leads here.
+    routes: RwLock<Table<Option<u16>>>,
     /// By connection: whether it has been asked for back.
     loans: Mutex<HashMap<u64, bool>>,
     streams: Mutex<HashMap<Stream, Shared>>,
@@ -44,10 +45,12 @@ impl Lender {
     }
 
     pub(crate) fn set_routes(&self, routes: Vec<RouteView>) {
+        let mut indices = 0..=u16::MAX;
         let table = routes
             .into_iter()
             .try_fold(Table::default(), |mut table, view| {
-                table.insert(view.route.parse().ok()?, view.yours).ok()?;
+                let index = view.yours.then(|| indices.next()).flatten();
+                table.insert(view.route.parse().ok()?, index).ok()?;
                 Some(table)
             });
         // A later launcher may have routes that this build cannot read. With no table, each request
@@ -55,9 +58,10 @@ impl Lender {
         *self.routes.write().unwrap_or_else(PoisonError::into_inner) = table.unwrap_or_default();
     }
 
-    pub(crate) fn routes_here(&self, head: &Head<'_>) -> bool {
+    /// The index of the request's route, if that leads here.
+    pub(crate) fn own_route(&self, head: &Head<'_>) -> Option<u16> {
         let routes = self.routes.read().unwrap_or_else(PoisonError::into_inner);
-        routes.find(head.method, head.host, head.path) == Ok(&true)
+        *routes.find(head.method, head.host, head.path).ok()?
     }
 
     pub(crate) fn begin_loan(&self, connection: u64) {
@@ -116,6 +120,17 @@ impl Lender {
         self.is_gone.store(true, Ordering::Relaxed);
         let streams = std::mem::take(&mut *lock(&self.streams));
         streams.values().for_each(|shared| lock(shared).cancel());
+    }
+
+    /// For a request whose loan or stream has not ended.
+    pub fn demote(&self, demotion: Demotion) {
+        // A dispatcher that has died has no classes to change.
+        let _ = self.sender.send(&FromService::Demote(demotion));
+    }
+
+    /// Writes what has been said, without the event loop.
+    pub fn flush_now(&self) {
+        self.sender.flush_now();
     }
 
     pub fn is_gone(&self) -> bool {

@@ -23,6 +23,7 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::handoff::{Loan, Outcome, ToService};
 use casemate_wire::{ChannelError, Reader};
 use rustix::net::{Shutdown, shutdown};
@@ -96,7 +97,7 @@ impl Borrower {
         let (writer, reader) = casemate_wire::open(end);
         let lender = Lender::new(writer, self.lenders.subscribe());
         let serve = self.serve.clone();
-        spawn_local(async move {
+        spawn_local(metered(Overhead::Channels, async move {
             let Err(error) = tokio::select! {
                 biased;
                 never = meanwhile => Ok(never),
@@ -106,7 +107,7 @@ impl Borrower {
             if !matches!(error, ChannelError::Closed) {
                 tracing::error!("lost the channel to a dispatcher: {error}");
             }
-        });
+        }));
     }
 
     /// Waits until every dispatcher has closed its channel, and the last loan and stream have ended.

@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::control::SecretBytes;
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use tokio::net::{TcpListener, TcpStream};
@@ -103,7 +104,7 @@ impl Acceptor {
             let handshake = spawn_local(async move {
                 let (acceptor, attach) = &*shared;
                 let greeting = timeout(HANDSHAKE_TIMEOUT, acceptor.greet(stream, address, attach));
-                if let Err(error) = greeting.await.unwrap_or_else(|late| Err(late.into())) {
+                if let Err(error) = metered(Overhead::Tls, greeting).await.unwrap_or_else(|late| Err(late.into())) {
                     let line = format_args!("a connection from {address} did not log in: {error}");
                     acceptor.failed_handshakes.warn(line);
                 }
@@ -140,7 +141,7 @@ impl Acceptor {
         tracing::debug!("client `{name}` logged in from {address}");
         attach(&name, end);
         spawn_local(async move {
-            if let Err(error) = bridge::run(stream, local).await {
+            if let Err(error) = metered(Overhead::Channels, bridge::run(stream, local)).await {
                 tracing::debug!("lost client `{name}` at {address}: {error}");
             }
             drop(seat);

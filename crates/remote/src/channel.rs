@@ -9,11 +9,13 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::database::{Failure, FromProxy, Reply, ToProxy};
 use casemate_wire::{ChannelError, Message, Reader, SendError, Sender, TooLarge};
 use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::Terms;
+use crate::bills::Bills;
 use crate::dial::{DialError, Dialer};
 use crate::login::Token;
 use crate::relay::{ConnectionId, Loss, Ports, Relay};
@@ -47,6 +49,7 @@ pub(crate) async fn serve(
         token: terms.token.as_ref().and_then(Token::new),
         replies: writer.share(usize::MAX),
         upstreams: BTreeMap::new(),
+        bills: Bills::new(service),
     };
     let mut clock = tokio::time::interval(TICK);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -56,7 +59,7 @@ pub(crate) async fn serve(
         clock,
         log,
     };
-    let error = poll_fn(|cx| channel.poll(cx)).await;
+    let error = metered(Overhead::Channels, poll_fn(|cx| channel.poll(cx))).await;
     channel.reader.hang_up();
     error
 }
@@ -150,6 +153,7 @@ impl Channel {
         // Nothing is written until this task waits, so what came in one read leaves in one write.
         let (now, mut next) = (Instant::now(), Some(first?));
         while let Some(message) = next {
+            self.relay.ports.bills.note(&message);
             self.relay.hear_service(message, now)?;
             next = self.reader.buffered()?;
         }
@@ -167,6 +171,7 @@ struct Sockets {
     token: Option<Token>,
     replies: Sender<FromProxy>,
     upstreams: BTreeMap<ConnectionId, Upstream>,
+    bills: Bills,
 }
 
 impl Ports for Sockets {
@@ -196,6 +201,7 @@ impl Ports for Sockets {
 
     fn reply(&mut self, reply: Reply) {
         let (id, cost) = (reply.id, reply.cost);
+        self.bills.settle(id, cost);
         if let Err(SendError::TooLarge(_)) = self.replies.send(&FromProxy::Reply(reply)) {
             let outcome = Err(Failure::TooLarge);
             self.reply(Reply { id, cost, outcome });

@@ -8,11 +8,12 @@
 //!   channel), `throttle` (log lines).
 //! - The database's machine: `acceptor`, and its `lobby` of peers that have not logged in.
 //! - A web host: `forward` (orders), `channel` (one service's sockets), `relay` (its bookkeeping,
-//!   with no I/O), `upstream` (one connection), `dial` (making one).
+//!   with no I/O), `upstream` (one connection), `dial` (making one), `bills` (whose each call is).
 
 #![forbid(unsafe_code)]
 
 mod acceptor;
+mod bills;
 mod bridge;
 mod channel;
 mod dial;

@@ -28,6 +28,7 @@
 //! | read the service's own config | [`settings()`] |
 //! | log | `tracing` events, or `println!` |
 //! | name a request, as the logs do | the [`RequestId`] extractor |
+//! | read what a request has used, or charge a task to it | [`RequestId::usage`] and [`RequestId::scope`] |
 //! | render a page | the [`Templates`] extractor and [`context!`]; or askama, to compile templates in |
 //! | render outside a request | [`templates()`] |
 //! | take forms, JSON, uploads or WebSockets | [`axum`]'s own extractors |
@@ -42,7 +43,9 @@
 
 // The process trusts the launcher and the daemons, and holds its channels and the sockets that it
 // has been lent.
+mod budget; // what one request may use
 mod calls; // calls between services
+mod container; // what a request has used, and its turns
 mod context; // the values for a template
 mod database; // calls to the database proxies
 mod directory; // granted directories
@@ -56,7 +59,7 @@ pub mod password;
 mod plain_error; // errors in an API's own form
 mod process; // the launcher's orders
 mod relay; // requests that the dispatcher relays
-mod request_id; // a request's name in the logs
+mod request_id; // a request's name in the logs, and its work
 mod secret; // granted secrets
 mod serving; // from a request to its response, however it came
 mod settings; // the service's own table in the config
@@ -71,6 +74,7 @@ pub use axum;
 pub use casemate_macros::procedures;
 
 pub use calls::{CallError, CallErrorKind, CallResponse, Caller, Client, client};
+pub use container::Usage;
 pub use database::{Db, DbError, DbErrorKind, Transaction};
 pub use directory::directory;
 pub use error::{Error, OrNotFound, Result};

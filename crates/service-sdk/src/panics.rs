@@ -26,7 +26,9 @@ const PLUMBING: [&str; 6] = [
 ];
 
 /// From these on, no frame is the service's own.
-const BELOW: [&str; 6] = [
+const BELOW: [&str; 8] = [
+    "casemate::container::",
+    "<casemate::container::",
     "casemate::process::",
     "casemate::serving::",
     "<casemate::serving::",
@@ -42,6 +44,7 @@ const SECOND_SUBSCRIBER: &str = "a global default trace dispatcher has already b
 pub(crate) fn log_them() {
     let recent = Mutex::new(Recent::new(Instant::now()));
     std::panic::set_hook(Box::new(move |panic| {
+        crate::budget::sentry::excuse_this_thread();
         let place = panic.location().map(ToString::to_string);
         let place = place.unwrap_or_default();
         let mut recent = recent.lock().unwrap_or_else(PoisonError::into_inner);

@@ -11,6 +11,8 @@ use casemate_wire::Context;
 use casemate_wire::call::Terms;
 use casemate_wire::control::{Purpose, Role, ServiceSettings};
 
+use crate::budget::sentry;
+use crate::container::turns;
 use crate::database::Proxies;
 use crate::instance::{self, Instance};
 use crate::serving::{self, Borrowers};
@@ -30,6 +32,7 @@ pub(crate) fn live(main: impl AsyncFnOnce(&mut Process) -> Result<()>) -> Result
         return Err(InsideRuntime.into());
     }
     panics::log_them();
+    sentry::post(&instance.settings().budgets)?;
     casemate_child::run(async |control, settings: ServiceSettings| {
         let mut process = Process {
             control,
@@ -142,6 +145,7 @@ impl Process {
             },
             Event::Settings(latest) => {
                 self.proxies.update(&latest);
+                turns::rank(&latest.classes);
                 self.instance.update(latest);
             }
             Event::Published(publication) => {

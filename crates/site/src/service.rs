@@ -35,7 +35,9 @@ impl Site {
                 location: service.settings.location.to_string(),
             },
             limits: service.limits,
+            budgets: service.budgets.clone(),
             has_templates: !service.templates.is_empty(),
+            classes: self.config.class_views(),
         }
     }
 }

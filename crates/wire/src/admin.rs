@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::control::Member;
+pub use crate::kernel::{ContainerStatus, Figures, Kernel, MemberFigures};
 
 /// The admin socket's name in the state directory.
 pub const SOCKET: &str = "admin.sock";
@@ -25,11 +26,14 @@ pub enum Command {
     Trigger(u32),
     /// The same, but answered with the run's result.
     TriggerAndWait(u32),
+    /// Answered at once, as `Status` is.
+    Kernel,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     Status(Status),
+    Kernel(Kernel),
     /// What was done, in a line.
     Done(String),
     Failed {
@@ -50,6 +54,9 @@ pub struct Status {
     /// Each protection that is off, and why.
     pub protections_off: Vec<String>,
     pub members: Vec<MemberStatus>,
+    /// Each container that has a limit, from the outermost in.
+    #[serde(default)]
+    pub containers: Vec<ContainerStatus>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

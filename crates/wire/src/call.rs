@@ -45,16 +45,17 @@ pub struct Call {
     pub depth: u8,
 }
 
-/// A caller's claim: the request that it is working on, and how many calls led to that.
+/// A caller's claim: the request that it is working on, how many calls led to that, and its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chain {
     pub request: RequestId,
     pub depth: u8,
+    pub class: u8,
 }
 
 impl fmt::Display for Chain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.request, self.depth)
+        write!(f, "{} {} {}", self.request, self.depth, self.class)
     }
 }
 
@@ -62,7 +63,8 @@ impl FromStr for Chain {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (request, depth) = text.split_once(' ').ok_or(())?;
+        let (request, rest) = text.split_once(' ').ok_or(())?;
+        let (depth, class) = rest.split_once(' ').ok_or(())?;
         let (connection, sequence) = request.split_once('-').ok_or(())?;
         Ok(Self {
             request: RequestId {
@@ -70,6 +72,7 @@ impl FromStr for Chain {
                 sequence: sequence.parse().map_err(drop)?,
             },
             depth: depth.parse().map_err(drop)?,
+            class: class.parse().map_err(drop)?,
         })
     }
 }
@@ -126,9 +129,9 @@ mod tests {
             connection: u64::MAX,
             sequence: 7,
         };
-        let chain = Chain { request, depth: 3 };
+        let chain = Chain { request, depth: 3, class: 2 };
         assert_eq!(chain.to_string().parse(), Ok(chain));
-        for text in ["", "ab-1", "ab 1", "xy-1 1", "ab-1 256", "ab-1 1 1"] {
+        for text in ["", "ab-1 1", "ab 1 0", "xy-1 1 0", "ab-1 256 0", "ab-1 1 256", "ab-1 1 1 1"] {
             assert_eq!(text.parse::<Chain>(), Err(()), "{text}");
         }
     }

@@ -4,11 +4,11 @@ use std::future::poll_fn;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Poll, Waker, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use rustix::net::{Shutdown, shutdown};
 
-use crate::{ChannelError, Inbox, Message, Outbox, Socket, TooLarge, system};
+use crate::{ChannelError, Inbox, Message, Outbox, Socket, TooLarge, system, usage};
 
 /// Splits one end of a channel into its two directions.
 pub fn open<Out: Message, In: Message>(end: OwnedFd) -> (Writer<Out>, Reader<In>) {
@@ -127,6 +127,7 @@ impl<M: Message> Writer<M> {
     pub fn share(self, limit: usize) -> Sender<M> {
         let shared = Arc::new(Mutex::new(Shared {
             outbox: Some(self.outbox),
+            socket: Arc::downgrade(&self.socket.clone().into_descriptor()),
             pump: None,
             waiting: Vec::new(),
             senders: 1,
@@ -155,6 +156,7 @@ pub struct Sender<M> {
 struct Shared<M> {
     /// Gone once a write has failed.
     outbox: Option<Outbox<M>>,
+    socket: std::sync::Weak<OwnedFd>,
     pump: Option<Waker>,
     /// Tasks in [`Sender::flushed`].
     waiting: Vec<Waker>,
@@ -176,6 +178,15 @@ impl<M: Message> Sender<M> {
     /// How many bytes wait for a write.
     pub fn unsent(&self) -> usize {
         lock(&self.shared).outbox.as_ref().map_or(0, Outbox::unsent)
+    }
+
+    /// Writes what the socket has room for, for a thread whose process's event loop is stuck.
+    pub fn flush_now(&self) {
+        let shared = &mut *lock(&self.shared);
+        if let (Some(outbox), Some(socket)) = (&mut shared.outbox, shared.socket.upgrade()) {
+            // The task that writes deals with what is left, and with a failure.
+            let _ = outbox.flush(socket.as_fd());
+        }
     }
 
     /// Waits until nothing is unsent, or the channel has closed. Cancel-safe.
@@ -231,7 +242,7 @@ impl<M> Shared<M> {
 }
 
 async fn pump<M: Message>(mut socket: Socket, shared: Arc<Mutex<Shared<M>>>) {
-    poll_fn(|cx| {
+    let mut write = |cx: &mut Context<'_>| {
         let mut shared = lock(&shared);
         let outbox = shared.outbox.as_mut().expect("only this task takes it");
         let written = ready!(socket.poll_write(cx, |socket| outbox.flush(socket)));
@@ -245,8 +256,8 @@ async fn pump<M: Message>(mut socket: Socket, shared: Arc<Mutex<Shared<M>>>) {
             return Poll::Pending;
         }
         Poll::Ready(())
-    })
-    .await
+    };
+    poll_fn(|cx| usage::timed(|| write(cx))).await
 }
 
 fn lock<M>(shared: &Mutex<Shared<M>>) -> MutexGuard<'_, Shared<M>> {

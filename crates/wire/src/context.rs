@@ -14,6 +14,11 @@ pub struct Context {
     pub scheme: Scheme,
     /// The client's class, by its place in the config; 0 is the default class.
     pub class: u8,
+    /// That class's. It travels too, since a proxy on another machine has another config.
+    pub priority: i16,
+    /// The route that matched, by its place in the service's `routes` and then `internal_routes`.
+    /// Absent for work that no client asked for, and for a filter.
+    pub route: Option<u16>,
     /// How many milliseconds the work may still take. The receiver clamps it to its own limit.
     pub deadline_ms: Option<u32>,
     /// A signed identity token.

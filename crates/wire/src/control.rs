@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::admin::{Answer, Command};
+use crate::class::ClassView;
 use crate::identity::IdentitySettings;
 use crate::log::Level;
 use crate::{Encoded, MAX_FRAME, Message};
@@ -18,6 +19,9 @@ pub const DIRECTORY_PREFIX: &str = "CASEMATE_DIRECTORY_";
 
 /// The status with which a daemon says that what it needs is down, and may be up later.
 pub const EXIT_TRY_LATER: u8 = 75;
+
+/// The status with which a service says that a handler had passed its budget and would not yield.
+pub const EXIT_OVERSPENT: u8 = 76;
 
 /// Where a child finds its control channel.
 pub const DESCRIPTOR: RawFd = 3;
@@ -88,7 +92,7 @@ impl fmt::Display for Member {
 
 /// One process of a member. The launcher never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Instance(pub u32);
+pub struct Instance(pub u64);
 
 /// Who holds the other end of a channel, on the launcher's word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -158,7 +162,8 @@ pub enum Purpose {
     /// For the logger: the file to append all else to, in place of any earlier one.
     ServiceLog,
     /// For a dispatcher, the monitor or a proxy: its listening socket. It comes after
-    /// [`Report::Ready`].
+    /// [`Report::Ready`]. A dispatcher gets one for each accept queue, in order, and a reload may
+    /// add more.
     Listener,
     /// For a daemon that a command runs once: the file to write its product to, such as a backup.
     Product,
@@ -168,6 +173,9 @@ pub enum Purpose {
     Snapshot,
     /// For the egress daemon, after the [`Purpose::Link`] of this process.
     Outlet(Instance, Outlet),
+    /// For a dispatcher: the only channel on which this process gets a request. It is to be sent
+    /// one, by relay, and then [`Report::Released`].
+    SingleUse(Peer),
 }
 
 /// A non-blocking socket in the network of a process that has `egress`.
@@ -194,6 +202,16 @@ pub enum Report {
     Heartbeat,
     /// From the monitor, with a number of its own choice for the answer.
     Command(u32, Command),
+    /// From a dispatcher: it has closed the channel of this [`Purpose::SingleUse`].
+    Released(Instance, Release),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Release {
+    /// It has had its request, or is no longer wanted.
+    Done,
+    /// Its channel failed before it was chosen for any request.
+    LostUnused,
 }
 
 impl Message for Report {
@@ -220,8 +238,11 @@ pub struct ServiceSettings {
     pub trusted_origins: Vec<String>,
     pub own: OwnSettings,
     pub limits: RequestLimits,
+    pub budgets: Vec<crate::budget::Budget>,
     /// Whether it is granted any. If so, it is not ready until pubd has sent them.
     pub has_templates: bool,
+    /// By [`Context::class`](crate::Context::class).
+    pub classes: Vec<ClassView>,
 }
 
 /// `[service.NAME.settings]`.

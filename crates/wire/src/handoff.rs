@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Demotion;
 use crate::relay::{self, Down, Stream, Up};
 use crate::{Context, Message, MinRate};
 
@@ -29,7 +30,8 @@ impl Message for ToService {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RouteView {
     pub route: String,
-    /// Whether the route leads to the service that is being told.
+    /// Whether the route leads to the service that is being told. Those that do come in the order
+    /// of its `routes`.
     pub yours: bool,
 }
 
@@ -57,6 +59,7 @@ pub enum FromService {
         outcome: Outcome,
     },
     Relay(Stream, Up),
+    Demote(Demotion),
 }
 
 impl Message for FromService {

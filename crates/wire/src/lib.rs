@@ -13,14 +13,19 @@
 //!   [`publish`], and the [`Context`] that requests and calls carry. [`identity`] and `pace` are
 //!   parts of their settings.
 //! - [`acme`] is what acmed asks of keyd, and [`call`] what services ask of the switchboard.
+//! - [`class`] has the classes of clients.
 //! - [`patience`] has the limits that both deliveries keep to.
+//! - [`budget`] has what one request may use of a service.
+//! - [`usage`] is what each process tells the monitor that it has spent.
 //! - [`accept`] tells which clients get the error pages in a publication.
 
 pub mod accept;
 pub mod acme;
 pub mod admin;
+pub mod budget;
 pub mod call;
 mod channel;
+pub mod class;
 mod codec;
 mod context;
 pub mod control;
@@ -28,6 +33,7 @@ pub mod database;
 pub mod handoff;
 pub mod identity;
 mod inbox;
+mod kernel;
 pub mod keys;
 pub mod log;
 mod outbox;
@@ -39,6 +45,7 @@ mod socket;
 mod system;
 #[cfg(test)]
 mod tests;
+pub mod usage;
 
 use std::io;
 

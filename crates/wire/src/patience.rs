@@ -43,6 +43,11 @@ impl Parting {
         };
         has_closed.then(|| *self.patience.get_or_insert_with(by_lateness))
     }
+
+    /// Whether the client closed as one does that has given up.
+    pub fn seems_gone(&self) -> bool {
+        self.patience == Some(AFTER_LATE_CLOSE)
+    }
 }
 
 #[cfg(test)]

@@ -81,5 +81,7 @@ impl Drop for Launch {
         let _ = self.child.wait();
         // Their directory is about to be removed.
         descendants.iter().for_each(|process| _ = process.outlast());
+        let launchers = descendants.iter().chain([&self.process]);
+        (launchers.flat_map(Process::cgroup_trees)).for_each(super::cgroup::remove);
     }
 }

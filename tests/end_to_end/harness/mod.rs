@@ -7,12 +7,13 @@
 //! - `site`: a site in a temporary directory.
 //! - `launch`: one run of a command, and what it printed.
 //! - `log`: one of a site's log files.
-//! - `process`: a process, as `/proc` shows it.
+//! - `process`: a process, as `/proc` shows it. `cgroup`: where it is among the cgroups.
 //! - `client`: HTTP on a raw socket.
 //! - `request`: requests, as bytes.
 //! - `load`: errands that repeat during a test. `traffic` is such, on raw connections.
 //! - `wait`: waits on a condition.
 
+mod cgroup;
 mod client;
 mod deliveries;
 mod engines;

@@ -15,6 +15,8 @@ pub(crate) enum Need {
     UserNamespaces,
     /// Either of those: each process gets a root directory and namespaces.
     Jails,
+    /// Root, who can make cgroups of v1 for CPU, memory and processes.
+    Cgroups,
     TimeZones,
     /// Loopback has `::1`.
     Ipv6,
@@ -41,6 +43,7 @@ impl Need {
                 unshare.output().is_ok_and(|output| output.status.success())
             }
             Self::Jails => Self::Root.is_met() || Self::UserNamespaces.is_met(),
+            Self::Cgroups => Self::Root.is_met() && super::cgroup::can_be_made(),
             Self::TimeZones => Path::new("/usr/share/zoneinfo/Asia/Tokyo").exists(),
             Self::Ipv6 => std::net::TcpListener::bind("[::1]:0").is_ok(),
             Self::Landlock(version) => {
@@ -75,6 +78,7 @@ impl Need {
             Self::Root => "root",
             Self::UserNamespaces => "user namespaces",
             Self::Jails => "root or user namespaces",
+            Self::Cgroups => "root and cgroup v1",
             Self::TimeZones => "tzdata",
             Self::Ipv6 => "IPv6",
             Self::Landlock(_) => "a later Landlock",

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::io;
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_procedures::{Location, Migration};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
@@ -60,9 +61,9 @@ impl Postgres {
         let connected = config.connect_raw(socket, tls.connector().map_err(down)?);
         let (client, mut connection) = connected.await.map_err(refused)?;
         // Notices are dropped, as they can quote data.
-        let driver = tokio::spawn(async move {
+        let driver = tokio::spawn(metered(Overhead::Channels, async move {
             while let Some(Ok(_)) = poll_fn(|cx| connection.poll_message(cx)).await {}
-        });
+        }));
         let session = Session::new(client, peer, tls, driver);
         let settings = self.settings(access);
         let (set, _) = tokio::join!(

@@ -1,18 +1,22 @@
 //! Statements and transactions.
 
+use std::time::Duration;
+
+use casemate_child::meter::ThreadClock;
 use casemate_wire::database::Failure;
 use sqlx::{Column, Connection as _, Executor, Statement as _};
 
 use super::fault::{commit_fault, fault};
 use super::interrupt::Interrupt;
 use super::pin::{Pins, pinned, trusted};
-use super::values;
+use super::{thread, values};
 use crate::migrate::said;
 use crate::rows::places;
 use crate::{Access, Connection, Fault, Isolation, Query, Rows, Statement, Stop};
 
 pub struct SqliteConnection {
     sqlite: sqlx::SqliteConnection,
+    clock: Option<ThreadClock>,
     interrupt: Interrupt,
     pins: Pins,
     access: Access,
@@ -34,6 +38,8 @@ impl SqliteConnection {
         access: Access,
     ) -> sqlx::Result<Self> {
         Ok(Self {
+            // First, since a connection has one progress handler.
+            clock: thread::clock_of(&mut sqlite).await?,
             interrupt: Interrupt::install(&mut sqlite).await?,
             sqlite,
             pins: Pins::default(),
@@ -143,6 +149,10 @@ impl Connection for SqliteConnection {
 
     fn is_broken(&self) -> bool {
         self.state == State::Broken
+    }
+
+    fn thread_cpu(&self) -> Duration {
+        self.clock.and_then(ThreadClock::read).unwrap_or_default()
     }
 
     async fn close(self) {

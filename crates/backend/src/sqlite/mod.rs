@@ -5,6 +5,7 @@
 //! - `pin`: keeps a `*` from growing under a prepared statement.
 //! - `values`: arguments as SQLite takes them, and rows as their declared types.
 //! - `interrupt`: stops a running statement.
+//! - `thread`: finds a connection's thread, for its CPU clock.
 //! - `fault`: the engine's errors become failures.
 //! - `backup`: a consistent copy of a live database.
 
@@ -14,6 +15,7 @@ mod fault;
 mod interrupt;
 mod open;
 mod pin;
+mod thread;
 mod values;
 
 pub use open::Sqlite;

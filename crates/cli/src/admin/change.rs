@@ -40,7 +40,9 @@ pub(super) fn make(state_directory: &Path, request: &Request) -> Result<()> {
                 .map(|(member, log)| last_words(&member, log));
             Err(Refused(terminal::lines(&cause) + &words.unwrap_or_default()).into())
         }
-        Answer::Status(_) => Err("the site answered a change with its status".into()),
+        Answer::Status(_) | Answer::Kernel(_) => {
+            Err("the site answered a change with its status".into())
+        }
     }
 }
 

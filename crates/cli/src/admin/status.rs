@@ -7,6 +7,7 @@ use casemate_wire::admin::{MemberStatus, State, Status};
 use serde::Serialize;
 
 use super::jobs::{self, JobReport};
+use super::limits::{self, ContainerReport};
 use super::socket::AdminSocket;
 use super::terminal;
 use crate::Result;
@@ -21,6 +22,7 @@ struct Report {
     access_log: String,
     protections_off: Vec<String>,
     members: Vec<MemberReport>,
+    containers: Vec<ContainerReport>,
 }
 
 #[derive(Serialize)]
@@ -83,6 +85,11 @@ impl Report {
             access_log: status.access_log,
             protections_off: status.protections_off,
             members: status.members.into_iter().map(MemberReport::of).collect(),
+            containers: status
+                .containers
+                .into_iter()
+                .map(ContainerReport::of)
+                .collect(),
         }
     }
 
@@ -108,6 +115,7 @@ impl Report {
         let jobs = (self.members.iter()).filter_map(|own| Some((&*own.name, own.job.as_ref()?)));
         text + &terminal::table(&rows, "")
             + &jobs::text(jobs)
+            + &limits::text(&self.containers)
             + &protections_text(&self.protections_off)
     }
 }
@@ -174,7 +182,7 @@ pub(super) fn duration(seconds: u64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use casemate_wire::admin::ProcessStatus;
+    use casemate_wire::admin::{ContainerStatus, ProcessStatus};
     use casemate_wire::control::{Member, Role};
     use serde_json::json;
 
@@ -194,6 +202,15 @@ mod tests {
             service_log: "/s".into(),
             access_log: "/a".into(),
             protections_off: vec!["seccomp: waived".into()],
+            containers: vec![ContainerStatus {
+                name: "service.null".into(),
+                group: Some("tenant".into()),
+                cpu_weight: None,
+                cpu_limit: Some(30),
+                memory_limit: Some(64 << 20),
+                process_limit: None,
+                oom_kills: 1,
+            }],
             members: vec![MemberStatus {
                 index: 4,
                 member: Member::new(Role::Service, "null"),
@@ -215,6 +232,8 @@ mod tests {
             ready; the launcher is pid 9\n\n\
             MEMBER        STATE    PIDS     UID  UPTIME  FAILURES  LAST FAILURE\n\
             service.null  running  (10),11  -    1h02m   2         died\\x1b\n\n\
+            CONTAINER     GROUP   CPU WEIGHT  CPU  MEMORY  PROCESSES  OOM KILLS\n\
+            service.null  tenant  -           30%  64MiB   -          1\n\n\
             OFF: seccomp: waived\n";
         assert_eq!(report().text(), expected);
     }
@@ -224,6 +243,11 @@ mod tests {
         let expected = json!({
             "ready": true, "launcher_pid": 9, "service_log": "/s", "access_log": "/a",
             "protections_off": ["seccomp: waived"],
+            "containers": [{
+                "name": "service.null", "group": "tenant", "cpu_weight": null,
+                "cpu_limit_percent": 30, "memory_limit_bytes": 67108864, "process_limit": null,
+                "oom_kills": 1,
+            }],
             "members": [{
                 "name": "service.null", "state": "running", "uid": null, "address": null,
                 "failures": 2, "last_failure": "died\x1b", "job": null,

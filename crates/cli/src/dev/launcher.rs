@@ -114,6 +114,7 @@ pub(super) fn main(
         }
         // Whoever can write this checkout has already had its build scripts run.
         plan.trusted.clear();
+        plan.resources.may_go_unenforced = true;
         for logger in (plan.members.iter_mut()).filter(|own| own.member.role == Role::Logger) {
             logger.settings = Encoded::new(&Some(casemate_logger::Settings {
                 shows_requests: true,

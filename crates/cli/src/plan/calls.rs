@@ -36,6 +36,7 @@ pub(super) fn switchboard(config: &Config) -> Option<MemberPlan> {
         idle_timeout: FOR_EVER,
         services: services.iter().copied().map(callee).collect(),
         conditioning: Some(BY_CALLER),
+        classes: (config.classes.iter().map(super::dispatcher::class)).collect(),
         // A call that is cancelled keeps its place until the callee has ended it.
         http2_streams: 2 * MAX_CALLS as u32,
         ..Settings::default()
@@ -61,9 +62,10 @@ fn callee(service: &Service) -> ServiceSettings {
     ServiceSettings {
         name: service.name.to_string(),
         internal_routes: internal_routes(service),
+        public_routes: service.routes.len() as u16,
         queue: service.queue,
         is_relayed: true,
-        concurrency: service.concurrency,
+        concurrency: service.most_at_work(),
         stall_timeout: service.limits.stall_timeout,
         ..ServiceSettings::default()
     }

@@ -50,6 +50,8 @@ pub(super) fn daemon(role: Role, name: &str, settings: Encoded, reach: Vec<Strin
             arguments: words.split('.').map(String::from).collect(),
             fixed_settings: Encoded::default(),
             may_finish: false,
+            may_overspend: false,
+            is_isolated: false,
             listens_on: None,
             grants: Grants::default(),
         },
@@ -58,6 +60,7 @@ pub(super) fn daemon(role: Role, name: &str, settings: Encoded, reach: Vec<Strin
         after: Vec::new(),
         workers: 1,
         schedule: None,
+        screen: Default::default(),
         timeouts: Timeouts {
             start: Some(START),
             hang: HANG,

@@ -13,7 +13,8 @@ use super::{daemons, publisher, reach, tls};
 
 pub(super) fn plan(config: &Config, listener: &Listener) -> MemberPlan {
     let services = services(config, listener);
-    let settings = Encoded::new(&settings(config, listener, &services));
+    let (screen, queues) = super::screen::plan(config, listener);
+    let settings = Encoded::new(&settings(config, listener, &services, queues));
     let reach = reach::dispatcher(config, listener, &services);
     let mut plan = daemons::daemon(Role::Dispatcher, &listener.name, settings, reach);
     for service in &services {
@@ -28,6 +29,7 @@ pub(super) fn plan(config: &Config, listener: &Listener) -> MemberPlan {
     }
     plan.location = Some(listener.address.location.to_string());
     plan.launch.listens_on = Some(listener.address.value);
+    plan.screen = screen;
     plan.launch.fixed_settings = Encoded::new(&listener.is_tls());
     plan.timeouts.drain += daemons::longest_drain(services);
     plan
@@ -45,24 +47,34 @@ pub(super) fn is_always_relayed(service: &Service) -> bool {
 }
 
 /// It may call `connect`, which would turn a client's socket to any address in the host's network.
+/// Or it is for one request, and a socket would bring it more.
 fn is_never_lent(service: &Service) -> bool {
-    service.has_egress() || matches!(service.program.value, Program::Command(_))
+    let may_connect = service.has_egress() || matches!(service.program.value, Program::Command(_));
+    may_connect || service.is_isolated()
 }
 
-fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Settings {
+fn settings(
+    config: &Config,
+    listener: &Listener,
+    services: &[&Service],
+    queues: Vec<i16>,
+) -> Settings {
     let relays = config.delivery(listener) == Delivery::Relay;
     let services = services.iter().map(|service| ServiceSettings {
         name: service.name.to_string(),
         routes: texts(&service.routes),
         internal_routes: super::calls::internal_routes(service),
+        public_routes: service.routes.len() as u16,
         cross_site_routes: texts(&service.cross_site.routes),
         trusted_origins: service.cross_site.origins.clone(),
         queue: service.queue,
-        is_relayed: relays || is_always_relayed(service),
+        longest_demotion: service.longest_demotion(),
+        is_relayed: relays || is_always_relayed(service) || listener.bandwidth.covers(service),
         is_never_lent: is_never_lent(service),
-        concurrency: service.concurrency,
+        concurrency: service.most_at_work(),
         stall_timeout: service.limits.stall_timeout,
     });
+    let membership = config.membership(listener);
     let filters = listener.filters.iter().map(|name| name.value.to_string());
     Settings {
         head_timeout: listener.head_timeout,
@@ -76,6 +88,7 @@ fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Sett
             slow_readers: own.slow_readers,
         }),
         rules: listener.rules.iter().map(rule).collect(),
+        bandwidth: super::bandwidth::limits(config, listener),
         filters: filters.collect(),
         balancers: listener.balancers.as_ref().map(balancers),
         is_tls: listener.is_tls(),
@@ -85,6 +98,19 @@ fn settings(config: &Config, listener: &Listener, services: &[&Service]) -> Sett
         },
         redirects_to: listener.redirects_to,
         is_switchboard: false,
+        classes: config.classes.iter().map(class).collect(),
+        class_networks: membership.networks,
+        class_of_others: membership.others,
+        queues,
+    }
+}
+
+pub(super) fn class(class: &casemate_config::Class) -> casemate_dispatcher::Class {
+    casemate_dispatcher::Class {
+        name: class.name.to_string(),
+        priority: class.priority,
+        max_connections: class.max_connections,
+        max_requests: class.max_requests,
     }
 }
 

@@ -7,14 +7,17 @@
 //! - `daemons`, `dispatcher`, `tls`, `database`, `publisher`, `service` and `command`: the members.
 //!   `once`: those that commands run.
 //! - `schedule`: when a job runs.
+//! - `resources`: the limits on CPU, memory and processes.
+//! - `screen`: whom the kernel drops or queues apart, before a dispatcher accepts.
 //! - `egress`: that daemon, and the services' way out.
-//! - `calls`: the switchboard, and its channels.
+//! - `calls`: the switchboard, and its channels. `usage`: the channels to the monitor.
 //! - `trees`: the directories of templates, static files and commands' code.
 //! - `host`: what is read from this machine, through `secrets`, `certificates` and `identity`.
 //! - `compatibility`: whether callers still fit their procedures. `memo`: whether a change
 //!   breaks a call that works now.
 //! - `reach`: says in words what each member can reach. `binding`: which grants are not a user's.
 
+mod bandwidth;
 mod binding;
 mod calls;
 pub(crate) mod certificates;
@@ -30,13 +33,16 @@ pub(crate) mod memo;
 pub(crate) mod once;
 mod publisher;
 mod reach;
+pub(crate) mod resources;
 mod schedule;
+mod screen;
 mod secrets;
 mod service;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tls;
 pub(crate) mod trees;
+mod usage;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -95,6 +101,8 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
         members.push(dispatcher::plan(config, listener));
     }
 
+    usage::add(config, &mut members);
+
     let mut trusted = host.trusted();
     trusted.extend(binaries.iter().flatten().cloned());
     trusted.extend(trees::all(config));
@@ -109,6 +117,7 @@ pub(crate) fn make(site: &Site, binaries: &[Option<PathBuf>]) -> Result<Plan> {
         trusted,
         private_files: private_files(config, host.secrets.files.into_values().collect()),
         members,
+        resources: resources::plan(config),
         memo: Encoded::default(),
         warning: None,
     };

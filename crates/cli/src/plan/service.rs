@@ -50,7 +50,10 @@ pub(super) fn of_binary(
         &settings.signing_key,
         &settings.own.json,
         settings.limits,
+        &settings.budgets,
         settings.has_templates,
+        // A change waits until all of a member's processes are ready, and a busy pool never is.
+        service.is_isolated().then_some(service.workers),
     ));
     let mut plan = member(site, service, Encoded::new(&settings), fixed, uses)?;
     plan.launch.program = Some(binary.to_owned());
@@ -135,6 +138,8 @@ fn member(
             arguments: Vec::new(),
             fixed_settings,
             may_finish: !service.serves(),
+            may_overspend: service.budgets.iter().any(|own| own.action.cancels()),
+            is_isolated: service.is_isolated(),
             listens_on: None,
             grants,
         },
@@ -146,6 +151,7 @@ fn member(
             None => service.workers,
         },
         schedule: super::schedule::of(service),
+        screen: Default::default(),
         timeouts: Timeouts {
             start: Some(service.start_timeout),
             hang: service.hang_timeout,

@@ -7,9 +7,11 @@ use std::path::Path;
 const PAGE: &str = include_str!("../../../../docs/config.md");
 
 /// Each source file that has keys, and the heading of its section.
-const SECTIONS: [(&str, &str); 18] = [
+const SECTIONS: &[(&str, &str)] = &[
     ("acme.rs", "`[acme]`"),
+    ("budget.rs", "`[[service.NAME.budget]]`"),
     ("certificate.rs", "`[[listener]]`"),
+    ("class.rs", "`[class.NAME]`"),
     ("database.rs", "`[database.NAME]`"),
     ("dev.rs", "`[dev]`"),
     ("directory.rs", "`[directory.NAME]`"),
@@ -22,6 +24,7 @@ const SECTIONS: [(&str, &str); 18] = [
     ("log.rs", "`[log]`"),
     ("login.rs", "`[database.NAME]`"),
     ("remote.rs", "`[database.NAME]`"),
+    ("resources.rs", "`[resources]`"),
     ("rule.rs", "`[[rule]]`"),
     ("secret.rs", "`[secret.NAME]`"),
     ("service.rs", "`[service.NAME]`"),
@@ -64,7 +67,7 @@ fn every_key_is_in_its_section_of_the_manual() {
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
         &mut keys,
     );
-    for (file, _) in SECTIONS {
+    for &(file, _) in SECTIONS {
         assert!(
             keys.iter().any(|(own, _)| own == file),
             "{file} has no keys"

@@ -1,19 +1,24 @@
 //! Configs on disk, as users write them.
 
 mod accepted;
+mod bandwidth;
+mod budgets;
 mod calls;
+mod classes;
 mod confinement;
 mod cross_site;
 mod databases;
 mod documented;
 mod egress;
 mod identity;
+mod isolation;
 mod listeners;
 mod mutations;
 mod overlays;
 mod pages;
 mod programs;
 mod refused;
+mod resources;
 mod schedules;
 mod settings;
 mod state_dir;

@@ -5,12 +5,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use casemate_backend::{Connection, Isolation, Limits};
-use casemate_wire::database::{Cost, Failure, Output};
+use casemate_wire::database::{Failure, Output};
 use tokio::time::{Instant, sleep};
 
 use super::steps::{Mishap, check_count, output};
 use super::watch::Watch;
-use super::{Worker, charge, report};
+use super::{Worker, report};
 use crate::catalog::Entry;
 use crate::job::Job;
 use crate::link::Link;
@@ -77,8 +77,11 @@ impl<'a, C: Connection> Worker<'a, C> {
         };
         let is_vetted = self.vet_all(&jobs, watch).await;
         let answered = match jobs[0].entry.procedure.merge {
-            _ if !is_vetted => 0,
-            Some(_) => self.run_merged(&mut jobs, watch, start).await,
+            _ if !is_vetted => {
+                self.charge(&jobs, start);
+                0
+            }
+            Some(_) => self.run_merged(&jobs, watch, start).await,
             None => self.run_pipelined(&jobs, watch, start).await,
         };
         link.put_back(jobs.drain(answered..));
@@ -97,12 +100,12 @@ impl<'a, C: Connection> Worker<'a, C> {
         true
     }
 
-    async fn run_alone(&mut self, link: &Link, mut job: Job, start: Instant) {
+    async fn run_alone(&mut self, link: &Link, job: Job, start: Instant) {
         let entry = job.entry.clone();
         let result = self
             .run_until_settled(&entry, &job, Watch::of(link, &job))
             .await;
-        charge(std::slice::from_mut(&mut job), start);
+        self.charge(std::slice::from_ref(&job), start);
         let is_plain_read = entry.lane == Lane::Read && entry.is_single();
         entry
             .is_quick
@@ -191,7 +194,7 @@ impl<'a, C: Connection> Worker<'a, C> {
     }
 
     /// How many were answered: all, or none.
-    async fn run_merged(&mut self, jobs: &mut [Job], watch: Watch<'_>, start: Instant) -> usize {
+    async fn run_merged(&mut self, jobs: &[Job], watch: Watch<'_>, start: Instant) -> usize {
         let lookups = Lookups::new(jobs);
         let (first, keys) = (&jobs[0], lookups.keys());
         let scope = Scope {
@@ -208,7 +211,7 @@ impl<'a, C: Connection> Worker<'a, C> {
         let outcomes = rows
             .ok()
             .and_then(|rows| lookups.share_out(rows.values, limits.bytes));
-        charge(jobs, start);
+        self.charge(jobs, start);
         let outcomes = outcomes.unwrap_or_default();
         jobs.iter()
             .zip(outcomes)
@@ -228,9 +231,10 @@ impl<'a, C: Connection> Worker<'a, C> {
             .map(|job| job.entry.query(0, &job.scope(), self.limits(&job.entry)));
         let queries: Vec<_> = queries.map_while(Result::ok).collect();
         let (mut answered, mut has_trouble, mut last) = (0, false, start);
+        let (bill, thread) = (self.bill, self.connection.thread_cpu());
         let answer = |rows| {
             let job = &jobs[answered];
-            let (step, took) = (&job.entry.procedure.steps[0], last.elapsed());
+            let step = &job.entry.procedure.steps[0];
             let outcome = check_count(&job.entry, &step.gives, rows);
             // These may be the doing of another call, or of the connection's age.
             let is_doubtful = |failure: &Failure| {
@@ -250,12 +254,9 @@ impl<'a, C: Connection> Worker<'a, C> {
             if !has_trouble {
                 let at = Some(&step.location);
                 let outcome = outcome.map_err(|fault| report(link, job, Mishap { fault, at }));
-                let cost = Cost {
-                    micros: took.as_micros() as u64,
-                    shared_by: 1,
-                };
-                link.answer_at(cost, job, outcome.map(|rows| output(job, rows)));
-                (answered, last) = (answered + 1, last + took);
+                bill.charge(std::slice::from_ref(job), last, thread);
+                (answered, last) = (answered + 1, Instant::now());
+                link.answer(job, outcome.map(|rows| output(job, rows)));
             }
         };
         let stop = async {
@@ -265,6 +266,9 @@ impl<'a, C: Connection> Worker<'a, C> {
             }
         };
         self.connection.run_all(&queries, pin!(stop), answer).await;
+        if answered < jobs.len() {
+            self.charge(&jobs[answered..], last);
+        }
         if start.elapsed() > QUICK * jobs.len() as u32 {
             jobs.iter().for_each(|job| job.entry.is_quick.set(false));
         }

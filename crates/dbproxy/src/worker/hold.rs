@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use casemate_backend::Connection;
-use casemate_wire::database::{CallId, Cost, Failure, Output};
+use casemate_wire::database::{CallId, Failure, Output};
 use tokio::time::Instant;
 
 use super::steps::Mishap;
 use super::watch::Watch;
-use super::{Worker, charge, report};
+use super::{Worker, report};
 use crate::catalog::Entry;
 use crate::identity::Identity;
 use crate::job::Job;
@@ -38,7 +38,7 @@ impl<'a, C: Connection> Worker<'a, C> {
         };
         let mut progress = Progress::default();
         let (failed, cause) = loop {
-            let mut job = match next(transaction, whole).await {
+            let job = match next(transaction, whole).await {
                 Next::Call(job) => job,
                 Next::Commit(id) => return self.commit(link, id).await,
                 Next::RollBack => break (None, whole.check(Instant::now()).err()),
@@ -50,7 +50,7 @@ impl<'a, C: Connection> Worker<'a, C> {
                 ..whole
             };
             let result = self.run_inside(&entry, &job, watch, &mut progress).await;
-            charge(std::slice::from_mut(&mut job), began);
+            self.charge(std::slice::from_ref(&job), began);
             match result {
                 Ok(output) => link.answer(&job, Ok(output)),
                 Err(mishap)
@@ -65,7 +65,9 @@ impl<'a, C: Connection> Worker<'a, C> {
             }
         };
         if progress.has_begun {
+            let start = Instant::now();
             self.connection.rollback().await;
+            self.bill.charge_again(start, self.connection.thread_cpu());
         }
         if cause == Some(Failure::Timeout) {
             let (caller, limit) = (&link.service.caller, self.shared.limits.transaction_timeout);
@@ -121,10 +123,7 @@ impl<'a, C: Connection> Worker<'a, C> {
             }
             fault.failure
         });
-        let cost = Cost {
-            micros: start.elapsed().as_micros() as u64,
-            shared_by: 1,
-        };
+        let cost = self.bill.charge_again(start, self.connection.thread_cpu());
         link.settle(id, cost, outcome.map(|()| Output::Count(0)));
     }
 }

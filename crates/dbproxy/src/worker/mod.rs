@@ -4,8 +4,10 @@
 //! - `calls`: a turn's calls, alone, merged or pipelined.
 //! - `hold`: a turn that is a service's transaction.
 //! - `steps`: the statements of one call, and the check of its identity.
+//! - `bill`: what a turn costs, and whom.
 //! - `watch`: when a statement must stop.
 
+mod bill;
 mod calls;
 mod hold;
 mod steps;
@@ -21,6 +23,7 @@ use casemate_backend::{Address, Backend, Connection, Target};
 use casemate_wire::database::Failure;
 use tokio::time::{Instant, sleep};
 
+use self::bill::Bill;
 use crate::job::Job;
 use crate::link::Link;
 use crate::proxy::Shared;
@@ -43,6 +46,7 @@ struct Worker<'a, C> {
     connection: C,
     connected: Instant,
     shared: &'a Shared,
+    bill: &'a Bill,
 }
 
 impl<B: Backend> Pool<B> {
@@ -69,14 +73,22 @@ impl<B: Backend> Pool<B> {
         connection: B::Connection,
     ) -> impl Future<Output = ()> {
         self.shared.turns.count_worker(lane, true);
-        let mut next = Some((connection, Instant::now()));
+        let first = (connection, Instant::now());
         async move {
-            let shared = &*self.shared;
+            let bill = Bill::default();
+            bill.kitty.run(self.serve(lane, first, &bill)).await;
+        }
+    }
+
+    async fn serve(&self, lane: Lane, first: (B::Connection, Instant), bill: &Bill) {
+            let (shared, mut next) = (&*self.shared, Some(first));
             while let Some((connection, connected)) = next {
+                bill.open(connection.thread_cpu());
                 let mut worker = Worker {
                     connection,
                     connected,
                     shared,
+                    bill,
                 };
                 worker.take_turns(lane).await;
                 shared.turns.count_worker(lane, false);
@@ -96,7 +108,6 @@ impl<B: Backend> Pool<B> {
                 next.iter()
                     .for_each(|_| shared.turns.count_worker(lane, true));
             }
-        }
     }
 
     async fn reconnect(&self, lane: Lane) -> Option<B::Connection> {
@@ -164,7 +175,7 @@ impl<C: Connection> Worker<'_, C> {
         {
             let jobs = match turn.transaction {
                 Some(_) => Vec::new(),
-                None => calls::gather(&mut turn.link.waiting[lane].borrow_mut(), C::PIPELINE),
+                None => turn.take_calls(|waiting| calls::gather(waiting, C::PIPELINE)),
             };
             // What is left is for another worker.
             turns.wake();
@@ -173,8 +184,14 @@ impl<C: Connection> Worker<'_, C> {
                 None => self.run_calls(&turn.link, jobs, turn.began).await,
             }
             drop(turn);
+            self.bill.close();
             tokio::task::coop::consume_budget().await;
         }
+    }
+
+    /// Adds to each call its share of what has been spent since `start`.
+    fn charge(&self, jobs: &[Job], start: Instant) {
+        self.bill.charge(jobs, start, self.connection.thread_cpu());
     }
 
     /// Whether the connection may have died before this call came, as when the database has been
@@ -183,16 +200,6 @@ impl<C: Connection> Worker<'_, C> {
         *failure == Failure::Unavailable
             && self.connection.is_broken()
             && self.connected < job.arrived
-    }
-}
-
-/// Adds to each call its share of the time since `start`.
-fn charge(jobs: &mut [Job], start: Instant) {
-    let shared_by = jobs.len() as u32;
-    let share = (start.elapsed() / shared_by).as_micros() as u64;
-    for job in jobs {
-        job.cost.micros += share;
-        job.cost.shared_by = shared_by;
     }
 }
 

@@ -17,7 +17,8 @@ pub(crate) type Outcome = Result<Output, Failure>;
 pub(crate) type Request = (&'static str, Vec<Value>, Option<String>);
 
 pub(crate) struct Client {
-    /// These two go with each call.
+    /// These three go with each call.
+    pub(crate) priority: i16,
     pub(crate) token: Option<String>,
     pub(crate) transaction: Option<TransactionId>,
     pub(crate) reader: Reader<FromProxy>,
@@ -36,6 +37,7 @@ impl Client {
         let (writer, reader) = casemate_wire::open(ours.into());
         let session = proxy.attach(Caller::Local(service.to_owned()), grant, theirs.into());
         Self {
+            priority: 0,
             token: None,
             transaction: None,
             reader,
@@ -82,6 +84,7 @@ impl Client {
             transaction: self.transaction,
             context: Context {
                 deadline_ms: ms,
+                priority: self.priority,
                 identity: self.token.clone(),
                 ..Context::default()
             },

@@ -20,6 +20,7 @@ mod lists;
 mod merging;
 mod outage;
 mod pipelining;
+mod priorities;
 mod replacement;
 mod shapes;
 mod signatures;
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
         merging::tests(),
         outage::tests(),
         pipelining::tests(),
+        priorities::tests(),
         replacement::tests(),
         shapes::tests(),
         signatures::tests(),

@@ -15,6 +15,7 @@ pub(crate) fn tests() -> Vec<Test> {
         a_look_up_sees_every_write_committed_before_it,
         results_that_pass_the_limit_together_are_fetched_singly,
         one_slow_key_fails_no_other_caller,
+        a_reply_has_its_share_of_the_work_and_its_own_wait,
     ])
 }
 
@@ -139,4 +140,23 @@ async fn one_slow_key_fails_no_other_caller(site: &Site) {
     let quick = client.send("endless_for_two", &[int(1)]);
     assert_eq!(client.outcome(quick).await, ints(&[1]));
     assert_eq!(client.outcome(slow).await, Err(Failure::Timeout));
+}
+
+async fn a_reply_has_its_share_of_the_work_and_its_own_wait(site: &Site) {
+    let mut client = site.start_with(|s| s.limits.readers = 1).await;
+    let lookups = vec![("hash_of", vec![int(1)], None); 3];
+    let merged = client.together(&lookups).await;
+    assert!(merged[0].cost.cpu_nanos > 0);
+    assert!(merged.iter().all(|reply| reply.cost == merged[0].cost));
+
+    // SQLite's thread is the proxy's. On a busy machine it may take several tries to get a core.
+    let is_own = site.engine() == casemate_test_databases::Engine::Sqlite;
+    until(async || {
+        let slow = client.send_within(Some(300), "endless_for_two", &[int(2)]);
+        let behind = client.send("balance", &[int(1)]);
+        let (slow, behind) = (client.reply(slow).await, client.reply(behind).await);
+        assert!(behind.cost.queue_micros >= slow.cost.micros);
+        slow.cost.micros > 100_000 && (!is_own || slow.cost.cpu_nanos > 20_000_000)
+    })
+    .await;
 }

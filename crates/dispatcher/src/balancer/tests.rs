@@ -87,7 +87,7 @@ fn client_of(witness: Witness, peer: &str, fields: &str) -> Result<String, Refus
         .unwrap();
     let address = SocketAddr::new(peer.parse().unwrap(), 1);
     let scheme = Scheme::Http;
-    let origin = origin_of(&settings, &head, Origin { address, scheme })?;
+    let origin = origin_of(&settings, &head, Origin::new(address, scheme))?;
     Ok(format!("{:?} {}", origin.scheme, origin.address.ip()))
 }
 

@@ -3,9 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::HEAVY;
 use super::gauge::{Answer, Gauge};
-use crate::range::Range;
+use super::{HEAVY, Party};
 
 /// A range is gauged only when it has been heavy for this long, which a page's load is not.
 const SUSTAINED: Duration = Duration::from_secs(2);
@@ -27,17 +26,24 @@ pub(super) enum Turn {
 /// A request that has begun.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
-    pub range: Range,
+    pub party: Party,
     began: Instant,
     /// How many of its range's requests were then at work, and how many had been answered.
     ahead: usize,
     answers: usize,
 }
 
+pub(super) struct Waiter<T> {
+    pub since: Instant,
+    /// Higher goes first, but only among its own party's requests.
+    pub rank: i16,
+    pub request: T,
+}
+
 pub(super) struct Account<T> {
     pub turn: Turn,
-    /// Oldest first, each with the time that it came.
-    pub waiting: VecDeque<(Instant, T)>,
+    /// By rank, and then oldest first.
+    pub waiting: VecDeque<Waiter<T>>,
     /// Begun and not closed.
     pub open: usize,
     /// Begun and not answered.
@@ -90,9 +96,9 @@ impl<T> Account<T> {
         limit.is_none_or(|limit| self.at_work < limit)
     }
 
-    pub(super) fn begin(&mut self, range: Range, turn: u64, now: Instant) -> Ticket {
+    pub(super) fn begin(&mut self, party: Party, turn: u64, now: Instant) -> Ticket {
         let ticket = Ticket {
-            range,
+            party,
             began: now,
             ahead: self.at_work,
             answers: self.answers,

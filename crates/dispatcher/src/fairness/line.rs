@@ -1,12 +1,14 @@
-//! The requests that wait: the range that was served least recently goes first, and the range that
-//! has the most waiting is shed first.
+//! The requests that wait. Of the highest priority, the range that was served least recently goes
+//! first. Of the lowest, the range that has the most waiting is shed first.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::account::Turn;
-use super::{Account, Fairness, Ticket};
-use crate::range::Range;
+use casemate_wire::class::MAX_CLASSES;
+
+use super::account::{Turn, Waiter};
+use super::{Account, Fairness, Party, Ticket};
 
 /// How long a request waits for a service that is starting, busy or not reading.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -17,10 +19,10 @@ const BACKLOG: Duration = Duration::from_secs(2);
 /// Indexes of the accounts that have requests waiting.
 #[derive(Default)]
 pub(super) struct Line {
-    /// Without those that are at their limit.
-    pub by_turn: BTreeMap<Turn, Range>,
-    /// By how many wait, and then by when the newest came.
-    pub by_length: BTreeSet<(usize, Instant, Range)>,
+    /// For each class, without those that are at their limit.
+    pub by_turn: [BTreeMap<(Reverse<i16>, Turn), Party>; MAX_CLASSES],
+    /// By priority, by how many wait, and then by when the last came.
+    pub by_length: BTreeSet<(Reverse<i16>, usize, Instant, Party)>,
     waiting: usize,
 }
 
@@ -28,21 +30,22 @@ impl Line {
     /// Every change to an account goes through this.
     pub(super) fn follow<T, R>(
         &mut self,
-        range: Range,
+        party: Party,
         account: &mut Account<T>,
         change: impl FnOnce(&mut Account<T>) -> R,
     ) -> R {
-        if let Some(&(newest, _)) = account.waiting.back() {
-            self.by_turn.remove(&account.turn);
-            (self.by_length).remove(&(account.waiting.len(), newest, range));
+        let (priority, by_turn) = (Reverse(party.priority), &mut self.by_turn[usize::from(party.class)]);
+        if let Some(last) = account.waiting.back() {
+            by_turn.remove(&(priority, account.turn));
+            (self.by_length).remove(&(priority, account.waiting.len(), last.since, party));
             self.waiting -= account.waiting.len();
         }
         let changed = change(account);
-        if let Some(&(newest, _)) = account.waiting.back() {
+        if let Some(last) = account.waiting.back() {
             if account.is_within_limit() {
-                self.by_turn.insert(account.turn, range);
+                by_turn.insert((priority, account.turn), party);
             }
-            (self.by_length).insert((account.waiting.len(), newest, range));
+            (self.by_length).insert((priority, account.waiting.len(), last.since, party));
             self.waiting += account.waiting.len();
         }
         changed
@@ -54,38 +57,49 @@ impl<T> Fairness<T> {
         self.line.waiting
     }
 
-    pub(crate) fn wait(&mut self, range: Range, request: T, now: Instant) {
-        self.arrive(range, now, |it, _| it.waiting.push_back((now, request)));
+    /// It goes before those of its own party that have a lower `rank`.
+    pub(crate) fn wait(&mut self, party: Party, rank: i16, request: T, now: Instant) {
+        let waiter = Waiter {
+            since: now,
+            rank,
+            request,
+        };
+        self.arrive(party, now, |account, _| {
+            let place = account.waiting.partition_point(|other| other.rank >= rank);
+            account.waiting.insert(place, waiter);
+        });
     }
 
-    /// Begins the request whose turn it is. Call it only if the service has room.
-    pub(crate) fn next(&mut self, now: Instant) -> Option<(Ticket, T)> {
-        let range = *self.line.by_turn.values().next()?;
+    /// Begins the request whose turn it is, among the classes that `may_begin` one. Call it only if
+    /// the service has room.
+    pub(crate) fn next(&mut self, may_begin: impl Fn(u8) -> bool, now: Instant) -> Option<(Ticket, T)> {
+        let firsts = self.line.by_turn.iter().filter_map(BTreeMap::first_key_value);
+        let (_, &party) = firsts.filter(|(_, party)| may_begin(party.class)).min()?;
         self.turns += 1;
         let turn = self.turns;
-        self.change(range, |account| {
-            let (_, request) = account.waiting.pop_front()?;
-            Some((account.begin(range, turn, now), request))
+        self.change(party, |account| {
+            let waiter = account.waiting.pop_front()?;
+            Some((account.begin(party, turn, now), waiter.request))
         })
     }
 
-    /// Whether another request of this range would most likely wait in vain.
-    pub(crate) fn is_backlogged(&self, range: Range, now: Instant) -> bool {
-        let heavy = self.accounts.get(&range).filter(|it| it.is_heavy());
-        let oldest = heavy.and_then(|account| account.waiting.front());
-        oldest.is_some_and(|(since, _)| now >= *since + BACKLOG)
+    /// Whether another request of this range and rank would most likely wait in vain.
+    pub(crate) fn is_backlogged(&self, party: Party, rank: i16, now: Instant) -> bool {
+        let heavy = self.accounts.get(&party).filter(|it| it.is_heavy());
+        let first = heavy.and_then(|account| account.waiting.front());
+        first.is_some_and(|first| first.rank >= rank && now >= first.since + BACKLOG)
     }
 
-    /// Takes the newest request of the range that has the most waiting.
+    /// Of the lowest priority, takes the last request of the range that has the most waiting.
     pub(crate) fn shed(&mut self) -> Option<T> {
-        let &(.., range) = self.line.by_length.last()?;
-        let (_, request) = self.change(range, |account| account.waiting.pop_back())?;
-        Some(request)
+        let &(.., party) = self.line.by_length.last()?;
+        let waiter = self.change(party, |account| account.waiting.pop_back())?;
+        Some(waiter.request)
     }
 
     /// Takes the requests that have waited too long, or that nobody waits for any more.
     pub(crate) fn take_vain(&mut self, now: Instant, is_gone: impl Fn(&T) -> bool) -> Vec<T> {
-        self.take(|(since, request)| now >= *since + MAX_WAIT || is_gone(request))
+        self.take(|waiter| now >= waiter.since + MAX_WAIT || is_gone(&waiter.request))
     }
 
     pub(crate) fn take_all(&mut self) -> Vec<T> {
@@ -93,19 +107,19 @@ impl<T> Fairness<T> {
     }
 
     /// Oldest first.
-    fn take(&mut self, is_wanted: impl Fn(&(Instant, T)) -> bool) -> Vec<T> {
-        let ranges = self.line.by_length.iter().map(|&(.., range)| range);
-        let has_any = |range: &Range| self.accounts[range].waiting.iter().any(&is_wanted);
+    fn take(&mut self, is_wanted: impl Fn(&Waiter<T>) -> bool) -> Vec<T> {
+        let parties = self.line.by_length.iter().map(|&(.., party)| party);
+        let has_any = |party: &Party| self.accounts[party].waiting.iter().any(&is_wanted);
         let mut taken = Vec::new();
-        for range in ranges.filter(has_any).collect::<Vec<_>>() {
-            self.change(range, |account| {
+        for party in parties.filter(has_any).collect::<Vec<_>>() {
+            self.change(party, |account| {
                 let (wanted, rest): (VecDeque<_>, _) =
                     account.waiting.drain(..).partition(&is_wanted);
                 account.waiting = rest;
                 taken.extend(wanted);
             });
         }
-        taken.sort_by_key(|(since, _)| *since);
-        taken.into_iter().map(|(_, request)| request).collect()
+        taken.sort_by_key(|waiter| waiter.since);
+        taken.into_iter().map(|waiter| waiter.request).collect()
     }
 }

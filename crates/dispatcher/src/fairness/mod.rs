@@ -1,6 +1,9 @@
 //! Which request a service takes next, and which it never will. It is given the time, and does no
 //! I/O.
 //!
+//! A higher priority always goes first. Within one, ranges take turns. A range that has clients in
+//! several classes counts as one range in each.
+//!
 //! - `account`: what one range has asked for.
 //! - `line`: the requests that wait.
 //! - `gauge`: finds the limit for a range that saturates the service.
@@ -16,6 +19,7 @@ mod simulation;
 mod tests;
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use self::account::Account;
@@ -37,10 +41,25 @@ const MEMORY: Duration = Duration::from_secs(60);
 /// With more accounts than this, a range is forgotten as soon as it leaves.
 const MAX_REMEMBERED: usize = 16 * 1024;
 
+/// Those who share an account: one range's clients of one class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Party {
+    pub range: Range,
+    pub class: u8,
+    pub priority: i16,
+}
+
+/// A range is seldom in two classes, and hashing is on every request's path.
+impl Hash for Party {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.range.hash(state);
+    }
+}
+
 pub(crate) struct Fairness<T> {
     /// Whether it looks for a limit on heavy ranges.
     pub is_gauged: bool,
-    accounts: HashMap<Range, Account<T>>,
+    accounts: HashMap<Party, Account<T>>,
     line: Line,
     turns: u64,
     reviewed: Instant,
@@ -64,41 +83,41 @@ impl<T> Fairness<T> {
     }
 
     /// Begins a request for which the service has room, unless its range must wait.
-    pub(crate) fn try_begin(&mut self, range: Range, now: Instant) -> Option<Ticket> {
-        self.arrive(range, now, |account, turn| {
+    pub(crate) fn try_begin(&mut self, party: Party, now: Instant) -> Option<Ticket> {
+        self.arrive(party, now, |account, turn| {
             (account.waiting.is_empty() && account.is_within_limit())
-                .then(|| account.begin(range, turn, now))
+                .then(|| account.begin(party, turn, now))
         })
     }
 
     /// The request is no longer at work: its response has begun, or it has been given up.
     pub(crate) fn finish(&mut self, ticket: Ticket, is_answered: bool, now: Instant) {
-        self.change(ticket.range, |it| it.finish(ticket, is_answered, now));
+        self.change(ticket.party, |it| it.finish(ticket, is_answered, now));
     }
 
     /// The last of a request, after [`Fairness::finish`].
     pub(crate) fn close(&mut self, ticket: Ticket) {
-        self.change(ticket.range, |account| account.open -= 1);
+        self.change(ticket.party, |account| account.open -= 1);
     }
 
     /// How many of a range's requests are open or waiting.
-    pub(crate) fn held_by(&self, range: Range) -> usize {
-        self.accounts.get(&range).map_or(0, Account::held)
+    pub(crate) fn held_by(&self, party: Party) -> usize {
+        self.accounts.get(&party).map_or(0, Account::held)
     }
 
     /// Whether each of the range's requests must be seen to end, so that it gets no lease.
-    pub(crate) fn watches(&self, range: Range) -> bool {
-        self.has_heavy && self.accounts.get(&range).is_some_and(Account::is_gauged)
+    pub(crate) fn watches(&self, party: Party) -> bool {
+        self.has_heavy && self.accounts.get(&party).is_some_and(Account::is_gauged)
     }
 
     /// Whether the range has been found to saturate the service.
-    pub(crate) fn is_saturated_by(&self, range: Range) -> bool {
-        self.accounts.get(&range).is_some_and(Account::saturates)
+    pub(crate) fn is_saturated_by(&self, party: Party) -> bool {
+        self.accounts.get(&party).is_some_and(Account::saturates)
     }
 
     /// Lifts a limit that is only being tried, so that nobody is refused for its sake.
-    pub(crate) fn call_off_trial(&mut self, range: Range, now: Instant) {
-        self.change(range, |account| account.call_off_trial(now));
+    pub(crate) fn call_off_trial(&mut self, party: Party, now: Instant) {
+        self.change(party, |account| account.call_off_trial(now));
     }
 
     pub(crate) fn needs_ticks(&self) -> bool {
@@ -119,15 +138,15 @@ impl<T> Fairness<T> {
     /// `add` is given a number for the request's turn.
     fn arrive<R>(
         &mut self,
-        range: Range,
+        party: Party,
         now: Instant,
         add: impl FnOnce(&mut Account<T>, u64) -> R,
     ) -> R {
         self.review_if_due(now);
         self.turns += 1;
         let new = || Account::new(self.turns, now);
-        let account = self.accounts.entry(range).or_insert_with(new);
-        self.line.follow(range, account, |account| {
+        let account = self.accounts.entry(party).or_insert_with(new);
+        self.line.follow(party, account, |account| {
             account.keep_time(now);
             account.used = now;
             let added = add(account, self.turns);
@@ -137,11 +156,11 @@ impl<T> Fairness<T> {
     }
 
     /// The range must have a request that is open or waiting.
-    fn change<R>(&mut self, range: Range, change: impl FnOnce(&mut Account<T>) -> R) -> R {
-        let account = self.accounts.get_mut(&range).expect("it holds something");
-        let changed = self.line.follow(range, account, change);
+    fn change<R>(&mut self, party: Party, change: impl FnOnce(&mut Account<T>) -> R) -> R {
+        let account = self.accounts.get_mut(&party).expect("it holds something");
+        let changed = self.line.follow(party, account, change);
         if account.held() == 0 && self.accounts.len() > MAX_REMEMBERED {
-            self.accounts.remove(&range);
+            self.accounts.remove(&party);
         }
         changed
     }
@@ -152,9 +171,9 @@ impl<T> Fairness<T> {
         }
         (self.reviewed, self.has_heavy) = (now, false);
         let is_contended = self.is_contended();
-        self.accounts.retain(|&range, account| {
+        self.accounts.retain(|&party, account| {
             let review = |account: &mut Account<T>| account.review(is_contended, now);
-            self.watches_more |= self.line.follow(range, account, review);
+            self.watches_more |= self.line.follow(party, account, review);
             self.has_heavy |= account.is_heavy() || account.is_gauged();
             account.held() > 0 || now < account.used + MEMORY
         });

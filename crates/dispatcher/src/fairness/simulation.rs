@@ -131,7 +131,7 @@ impl World {
             let Reverse((time, event)) = self.events.pop().unwrap();
             self.now = time;
             self.handle(event, self.start + time);
-            while let Some((ticket, client)) = self.fairness.next(self.start + time) {
+            while let Some((ticket, client)) = self.fairness.next(|_| true, self.start + time) {
                 self.begin(client, ticket);
             }
             while self.in_use < self.permits
@@ -152,10 +152,10 @@ impl World {
                 if let Some(ticket) = self.fairness.try_begin(range, now) {
                     return self.begin(client, ticket);
                 }
-                if self.fairness.is_saturated_by(range) && self.fairness.is_backlogged(range, now) {
+                if self.fairness.is_saturated_by(range) && self.fairness.is_backlogged(range, 0, now) {
                     return self.refuse(client);
                 }
-                self.fairness.wait(range, client, now);
+                self.fairness.wait(range, 0, client, now);
                 self.records[self.clients[client].crowd].held_back += 1;
                 if self.fairness.waiting() >= QUEUE / 2 {
                     self.fairness.call_off_trial(range, now);

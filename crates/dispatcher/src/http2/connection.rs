@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_route::MAX_HEAD;
 use casemate_wire::Violation;
 use h2::Reason;
@@ -213,7 +214,7 @@ impl Connection<'_> {
             let request = &mut self.transport.borrow_mut().client.request;
             let stream = Stream::new(&self.shared, *request, opening);
             request.sequence = request.sequence.wrapping_add(1);
-            self.streams.spawn_local(stream.run());
+            (self.streams).spawn_local(metered(Overhead::Connections, stream.run()));
         }
         self.streams.abort_all();
         Poll::Ready(())

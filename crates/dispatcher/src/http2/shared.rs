@@ -56,7 +56,10 @@ impl Shared {
 
     /// Marks the connection as busy with one more stream, until [`Shared::leave`].
     pub(super) fn wait_on(&self, service: &Rc<Service>) -> Result<(), Refusal> {
-        if !self.demand.borrow().has(service) && !self.reception.make_room_at(service, &self.seat) {
+        let (reception, seat) = (&self.reception, &self.seat);
+        let has_room = reception.reseat(seat, reception.classify(self.origin))
+            && (self.demand.borrow().has(service) || reception.make_room_at(service, seat));
+        if !has_room {
             return Err(Refusal::Busy);
         }
         self.count(service, 1);

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use casemate_route::{HeadError, HeadScanner};
 use casemate_wire::RequestId;
 use casemate_wire::call::{CHAIN, Chain, REFUSAL};
+use casemate_wire::class::DEFAULT;
 use h2::server::SendResponse;
 use h2::{Reason, RecvStream};
 use http::header::CONTENT_LENGTH;
@@ -21,6 +22,7 @@ use super::download::{Download, Piece, Source};
 use super::head;
 use super::shared::Shared;
 use super::upload::Upload;
+use crate::client::Origin;
 use crate::refusal::Refusal;
 use crate::relay::{Carrier, Event, Exchange, ResponseHead};
 use crate::service::Service;
@@ -51,9 +53,8 @@ impl From<h2::Error> for Failure {
 
 pub(super) struct Stream {
     shared: Rc<Shared>,
-    request: RequestId,
-    /// For a call: how many others led to it.
-    depth: u8,
+    /// A caller's claim, or else only the request's own id.
+    chain: Chain,
     /// Until the response begins.
     head: Vec<u8>,
     fault: Result<(), HeadError>,
@@ -81,13 +82,12 @@ impl Stream {
         let (mut parts, body) = opening.into_parts();
         let claim = (shared.caller.as_ref()).and_then(|_| parts.headers.remove(CHAIN));
         let claim = claim.and_then(|value| value.to_str().ok()?.parse().ok());
-        let Chain { request, depth } = claim.unwrap_or(Chain { request, depth: 0 });
+        let chain = claim.unwrap_or(Chain { request, depth: 0, class: DEFAULT });
         let upload = Upload::new(body);
         let (head, fault) = head::write(&parts, !upload.has_ended());
         Self {
             shared: shared.clone(),
-            request,
-            depth,
+            chain,
             head,
             fault,
             respond,
@@ -157,15 +157,15 @@ impl Stream {
         let head = head.filter(|head| head.length == self.head.len());
         let head = head.ok_or(HeadError::Syntax)?;
         let reception = &self.shared.reception;
-        let (request, depth) = (self.request, self.depth);
+        let origin = Origin { class: self.chain.class, ..self.shared.origin };
         let caller = self.shared.caller.as_ref();
-        let call = caller.map(|caller| caller.admit(head.host, Chain { request, depth }));
+        let call = caller.map(|caller| caller.admit(head.host, self.chain));
         let call = call.transpose()?.map(Box::new);
-        let decision = reception.judge(&head, self.shared.origin)?;
+        let decision = reception.judge(&head, origin)?;
         self.shared.wait_on(&decision.service)?;
         self.service = Some(decision.service.clone());
-        let carrier = Carrier::http_2(self.shared.origin);
-        let mut exchange = Exchange::new(reception, &head, decision, self.request, carrier);
+        let carrier = Carrier::http_2(origin);
+        let mut exchange = Exchange::new(reception, &head, decision, self.chain.request, carrier);
         exchange.escort = Some(Rc::new(place));
         exchange.call = call;
         Ok(exchange)
@@ -208,7 +208,7 @@ impl Stream {
     async fn refuse(&mut self, refusal: Refusal) -> Result<(), Failure> {
         let origin = (self.shared.reception).origin_of(&self.head, self.shared.origin);
         let caller = self.shared.caller.as_ref().map(|caller| &*caller.name);
-        let mut reply = refusal.reply(&self.head, origin, self.request, caller);
+        let mut reply = refusal.reply(&self.head, origin, self.chain.request, caller);
         reply.fields.extend(caller.map(|_| (REFUSAL, "1".into())));
         let date = ("date", httpdate::fmt_http_date(SystemTime::now()));
         let fields = reply.fields.iter().chain([&date]);

@@ -46,6 +46,8 @@ pub(super) struct Holding {
     key: Option<u64>,
     bytes: usize,
     still_since: u64,
+    /// It is a bandwidth limit that keeps it still, and not its client.
+    pub is_paced: bool,
 }
 
 impl Holding {
@@ -55,6 +57,7 @@ impl Holding {
             key: None,
             bytes: 0,
             still_since: 0,
+            is_paced: false,
         }
     }
 
@@ -115,12 +118,15 @@ pub(super) fn trim() {
     }
 }
 
-/// The stillest of each range is last.
+/// The stillest of each range is last, and those that wait for a bandwidth limit are first.
 fn holders_by_range() -> BTreeMap<Range, Vec<Rc<Slot>>> {
     let mut slots: Vec<_> =
         BACKLOG.with_borrow(|backlog| backlog.holders.values().filter_map(Weak::upgrade).collect());
     slots.retain(|slot| slot.holding().bytes > 0);
-    slots.sort_by_cached_key(|slot| Reverse(slot.holding().still_since));
+    slots.sort_by_cached_key(|slot| {
+        let holding = slot.holding();
+        Reverse((holding.is_paced, holding.still_since))
+    });
     let mut ranges = BTreeMap::<_, Vec<_>>::new();
     for slot in slots {
         let range = slot.holding().range;

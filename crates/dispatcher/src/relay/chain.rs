@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
+use casemate_child::meter::Account;
 use casemate_route::{HeadError, HeadScanner};
 
 use crate::admission::Admission;
@@ -17,7 +18,7 @@ pub(super) enum Turn {
     Filter(Place),
     Service(Place),
     /// The service takes loans.
-    Lend(Rc<Service>),
+    Lend(Decision),
 }
 
 /// The connection that a request came on.
@@ -52,6 +53,7 @@ pub(super) struct Chain {
     /// Of the request.
     pub origin: Origin,
     pub service: Rc<Service>,
+    route: u16,
     /// The request has waited since it was judged, and the rules or routes may have changed.
     is_stale: bool,
     /// The one that is being asked.
@@ -62,11 +64,12 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn new(Decision { service, origin }: Decision, carrier: Carrier) -> Self {
+    pub(super) fn new(decision: Decision, carrier: Carrier) -> Self {
         Self {
             carrier,
-            origin,
-            service,
+            origin: decision.origin,
+            service: decision.service,
+            route: decision.route,
             is_stale: false,
             filter: None,
             passed: Vec::new(),
@@ -77,6 +80,16 @@ impl Chain {
     /// The filter or service whose turn it is.
     pub(super) fn asked(&self) -> &Service {
         self.filter.as_ref().unwrap_or(&self.service)
+    }
+
+    pub(super) fn account(&self) -> Account {
+        self.service.account(Some(self.route), self.origin)
+    }
+
+    /// The same, unless it is a filter's turn. That has no routes.
+    pub(super) fn account_of_turn(&self) -> Account {
+        let of_filter = |filter: &Rc<Service>| filter.account(None, self.origin);
+        (self.filter.as_ref()).map_or_else(|| self.account(), of_filter)
     }
 
     /// The filter whose turn it was has passed the request.
@@ -111,9 +124,14 @@ impl Chain {
                 let head = head.ok_or(HeadError::Syntax)?;
                 let decision = reception.judge_again(&head, self.carrier.origin)?;
                 (self.service, self.origin) = (decision.service, decision.origin);
+                self.route = decision.route;
             }
-            if self.filter.is_none() && may_lend && !self.service.is_relayed() {
-                return Poll::Ready(Ok(Turn::Lend(self.service.clone())));
+            if self.filter.is_none() && may_lend && !reception.relays(&self.service, self.origin) {
+                return Poll::Ready(Ok(Turn::Lend(Decision {
+                    service: self.service.clone(),
+                    route: self.route,
+                    origin: self.origin,
+                })));
             }
             let next = self.filter.as_ref().unwrap_or(&self.service);
             self.admission = Some(next.admit(self.origin, head.len()));

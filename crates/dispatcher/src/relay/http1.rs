@@ -99,6 +99,11 @@ impl Trip {
             }
         }
         match self.intake.patience().filter(|_| self.output.is_clear()) {
+            // There is something to write, and it is not the client that delays it.
+            Some(_) if self.exchange.is_paced_now() && !self.intake.seems_gone() => {
+                self.silence.clear();
+                Poll::Pending
+            }
             Some(patience) => self.silence.poll(cx, patience).map(|()| Next::Close),
             None => Poll::Pending,
         }
@@ -178,7 +183,7 @@ impl Trip {
             Event::Cut => self.is_cut = true,
             Event::Refuse(refusal) => return Break(self.refuse(refusal)),
             Event::Close => return Break(Next::Close),
-            Event::Lend(service) => return Break(Next::Lend(service)),
+            Event::Lend(decision) => return Break(Next::Lend(decision)),
         }
         Continue(())
     }

@@ -61,6 +61,11 @@ impl Intake {
         self.parting.patience(self.has_finished, Instant::now)
     }
 
+    /// Whether it closed so long after its request that it is no longer waiting.
+    pub(super) fn seems_gone(&self) -> bool {
+        self.parting.seems_gone()
+    }
+
     /// Nothing, once the response has begun.
     pub(super) fn head<'a>(&self, unread: &'a [u8]) -> &'a [u8] {
         unread[..self.head].trim_ascii_start()

@@ -22,22 +22,20 @@ mod streams;
 #[cfg(test)]
 mod tests;
 
-use std::rc::Rc;
-
 pub(crate) use self::chain::Carrier;
 pub(crate) use self::exchange::{Event, Exchange};
 pub(crate) use self::http1::{Trip, serve};
 pub(crate) use self::response::ResponseHead;
 pub(crate) use self::streams::{Openings, Streams};
+use crate::decision::Decision;
 use crate::refusal::Refusal;
-use crate::service::Service;
 
 /// What becomes of an HTTP/1 connection after [`serve`].
 pub(crate) enum Next {
     /// The request has been answered and taken out of `unread`, and the sequence has moved on.
     Request,
     /// The filters have passed the request, which is still in `unread`, and its service takes loans.
-    Lend(Rc<Service>),
+    Lend(Decision),
     /// Nothing of a response has been sent, and `unread` begins with the request's head. If
     /// `may_keep_alive`, it is as it came.
     Refuse {

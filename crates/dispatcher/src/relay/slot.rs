@@ -15,6 +15,7 @@ use casemate_wire::relay::{Down, Piece, Request, Stream, Up, WINDOW};
 use super::backlog::Holding;
 use super::inflow::{End, Inflow};
 use super::response::{Asked, Flaw};
+use crate::client::Origin;
 use crate::place::Place;
 
 /// Less credit than this is not worth a frame. The service still has the rest of its window.
@@ -64,6 +65,12 @@ impl Slot {
     }
 
     fn list(self: &Rc<Self>, state: &mut State) {
+        if state.must_cancel
+            && let Some(place) = &state.place
+            && let Some(single_use) = &place.borrower.single_use
+        {
+            single_use.end();
+        }
         if let Some(place) = &state.place
             && !std::mem::replace(&mut state.is_listed, true)
         {
@@ -129,6 +136,11 @@ impl Slot {
         let mut state = self.state.borrow_mut();
         state.beside = bytes;
         self.hold(&mut state);
+    }
+
+    /// Whether what it holds waits for a bandwidth limit.
+    pub(super) fn note_paced(&self, is_paced: bool) {
+        self.state.borrow_mut().holding.is_paced = is_paced;
     }
 
     /// What was sent of the body, after [`End::Recalled`].
@@ -224,6 +236,10 @@ impl Slot {
         self.hold(state);
         state.wake();
         Ok(flaw)
+    }
+
+    pub(super) fn origin(&self) -> Option<Origin> {
+        Some(self.state.borrow().place.as_ref()?.origin)
     }
 
     /// Whether the link has yet to ask for its request.

@@ -11,6 +11,7 @@ use casemate_wire::{Violation, Writer};
 use super::backlog;
 use super::response::Flaw;
 use super::slot::Slot;
+use crate::client::Origin;
 
 /// A write takes no more streams' frames past this size. The rest stay where the backlog counts them.
 const FULL_WRITE: usize = 256 * 1024;
@@ -58,6 +59,11 @@ impl Streams {
     /// Whether the process has a stream to end.
     pub(crate) fn any_is_open(&self) -> bool {
         !self.open.borrow().is_empty()
+    }
+
+    /// `None` unless the process has that stream to end.
+    pub(crate) fn origin_of(&self, stream: Stream) -> Option<Origin> {
+        self.open.borrow().get(&stream)?.origin()
     }
 
     /// Queues what there is to say, and tells whether that was all. It must be the last to add to

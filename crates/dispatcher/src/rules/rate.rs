@@ -5,31 +5,16 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::RateLimit;
+use crate::range::Host;
 
 /// The most addresses that one limit remembers.
 pub(super) const MAX_ADDRESSES: usize = 100_000;
-
-/// An IPv4 address, or an IPv6 /64, all of which one host can use.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Payer {
-    V4(u32),
-    V6(u64),
-}
-
-impl From<IpAddr> for Payer {
-    fn from(address: IpAddr) -> Self {
-        match address.to_canonical() {
-            IpAddr::V4(address) => Self::V4(address.to_bits()),
-            IpAddr::V6(address) => Self::V6((address.to_bits() >> 64) as u64),
-        }
-    }
-}
 
 /// Each request puts its address in debt for its share of the period, and time pays that off.
 pub(super) struct Limiter {
     pub limit: RateLimit,
     /// When each will be out of debt.
-    debts: HashMap<Payer, Duration>,
+    debts: HashMap<Host, Duration>,
 }
 
 impl Limiter {

@@ -2,15 +2,18 @@
 //! taken away, and that ends the connection, whoever has it.
 //!
 //! - `table`: who holds the seats, and whose goes first.
-//! - `ranking`: its index by range.
+//! - `ranks`: its indexes by priority and by class.
+//! - `ranking`: each of those, by range.
 
 mod ranking;
+mod ranks;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::OwnedFd;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -57,6 +60,14 @@ impl Stage {
     }
 }
 
+/// What a seat's class means for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tier {
+    pub priority: i16,
+    /// The class whose `max_connections` it counts toward.
+    pub capped_class: Option<u8>,
+}
+
 #[derive(Default)]
 pub(crate) struct Seats {
     table: Rc<RefCell<Table<Weak<Occupant>>>>,
@@ -75,6 +86,8 @@ struct Occupant {
     /// Of the one task that has the connection. It takes far less memory than a `Notify` and its wait.
     on_loss: RefCell<Waker>,
     connection: u64,
+    /// Of the client that it was last placed for.
+    address: Cell<IpAddr>,
     socket: std::sync::Weak<OwnedFd>,
     progress: Cell<Progress>,
     /// Bytes that HTTP/2 has for the client, and has not written.
@@ -104,6 +117,7 @@ impl Seats {
             )),
             on_loss: Waker::noop().clone().into(),
             connection,
+            address: Cell::new(Ipv4Addr::UNSPECIFIED.into()),
             socket: Arc::downgrade(socket),
             progress: Cell::default(),
             withheld: Cell::new(0),
@@ -129,9 +143,28 @@ impl Seats {
     }
 
     /// The seat to take away for a new connection from `range`.
-    pub(crate) fn displaced_by(&self, range: Option<Range>) -> Option<Seat> {
-        let place = self.table.borrow_mut().displaced_by(range)?;
+    pub(crate) fn displaced_by(&self, range: Option<Range>, priority: i16) -> Option<Seat> {
+        let place = self.table.borrow_mut().displaced_by(range, priority)?;
         self.at(place)
+    }
+
+    /// The same, when it is the class that has no room.
+    pub(crate) fn displaced_in(&self, class: u8, range: Option<Range>) -> Option<Seat> {
+        let place = self.table.borrow_mut().displaced_in(class, range)?;
+        self.at(place)
+    }
+
+    pub(crate) fn in_class(&self, class: u8) -> usize {
+        self.table.borrow().in_class(class)
+    }
+
+    /// Gives every seat the tier that its client's address now has.
+    pub(crate) fn rank_anew(&self, tier_of: impl Fn(IpAddr) -> Tier) {
+        let all: Vec<_> = (self.table.borrow().values().filter_map(Weak::upgrade)).collect();
+        for seat in all.into_iter().map(Seat) {
+            let tier = tier_of(seat.0.address.get());
+            seat.change(|standing| standing.tier = tier);
+        }
     }
 
     /// The seat to take away when those heads take too much memory.
@@ -143,8 +176,8 @@ impl Seats {
     /// Whether the service has room for this seat's request while so many seats are `free`, and
     /// if it has, any seat to take away for it.
     pub(crate) fn room(&self, service: &Service, seat: &Seat, free: usize) -> Option<Option<Seat>> {
-        let range = seat.range();
-        let room = self.table.borrow_mut().room(key(service), range, free);
+        let (range, priority) = (seat.range(), seat.tier().priority);
+        let room = (self.table.borrow_mut()).room(key(service), range, priority, free);
         match room {
             Room::Free => Some(None),
             Room::InPlaceOf(place) => Some(self.at(place)),
@@ -206,8 +239,13 @@ impl Seat {
         self.standing()?.range
     }
 
-    pub(crate) fn move_to(&self, range: Option<Range>) {
-        self.change(|standing| standing.range = range);
+    pub(crate) fn tier(&self) -> Tier {
+        self.standing().map(|it| it.tier).unwrap_or_default()
+    }
+
+    pub(crate) fn move_to(&self, address: IpAddr, range: Option<Range>, tier: Tier) {
+        self.0.address.set(address);
+        self.change(|standing| (standing.range, standing.tier) = (range, tier));
     }
 
     /// The kernel holds nothing for the client. It has no effect while the socket is lent.

@@ -5,13 +5,13 @@
 
 mod choice;
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use casemate_wire::class::MAX_CLASSES;
 use slab::Slab;
 
 pub(super) use self::choice::Room;
-use super::Stage;
-use super::ranking::{Ranking, Turn};
+use super::ranking::Turn;
+use super::ranks::Ranks;
+use super::{Stage, Tier};
 use crate::range::Range;
 
 /// The most changes that wait to be ranked.
@@ -24,6 +24,7 @@ pub(super) type ServiceKey = usize;
 pub(super) struct Standing {
     /// `None` for a connection that carries many clients.
     pub range: Option<Range>,
+    pub tier: Tier,
     pub stage: Stage,
     /// The service that has its request.
     pub service: Option<ServiceKey>,
@@ -49,6 +50,8 @@ struct Entry<T> {
 pub(super) struct Table<T> {
     entries: Slab<Entry<T>>,
     busy: usize,
+    /// By [`Tier::capped_class`].
+    in_class: [usize; MAX_CLASSES],
     head_bytes: usize,
     /// Counts changes of stage, to order them.
     clock: u64,
@@ -59,57 +62,12 @@ pub(super) struct Table<T> {
     ranks: Ranks,
 }
 
-#[derive(Default)]
-struct Ranks {
-    all: Ranking,
-    /// By bytes.
-    heads: Ranking,
-    /// Each with its number of seats.
-    services: BTreeMap<ServiceKey, (usize, Ranking)>,
-    waiting: BTreeSet<Turn>,
-    watched: BTreeSet<u32>,
-}
-
-impl Ranks {
-    fn record(&mut self, is_in: bool, (standing, turn): (Standing, Turn)) {
-        if let Some(range) = standing.range {
-            self.all.record(is_in, range, turn, 1);
-        }
-        if standing.head_bytes > 0 {
-            let range = standing.range.unwrap_or(Range::ALL);
-            (self.heads).record(is_in, range, turn, standing.head_bytes as usize);
-        }
-        if let Some(service) = standing.service {
-            let (seats, ranking) = self.services.entry(service).or_default();
-            *seats = if is_in { *seats + 1 } else { *seats - 1 };
-            if let Some(range) = standing.range {
-                ranking.record(is_in, range, turn, 1);
-            }
-            if *seats == 0 {
-                self.services.remove(&service);
-            }
-        }
-        if standing.stage.is_waiting() {
-            mark(&mut self.waiting, is_in, turn);
-        }
-        if standing.is_watched {
-            mark(&mut self.watched, is_in, turn.place);
-        }
-    }
-}
-
-fn mark<T: Ord>(set: &mut BTreeSet<T>, is_in: bool, member: T) {
-    match is_in {
-        true => set.insert(member),
-        false => set.remove(&member),
-    };
-}
-
 impl<T> Default for Table<T> {
     fn default() -> Self {
         Self {
             entries: Slab::new(),
             busy: 0,
+            in_class: [0; MAX_CLASSES],
             head_bytes: 0,
             clock: 0,
             arrivals: 0,
@@ -128,6 +86,14 @@ impl<T> Table<T> {
         self.busy
     }
 
+    pub(super) fn in_class(&self, class: u8) -> usize {
+        self.in_class[usize::from(class)]
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().map(|(_, entry)| &entry.value)
+    }
+
     pub(super) fn head_bytes(&self) -> usize {
         self.head_bytes
     }
@@ -144,6 +110,7 @@ impl<T> Table<T> {
         let place = self.entries.insert(Entry {
             standing: Standing {
                 range,
+                tier: Tier::default(),
                 stage: Stage::Incomplete,
                 service: None,
                 head_bytes: 0,
@@ -174,6 +141,9 @@ impl<T> Table<T> {
         }
         self.busy += usize::from(!after.stage.is_waiting());
         self.head_bytes += after.head_bytes as usize;
+        if let Some(class) = after.tier.capped_class {
+            self.in_class[usize::from(class)] += 1;
+        }
         self.discount(before);
         self.note(place);
     }
@@ -189,6 +159,9 @@ impl<T> Table<T> {
     fn discount(&mut self, standing: Standing) {
         self.busy -= usize::from(!standing.stage.is_waiting());
         self.head_bytes -= standing.head_bytes as usize;
+        if let Some(class) = standing.tier.capped_class {
+            self.in_class[usize::from(class)] -= 1;
+        }
     }
 
     fn note(&mut self, place: usize) {

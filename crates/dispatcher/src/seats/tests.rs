@@ -4,7 +4,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::Stage::{self, Busy, Idle, Incomplete, Tunnel};
 use super::table::{Room, Table};
-use super::{FEW, YOUTH};
+use super::{FEW, Tier, YOUTH};
 use crate::Conditioning;
 use crate::range::Range;
 
@@ -41,7 +41,7 @@ fn the_heaviest_range_gives_up_its_seats_by_stage_and_age() {
     let stages = [Busy, Idle, Incomplete].map(|stage| crowd(&mut table, range(1), stage, 2));
     crowd(&mut table, range(2), Idle, 3);
     for &expected in stages.iter().rev().flatten() {
-        assert_eq!(table.displaced_by(range(2)), Some(expected));
+        assert_eq!(table.displaced_by(range(2), 0), Some(expected));
         table.remove(expected);
     }
 }
@@ -57,12 +57,12 @@ fn a_newcomer_outlasts_idle_connections_until_it_has_had_its_chance() {
         }
         let newcomer = add(&mut table, range_of(0), Incomplete);
         for seat in 0..SEATS / YOUTH {
-            let place = table.displaced_by(range_of(seat)).unwrap();
+            let place = table.displaced_by(range_of(seat), 0).unwrap();
             assert_ne!(place, newcomer);
             table.remove(place);
             add(&mut table, range_of(seat), Incomplete);
         }
-        assert_eq!(table.displaced_by(range_of(0)), Some(newcomer));
+        assert_eq!(table.displaced_by(range_of(0), 0), Some(newcomer));
     }
 }
 
@@ -75,12 +75,12 @@ fn an_office_keeps_its_requests_in_a_flood_from_many_ranges() {
         .collect();
     let handshake = add(&mut table, range(0), Incomplete);
     for newcomer in [range(0), range(200)] {
-        assert_eq!(table.displaced_by(newcomer), Some(flood[0]));
+        assert_eq!(table.displaced_by(newcomer, 0), Some(flood[0]));
     }
     for place in flood.into_iter().chain([handshake]) {
         table.change(place, |standing| standing.stage = Busy);
     }
-    assert_eq!(table.displaced_by(range(200)), Some(office[0]));
+    assert_eq!(table.displaced_by(range(200), 0), Some(office[0]));
 }
 
 #[test]
@@ -88,11 +88,11 @@ fn a_heavy_range_breaks_off_no_request_and_takes_nothing_from_a_lighter_one() {
     let mut table = Table::default();
     add(&mut table, range(3), Idle);
     crowd(&mut table, range(1), Busy, 100);
-    assert_eq!(table.displaced_by(range(1)), None);
+    assert_eq!(table.displaced_by(range(1), 0), None);
     crowd(&mut table, range(2), Busy, 60);
-    assert_eq!(table.displaced_by(range(2)), None);
+    assert_eq!(table.displaced_by(range(2), 0), None);
     let own = add(&mut table, range(2), Idle);
-    assert_eq!(table.displaced_by(range(2)), Some(own));
+    assert_eq!(table.displaced_by(range(2), 0), Some(own));
 }
 
 #[test]
@@ -103,18 +103,18 @@ fn a_browser_is_not_the_heaviest_in_a_flood_from_many_ranges() {
     let flood: Vec<_> = (1..100)
         .map(|number| add(&mut table, range(number), Incomplete))
         .collect();
-    assert_eq!(table.displaced_by(range(200)), Some(flood[0]));
+    assert_eq!(table.displaced_by(range(200), 0), Some(flood[0]));
 }
 
 #[test]
 fn a_balancer_is_not_a_range() {
     let mut table = Table::default();
     crowd(&mut table, None, Busy, 100);
-    assert_eq!(table.displaced_by(range(1)), None);
+    assert_eq!(table.displaced_by(range(1), 0), None);
     let idle = crowd(&mut table, None, Idle, 100);
-    assert_eq!(table.displaced_by(None), Some(idle[0]));
+    assert_eq!(table.displaced_by(None, 0), Some(idle[0]));
     let heavy = crowd(&mut table, range(1), Idle, FEW + 1);
-    assert_eq!(table.displaced_by(None), Some(heavy[0]));
+    assert_eq!(table.displaced_by(None, 0), Some(heavy[0]));
 }
 
 #[test]
@@ -133,11 +133,11 @@ fn heads_are_weighed_in_bytes() {
 fn a_service_that_one_range_has_filled_still_has_room_for_others() {
     let mut table = Table::default();
     let heavy = crowd(&mut table, range(1), Busy, 100);
-    assert_eq!(table.room(1, range(1), 101), Room::Free);
-    assert_eq!(table.room(1, range(1), 100), Room::None);
-    assert_eq!(table.room(2, range(1), 100), Room::Free);
-    assert_eq!(table.room(1, range(2), 100), Room::Free);
-    assert_eq!(table.room(1, range(2), 30), Room::InPlaceOf(heavy[0]));
+    assert_eq!(table.room(1, range(1), 0, 101), Room::Free);
+    assert_eq!(table.room(1, range(1), 0, 100), Room::None);
+    assert_eq!(table.room(2, range(1), 0, 100), Room::Free);
+    assert_eq!(table.room(1, range(2), 0, 100), Room::Free);
+    assert_eq!(table.room(1, range(2), 0, 30), Room::InPlaceOf(heavy[0]));
 }
 
 #[test]
@@ -146,7 +146,70 @@ fn a_service_that_many_ranges_have_filled_is_full() {
     for number in 0..100 {
         add(&mut table, range(number), Busy);
     }
-    assert_eq!(table.room(1, range(200), 100), Room::None);
+    assert_eq!(table.room(1, range(200), 0, 100), Room::None);
+}
+
+fn put_in(table: &mut Table<()>, places: &[usize], priority: i16, capped_class: Option<u8>) {
+    let tier = Tier {
+        priority,
+        capped_class,
+    };
+    for &place in places {
+        table.change(place, |standing| standing.tier = tier);
+    }
+}
+
+#[test]
+fn the_lowest_priority_gives_up_all_its_seats_first_and_takes_none_of_a_higher_one() {
+    let mut table = Table::default();
+    let high = crowd(&mut table, range(1), Idle, 100);
+    put_in(&mut table, &high, 5, None);
+    let usual = add(&mut table, range(2), Idle);
+    let low = [Busy, Idle].map(|stage| add(&mut table, range(3), stage));
+    put_in(&mut table, &low, -5, None);
+    for expected in [low[1], low[0], usual] {
+        assert_eq!(table.displaced_by(range(4), 5), Some(expected));
+        table.remove(expected);
+    }
+    assert_eq!(table.displaced_by(range(4), 0), None);
+    assert_eq!(table.displaced_by(range(4), 5), Some(high[0]));
+}
+
+#[test]
+fn a_class_at_its_cap_gives_up_only_its_own_seats() {
+    let mut table = Table::default();
+    crowd(&mut table, range(1), Idle, 100);
+    let own = [Busy, Incomplete, Idle].map(|stage| add(&mut table, range(2), stage));
+    put_in(&mut table, &own, 0, Some(2));
+    assert_eq!((table.in_class(2), table.displaced_in(2, range(3))), (3, Some(own[2])));
+    table.remove(own[2]);
+    assert_eq!((table.in_class(2), table.displaced_in(2, range(3))), (2, None));
+    crowd(&mut table, range(1), Idle, FEW);
+    assert_eq!(table.displaced_in(2, range(3)), Some(own[1]));
+}
+
+#[test]
+fn a_service_that_lower_priorities_have_filled_has_room_for_a_higher_one() {
+    let mut table = Table::default();
+    let low: Vec<_> = (0..100).map(|number| add(&mut table, range(number), Busy)).collect();
+    assert_eq!(table.room(1, range(200), -1, 100), Room::None);
+    assert_eq!(table.room(1, range(200), 1, 100), Room::Free);
+    assert_eq!(table.room(1, range(200), 1, 30), Room::InPlaceOf(low[99]));
+    // One seat of a lower priority gives those who have filled it no further room.
+    put_in(&mut table, &low[..1], -1, None);
+    assert_eq!(table.room(1, range(200), 0, 99), Room::InPlaceOf(low[0]));
+}
+
+#[test]
+fn the_heads_of_the_lowest_priority_go_first() {
+    let mut table = Table::default();
+    let [small, large] = [100, 60_000].map(|bytes| {
+        let place = add(&mut table, range(1), Incomplete);
+        table.change(place, |standing| standing.head_bytes = bytes);
+        place
+    });
+    put_in(&mut table, &[large], 1, None);
+    assert_eq!(table.costliest_head(), Some(small));
 }
 
 proptest! {
@@ -196,7 +259,7 @@ proptest! {
                         stage => (stage, false),
                     };
                     let expected = candidates.min_by_key(order).map(|seat| seat.0);
-                    prop_assert_eq!(table.displaced_by(range(9)), expected);
+                    prop_assert_eq!(table.displaced_by(range(9), 0), expected);
                 }
                 _ => {
                     let place = add(&mut table, range(number), stage);

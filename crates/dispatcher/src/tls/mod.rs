@@ -16,6 +16,7 @@ mod threads;
 
 use std::rc::Rc;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::Scheme;
 
 pub(crate) use self::keyring::Keyring;
@@ -32,7 +33,7 @@ pub(crate) enum Protocol {
 /// if the connection is to be closed. The caller limits the time.
 pub(crate) async fn accept(reception: &Rc<Reception>, client: &mut Client) -> Option<Protocol> {
     // Boxed, so that it adds nothing to a connection that rests.
-    let session = Box::pin(handshake::run(reception, client)).await?;
+    let session = Box::pin(metered(Overhead::Tls, handshake::run(reception, client))).await?;
     client.origin.scheme = Scheme::Https;
     match client.tls.insert(session).protocol() {
         // The certificate was the answer.

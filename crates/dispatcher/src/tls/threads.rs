@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use casemate_child::meter::{self, Overhead};
 use casemate_wire::keys::MAX_SIGNING;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -67,7 +68,7 @@ impl Threads {
         let thread = self.free.clone().acquire_owned().await.ok()?;
         let working = spawn_blocking(move || {
             let _held = (turn, thread);
-            work()
+            meter::span(Overhead::Tls, work)
         });
         working.await.ok()
     }

@@ -27,7 +27,7 @@ fn link(shared: &Rc<Shared>, listener: &str, number: u32) -> (Writer<Sign>, Read
     let (ours, theirs) = UnixStream::pair().unwrap();
     let peer = Peer {
         member: Member::new(Role::Dispatcher, listener),
-        instance: Instance(number),
+        instance: Instance(number.into()),
     };
     spawn_local(dispatcher::serve(shared.clone(), peer, theirs.into()));
     casemate_wire::open(ours.into())

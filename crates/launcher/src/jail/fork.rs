@@ -22,11 +22,23 @@ use crate::error::Step;
 use crate::users::User;
 use crate::{Error, system};
 
+/// How long the launcher waits for `exec` in a container, which may be starved of CPU time. A
+/// failure after that shows only as the child's exit.
+const LONGEST_JOIN: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 250_000_000,
+};
+
 #[derive(Serialize, Deserialize)]
 enum Word {
     Denials,
     Outlet(Outlet),
-    Failed { cause: String, help: Option<String> },
+    /// Nothing is left but to join its container and call `exec`.
+    Joining,
+    Failed {
+        cause: String,
+        help: Option<String>,
+    },
 }
 
 impl Message for Word {
@@ -68,6 +80,15 @@ impl Launcher {
     pub(super) fn give_outlet(&mut self, outlet: Outlet, socket: OwnedFd) -> Result<(), Error> {
         self.say(&Word::Outlet(outlet), Some(socket))
             .step("pass a socket to the launcher")
+    }
+
+    /// The kernel asks who opened each door, and that was the launcher.
+    pub(super) fn join_container(&mut self, doors: &[OwnedFd]) -> Result<(), Error> {
+        if !doors.is_empty() {
+            self.say(&Word::Joining, None).step("tell the launcher")?;
+        }
+        let join = |door| rustix::io::write(door, b"0").map(drop);
+        doors.iter().try_for_each(join).step("join its cgroup")
     }
 
     fn say(&mut self, word: &Word, descriptor: Option<OwnedFd>) -> io::Result<()> {
@@ -141,7 +162,7 @@ pub(super) fn id_map(stored: User, seen: User) -> io::Result<OwnedFd> {
 
 fn hear(channel: &UnixStream) -> Result<Given, Error> {
     let mut inbox = Inbox::<Word>::default();
-    let mut given = Given::default();
+    let (mut given, mut patience) = (Given::default(), None);
     loop {
         match inbox.pop().map_err(Error::new)? {
             Some((Word::Denials, descriptor)) => given.denials = descriptor,
@@ -149,6 +170,7 @@ fn hear(channel: &UnixStream) -> Result<Given, Error> {
                 let socket = socket.ok_or(rustix::io::Errno::MFILE);
                 (given.outlets).push((outlet, socket.step("take a child's socket")?.into()));
             }
+            Some((Word::Joining, _)) => patience = Some(&LONGEST_JOIN),
             Some((Word::Failed { cause, help }, _)) => {
                 return Err(Error {
                     cause,
@@ -158,7 +180,10 @@ fn hear(channel: &UnixStream) -> Result<Given, Error> {
             }
             None => {
                 let mut readable = [PollFd::new(channel, PollFlags::IN)];
-                rustix::io::retry_on_intr(|| poll(&mut readable, None)).step("wait for a child")?;
+                let ready = rustix::io::retry_on_intr(|| poll(&mut readable, patience));
+                if ready.step("wait for a child")? == 0 {
+                    return Ok(given);
+                }
                 match inbox.fill(channel.as_fd()) {
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(given),
                     read => read.step("hear from a child")?,

@@ -33,7 +33,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use casemate_wire::control::{DESCRIPTOR, Member, Outlet};
+use casemate_wire::control::{DESCRIPTOR, Member, Outlet, Role};
 use nix::sys::signal::SigSet;
 use rustix::process::{Pid, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
@@ -47,6 +47,7 @@ pub use programs::check_command_syscall;
 pub(crate) use server::check_socket;
 pub(crate) use walls::Walls;
 
+use crate::containers::{self, Placement};
 use crate::error::Step;
 use crate::program::Program;
 use crate::storage::{Storage, Temporary};
@@ -67,6 +68,8 @@ pub(crate) struct Jail {
     pub home: Option<Storage>,
     pub directories: Vec<(Directory, Storage)>,
     pub may_dump_core: bool,
+    /// Absent outside a site.
+    pub placement: Option<Placement>,
     /// An empty directory to build the root on.
     pub site: PathBuf,
 }
@@ -106,12 +109,20 @@ impl Jail {
         let state = self.site.parent().expect("it is in the state directory");
         let names = (self.outbound().map(|own| Names::write(own, state))).transpose()?;
         let view = View::new(self, paths, private, temporary.as_ref(), names.as_ref())?;
-        let steps = |launcher: &mut Launcher| self.enter(&view, descriptors, launcher).map(drop);
+        let doors = self
+            .placement
+            .as_ref()
+            .map_or(Ok(Vec::new()), Placement::doors)?;
+        let steps =
+            |launcher: &mut Launcher| self.enter(&view, descriptors, &doors, launcher).map(drop);
         let mut namespaces = self.walls.namespaces;
         if self.has_hosts_network() || self.outbound().is_some_and(|own| own.is_direct) {
             namespaces.remove(UnshareFlags::NEWNET);
         }
         let (pid, given) = fork::run(namespaces, steps)?;
+        if let Some(placement) = &self.placement {
+            placement.on_start(pid, &self.member, &self.launch);
+        }
         Ok(Started {
             pid,
             denials: given.denials.map(Denials::new),
@@ -165,12 +176,16 @@ impl Jail {
         &self,
         view: &View,
         descriptors: &Descriptors<'_>,
+        doors: &[OwnedFd],
         launcher: &mut Launcher,
     ) -> Result<Infallible, Error> {
         SigSet::empty().thread_set_mask().step("unblock signals")?;
         // Ctrl-C then reaches the launcher alone, which stops its children in order.
         setsid().step("leave the terminal")?;
         redirect_standard_streams(descriptors.output)?;
+        if self.member.role == Role::Service {
+            containers::go_before_daemons();
+        }
         if let Some(outbound) = self.outbound().filter(|own| !own.is_direct) {
             outlets::open(outbound, launcher)?;
         }
@@ -184,7 +199,7 @@ impl Jail {
             root::enter(self, view)?;
         }
         if view.has_memory {
-            rules = rules.map(paths::allow_memory).transpose()?;
+            rules = (rules.map(|rules| paths::allow_memory(rules, view))).transpose()?;
         }
         privileges::set_limits(self)?;
         if !self.launch.is_foreign() {
@@ -217,6 +232,8 @@ impl Jail {
                 .map(|refusals| launcher.give_denials(refusals))
                 .transpose()?;
         }
+        // Last, since it may get little CPU time there, and the launcher has been waiting for it.
+        launcher.join_container(doors)?;
         Err(system::exec(
             &view.program,
             &view.arguments,
@@ -229,6 +246,10 @@ impl Jail {
     /// Beside the first directory that it can write, so that an upload can be renamed into it. An
     /// existing server does not count on that, and may have its socket and secrets there.
     fn temporary_storage(&self) -> Option<&Storage> {
+        if self.launch.is_isolated && self.walls.has(Layer::Mount) {
+            // It has memory in its own root, which leaves the launcher nothing to remove.
+            return None;
+        }
         let shared = self
             .directories
             .iter()

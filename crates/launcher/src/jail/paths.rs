@@ -46,7 +46,7 @@ pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
         true => AccessNet::BindTcp.into(),
         false => AccessNet::from_all(NEWEST),
     });
-    if (view.reachable.iter()).any(|(_, access)| *access == Access::Sockets) {
+    if view.has_sockets() {
         rules = rules.and_then(|rules| rules.handle_access(AccessFs::ResolveUnix));
     }
     let ports = (view.tcp_ports.iter())
@@ -59,9 +59,12 @@ pub(super) fn rules(view: &View) -> Result<RulesetCreated, Error> {
 }
 
 /// It is not among the host's files, so this comes once the root has been entered.
-pub(super) fn allow_memory(rules: RulesetCreated) -> Result<RulesetCreated, Error> {
+pub(super) fn allow_memory(rules: RulesetCreated, view: &View) -> Result<RulesetCreated, Error> {
     let rules = allow(rules, MEMORY.as_ref(), Access::Write)?;
-    allow(rules, MEMORY.as_ref(), Access::Sockets)
+    match view.has_sockets() {
+        true => allow(rules, MEMORY.as_ref(), Access::Sockets),
+        false => Ok(rules),
+    }
 }
 
 fn allow(rules: RulesetCreated, path: &Path, access: Access) -> Result<RulesetCreated, Error> {

@@ -18,7 +18,8 @@ use crate::{Error, Layer, Outbound, Reach};
 /// All that is the jail's own is under this, out of the way of granted paths of the host.
 pub(super) const OWN: &str = "/jail";
 
-/// For a jail that runs programs: its own memory, for its secrets and its socket.
+/// A jail's own memory. One that runs programs keeps its secrets and its socket there, and an
+/// isolated process all that it writes.
 pub(super) const MEMORY: &str = "/dev/shm";
 
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
@@ -133,7 +134,9 @@ impl View {
             }
             None => {}
         }
-        if let Some(home) = &jail.home {
+        if jail.launch.is_isolated {
+            view.add_scratch(temporary);
+        } else if let Some(home) = &jail.home {
             view.working_directory =
                 view.add_storage(jail, home, "home".into(), Access::Write, temporary)?;
         }
@@ -250,6 +253,23 @@ impl View {
         }
         self.links
             .extend(free_bundles(granted).map(|bundle| (bundle.into(), inside.clone())));
+    }
+
+    /// In place of a home, which the member's other processes would see. Without a root of its own
+    /// it has a `temporary` directory on disk.
+    fn add_scratch(&mut self, temporary: Option<&Temporary>) {
+        let scratch = temporary.map_or_else(|| MEMORY.into(), |own| own.path.clone());
+        match temporary {
+            Some(_) => self.reachable.push((scratch.clone(), Access::Write)),
+            None => self.has_memory = true,
+        }
+        self.set("TMPDIR", &scratch);
+        self.working_directory.clone_from(&scratch);
+        self.temporary_directory = Some(scratch);
+    }
+
+    pub(super) fn has_sockets(&self) -> bool {
+        (self.reachable.iter()).any(|(_, access)| *access == Access::Sockets)
     }
 
     /// Gives the path of its `files`.

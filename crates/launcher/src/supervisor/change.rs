@@ -74,6 +74,10 @@ impl Supervisor<'_> {
                 }
             }
             _ => {
+                let limited = self.host.containers.borrow_mut().commit();
+                if let Err(error) = limited {
+                    return self.give_up_change(error.to_string(), None);
+                }
                 if let Stage::Starting(change) = std::mem::replace(stage, Stage::Decided) {
                     self.current = change.next;
                     self.stopped.retain(|member| {

@@ -38,6 +38,9 @@ impl Supervisor<'_> {
         if command == Command::Status {
             let status = self.status();
             self.answer(asker, Answer::Status(status));
+        } else if command == Command::Kernel {
+            let kernel = self.host.containers.borrow_mut().kernel();
+            self.answer(asker, Answer::Kernel(kernel));
         } else if let Command::Trigger(index) | Command::TriggerAndWait(index) = command {
             self.trigger(asker, index, command == Command::TriggerAndWait(index));
         } else if self.requests.len() < MAX_COMMANDS {
@@ -71,14 +74,21 @@ impl Supervisor<'_> {
 
     fn begin(&mut self, command: Command) -> Result<(String, Stage), Error> {
         Ok(match command {
-            Command::Status | Command::Trigger(_) | Command::TriggerAndWait(_) => {
+            Command::Status
+            | Command::Kernel
+            | Command::Trigger(_)
+            | Command::TriggerAndWait(_) => {
                 unreachable!("it is not queued")
             }
             Command::Reload => {
                 let plan = (self.load)(Some(&self.current.memo)).map_err(Error::new)?;
                 let warning = plan.warning.as_ref().map(|own| format!("\nwarning: {own}"));
                 let next = self.host.prepare(plan, Some(&self.current))?;
-                let summary = describe_reload(&self.current, &next) + &warning.unwrap_or_default();
+                let mut summary =
+                    describe_reload(&self.current, &next) + &warning.unwrap_or_default();
+                for unenforced in self.host.containers.borrow().unenforced() {
+                    summary += &format!("\nwarning: {unenforced}");
+                }
                 (summary, starting(next, None))
             }
             Command::Restart(index) | Command::Start(index) => {
@@ -187,8 +197,19 @@ impl Supervisor<'_> {
             Level::Error,
             format_args!("the site goes on as it was: {cause}"),
         );
+        self.restore_limits();
         self.answer(asker, Answer::Failed { cause, member });
         self.remove_unused_programs();
+    }
+
+    fn restore_limits(&mut self) {
+        let restored = self.host.containers.borrow_mut().abandon();
+        if let Err(Error { cause, .. }) = restored {
+            self.note(
+                Level::Warn,
+                format_args!("{cause}; it will be as soon as it can"),
+            );
+        }
     }
 
     /// For a command that has changed nothing, and of which no member's log says more.

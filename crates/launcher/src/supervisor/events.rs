@@ -65,16 +65,26 @@ impl Supervisor<'_> {
         while let Some(pid) = system::exited_child() {
             let exited = self.instances(|process| process.jailed.pid == pid);
             (exited.iter()).for_each(|instance| self.processes[instance].kill_what_it_left());
+            self.host.containers.borrow_mut().before_reaping(pid);
             let Ok(Some((_, status))) = waitpid(Some(pid), WaitOptions::NOHANG) else {
                 break;
             };
+            let had_sigkill = status.terminating_signal() == Some(libc::SIGKILL);
+            let kernels_reason = self.host.containers.borrow_mut().on_exit(pid, had_sigkill);
             for instance in exited {
+                if kernels_reason.is_some() {
+                    self.process(instance).killed_because = kernels_reason.clone();
+                }
                 self.on_exit(instance, ExitStatus::from_raw(status.as_raw()))?;
             }
         }
         if Instant::now() >= self.next_tick {
             self.next_tick = Instant::now() + TICK;
             tell_systemd(NotifyState::Watchdog);
+            let kills = self.host.containers.borrow_mut().tend();
+            kills
+                .into_iter()
+                .for_each(|line| self.note(Level::Error, line));
             for daemon in self.instances(|own| own.is_draining() && self.serves_a_run(own)) {
                 let daemon = self.process(daemon);
                 daemon.drains_until = Some(Instant::now() + daemon.timeouts.drain);
@@ -152,6 +162,9 @@ impl Supervisor<'_> {
                 {
                     peer.kill(format_args!("it broke the protocol with {accuser}"));
                 }
+            }
+            Report::Released(instance, release) if process.role().dispatches() => {
+                self.on_release(from, instance, release)
             }
             Report::Command(id, command) if process.role() == Role::Monitor => {
                 self.request(Some((from, id)), command)

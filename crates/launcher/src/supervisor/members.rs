@@ -47,11 +47,15 @@ impl Supervisor<'_> {
             .flat_map(|next| self.candidates().map(move |slot| (next, slot)));
         let due = current.chain(candidates).filter_map(|(site, slot)| {
             let record = slot.edition.record.borrow();
-            let is_short = !record.is_finished && record.live < self.workers_wanted(slot);
+            let places_taken = record.live + record.leaving;
+            let is_short = !record.is_finished && places_taken < self.workers_wanted(slot);
+            let last_isolated = (self.pools.last_start).filter(|_| slot.plan.launch.is_isolated);
+            let earliest = record.rests_until.max(record.pace.earliest(last_isolated));
             (is_short && self.has_what_it_needs(site, slot) && !self.is_held_back(slot))
-                .then(|| (record.rests_until.unwrap_or(now), slot))
+                .then(|| (earliest.map_or(now, |time| time.max(now)), slot))
         });
-        due.min_by_key(|(time, _)| *time)
+        // By turns, so that a member which always lacks a process holds up no other.
+        due.min_by_key(|(time, slot)| (*time, slot.edition.record.borrow().pace.last_start))
     }
 
     pub(super) fn workers_wanted(&self, slot: &Slot) -> usize {
@@ -61,7 +65,7 @@ impl Supervisor<'_> {
         if self.stopped.contains(member) && !is_being_started {
             0
         } else {
-            slot.plan.workers
+            self.full_strength(slot)
         }
     }
 
@@ -81,7 +85,13 @@ impl Supervisor<'_> {
     fn start(&mut self, slot: &Slot) -> Result<(), Error> {
         self.last_instance += 1;
         let was_down = slot.edition.jail.server_is_down();
-        match Process::start(slot, Instance(self.last_instance)) {
+        let started = Process::start(slot, Instance(self.last_instance));
+        let now = Instant::now();
+        slot.edition.record.borrow_mut().pace.note_start(now);
+        if slot.plan.launch.is_isolated {
+            self.pools.last_start = Some(now);
+        }
+        match started {
             Ok(process) => {
                 slot.edition.record.borrow_mut().live += 1;
                 self.processes.insert(process.peer.instance, process);
@@ -182,7 +192,11 @@ impl Supervisor<'_> {
         let is_refusal = matches!(member.role, Role::Publisher | Role::Keyd)
             && !edition.record.borrow().was_ready
             && status.code() == Some(1);
+        let is_overspent = process.is_overspent(status);
         let what = match &process.killed_because {
+            _ if is_overspent => {
+                format!("{member} was stopped for its budget: a handler would not yield")
+            }
             Some(because) => format!("{member} was killed because {because}"),
             None if try_later && member.role == Role::Service => {
                 format!("{member} needs a new process to see its directory")
@@ -194,6 +208,9 @@ impl Supervisor<'_> {
             None if is_refusal => format!("{member} refused the templates"),
             None => format!("{member} exited ({status})"),
         };
+        if self.on_exit_from_pool(&process, status, &what) {
+            return Ok(());
+        }
         if self.is_stopping || process.is_draining() {
             if !status.success() && process.is_ready {
                 self.note(Level::Warn, what);
@@ -204,6 +221,11 @@ impl Supervisor<'_> {
 
         let mut record = edition.record.borrow_mut();
         record.live -= 1;
+        if is_overspent {
+            record.pace.note_overspent();
+            self.note(Level::Warn, format_args!("{what}; starting it again"));
+            return Ok(());
+        }
         if status.success() && edition.jail.launch.may_finish {
             (record.is_finished, record.was_ready, record.is_broken) = (true, true, false);
             self.note(Level::Info, format_args!("{member} has finished"));
@@ -224,7 +246,7 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn on_failure(
+    pub(super) fn on_failure(
         &mut self,
         edition: &Rc<Edition>,
         lifetime: Duration,
@@ -234,7 +256,7 @@ impl Supervisor<'_> {
         let member = &edition.jail.member;
         let live = edition.record.borrow().live;
         let slot = self.current.slot_of(edition);
-        let Some(slot) = slot.filter(|slot| live < slot.plan.workers) else {
+        let Some(slot) = slot.filter(|slot| live < self.full_strength(slot)) else {
             // If only the next site needs it, that change has failed. If none does, it was replaced.
             let is_candidate = (self.candidates()).any(|slot| Rc::ptr_eq(&slot.edition, edition));
             if is_candidate && try_later && self.change_can_wait() {

@@ -9,6 +9,7 @@
 //! - `events`: waits for reports, signals and denied system calls, and looks for what has hung.
 //! - `commands`: the operator's commands. `change`: those that bring a next site.
 //! - `jobs`: when each job is to run. `runs`: the processes that then do.
+//! - `pools`: the processes that each serve one request.
 //! - `shutdown`: stops the site.
 //! - `status`: what the operator is shown.
 
@@ -18,6 +19,7 @@ mod commands;
 mod events;
 mod jobs;
 mod members;
+mod pools;
 mod runs;
 mod shutdown;
 mod status;
@@ -61,7 +63,8 @@ pub(crate) struct Supervisor<'a> {
     /// Every member that `status` has shown, so that a command can name one by its place.
     known: Vec<Member>,
     processes: BTreeMap<Instance, Process>,
-    last_instance: u32,
+    last_instance: u64,
+    pools: pools::Pools,
     jobs: Jobs,
     /// Something has happened that may call for a start, a stop or a channel.
     is_unsettled: bool,
@@ -104,6 +107,7 @@ impl<'a> Supervisor<'a> {
             known: Vec::new(),
             processes: BTreeMap::new(),
             last_instance: 0,
+            pools: Default::default(),
             jobs: Jobs::default(),
             is_unsettled: true,
             next_tick: Instant::now(),
@@ -131,6 +135,7 @@ impl<'a> Supervisor<'a> {
                 next_start = self.start_what_is_due()?;
                 // New channels go out before old ones are retired, so that there is always one.
                 self.connect_all();
+                self.fill_pools();
                 self.retire_what_is_unwanted();
                 self.announce_when_ready();
             }

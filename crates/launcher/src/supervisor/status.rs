@@ -25,12 +25,22 @@ impl Supervisor<'_> {
             .zip(&self.known)
             .filter_map(|(index, member)| Some((index, slot_of(member)?)));
         let log = |name| self.current.logs.directory.join(name).display().to_string();
+        let containers = self.host.containers.borrow();
+        let unenforced = containers.unenforced().iter().map(|own| own.cause.clone());
         Status {
             launcher_pid: std::process::id(),
             is_ready: self.is_ready,
             service_log: log(SERVICE_LOG),
             access_log: log(ACCESS_LOG),
-            protections_off: self.host.walls.off.clone(),
+            protections_off: self
+                .host
+                .walls
+                .off
+                .iter()
+                .cloned()
+                .chain(unenforced)
+                .collect(),
+            containers: containers.status(),
             members: slots
                 .map(|(index, slot)| self.member_status(index, slot))
                 .collect(),
@@ -63,6 +73,9 @@ impl Supervisor<'_> {
             State::Running
         } else if record.is_broken {
             State::Broken
+        } else if slot.plan.launch.is_isolated && record.was_ready && record.rests_until.is_none() {
+            // Its processes are all between one request and the next.
+            State::Running
         } else if record.live > 0 {
             State::Starting
         } else if self.has_what_it_needs(&self.current, slot) {

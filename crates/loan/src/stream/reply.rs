@@ -1,13 +1,15 @@
 //! A relayed request's response.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
+use casemate_wire::budget::Held;
 use casemate_wire::relay::{MAX_FIELDS, Piece, Response, Up};
 
 use super::{Cancelled, Shared, wait};
-use crate::lock;
+use crate::{Lender, lock};
 
 /// The way to answer. Dropping it before the last piece aborts the stream.
 pub struct Reply(pub(super) Shared);
@@ -85,6 +87,12 @@ impl Reply {
     pub fn finish(&mut self) {
         let (bytes, is_last) = (Vec::new(), true);
         self.put(Piece { bytes, is_last });
+    }
+
+    /// The dispatcher, and its name for the request, until the stream has ended.
+    pub fn holder(&self) -> Option<(Arc<Lender>, Held)> {
+        let state = lock(&self.0);
+        Some((state.lender.clone()?, Held::Stream(state.stream)))
     }
 
     pub fn intake(&self) -> Intake {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use axum::http::request::Parts;
 use casemate_wire::call::Chain;
+use casemate_wire::class;
 
-use crate::{Error, OrNotFound, Result};
+use crate::{Error, OrNotFound, Result, container};
 
 thread_local! {
     /// Of the call that this thread is answering.
@@ -74,5 +75,6 @@ pub(super) fn chain() -> Option<Chain> {
     Some(Chain {
         request: casemate_child::request::current()?,
         depth: DEPTH.get(),
+        class: container::current().map_or(class::DEFAULT, |own| own.account.class),
     })
 }

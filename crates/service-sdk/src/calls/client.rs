@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout};
 
 use super::error::Cause;
 use super::{CallError, CallResponse, caller};
+use crate::container::{self, USAGE, Usage};
 use crate::identity::{Credential, vouch};
 use crate::instance::{self, Instance};
 use crate::{Db, Result};
@@ -67,8 +68,8 @@ fn ungranted(instance: &Instance, callee: &str) -> Cause {
 /// Calls one other service. [`client`] makes it.
 ///
 /// A response of any status is `Ok`. No call is ever repeated, and dropping one cancels it in the
-/// callee. A call that a handler makes has its request's id in the logs; for a spawned task, use
-/// [`RequestId::scope`](crate::RequestId::scope).
+/// callee. A call that a handler makes has its request's id in the logs, and its class; for a spawned
+/// task, use [`RequestId::scope`](crate::RequestId::scope).
 #[derive(Clone)]
 pub struct Client {
     instance: Arc<Instance>,
@@ -139,7 +140,13 @@ impl Client {
         );
         let sent = timeout(self.timeout, self.instance.line.send(request)).await;
         let sent = sent.unwrap_or(Err(Cause::Late(self.timeout)));
-        let sent = sent.map_err(|cause| cause.of(&self.callee))?;
+        let mut sent = sent.map_err(|cause| cause.of(&self.callee))?;
+        if let Some(claim) = sent.0.headers_mut().remove(USAGE)
+            && let (Some(claim), Some(container)) =
+                (Usage::from_field(&claim), container::current())
+        {
+            container.called(claim);
+        }
         let response = CallResponse::new(sent, self.callee.clone(), self.timeout, began.elapsed());
         if !response.headers().contains_key(REFUSAL) {
             return Ok(response);

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::{Request, Response};
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::call::{self, MAX_CALLS};
 use casemate_wire::{ChannelError, Socket};
 use hyper::body::{Frame, Incoming, SizeHint};
@@ -161,11 +162,11 @@ struct Silent;
 
 impl<F: Future + Send + 'static> hyper::rt::Executor<F> for Silent {
     fn execute(&self, task: F) {
-        tokio::spawn(async move {
+        tokio::spawn(metered(Overhead::Channels, async move {
             let (mut task, silence) = (pin!(task), Dispatch::none());
             poll_fn(|cx| tracing::dispatcher::with_default(&silence, || task.as_mut().poll(cx)))
                 .await;
-        });
+        }));
     }
 }
 

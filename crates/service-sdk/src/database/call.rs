@@ -1,5 +1,9 @@
 //! One call, from its arguments to its result.
 
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
 use casemate_wire::database::{Failure, Output, Value};
 use tokio::time::{Instant, timeout_at};
 
@@ -26,6 +30,9 @@ impl Db {
 
         let mut may_commit = false;
         let exchange = async {
+            if let Some(container) = &self.container {
+                container.call_database()?;
+            }
             let _permit = database.permit()?;
             let (handle, signature) = (procedure.handle()?, &stamp.signature);
             let (channel, transaction) = match &step {
@@ -38,10 +45,13 @@ impl Db {
             };
             let call = channel.send(handle, signature, transaction, self.context(), arguments)?;
             may_commit = signature.writes && transaction.is_none();
-            read(call.reply().await?).ok_or(Cause::BadReply)
+            read(call.reply(self.container.as_deref()).await?).ok_or(Cause::BadReply)
         };
-        let result = timeout_at(self.deadline(database), exchange).await;
-        match result.unwrap_or(Err(Cause::Silence)) {
+        let result = {
+            let exchange = pin!(timeout_at(self.deadline(database), exchange));
+            self.unless_cancelled(exchange).await
+        };
+        match result.and_then(|in_time| in_time.unwrap_or(Err(Cause::Silence))) {
             Ok(output) => {
                 if let Some(step) = step {
                     step.succeed();
@@ -49,10 +59,26 @@ impl Db {
                 Ok(output)
             }
             Err(cause) => {
+                if let Cause::Overspent(_) = cause {
+                    // A handler is dropped here, and cannot go round and try again.
+                    tokio::task::yield_now().await;
+                }
                 let cause = self.explain(cause, may_commit);
                 Err(site.error(&database.name, &stamp.signature.name, cause))
             }
         }
+    }
+
+    /// A task that holds the request's `Db` loses its calls too, even if it is not attached.
+    async fn unless_cancelled<F: Future>(&self, mut call: Pin<&mut F>) -> Result<F::Output, Cause> {
+        let mut listener = self.listener();
+        let result = poll_fn(|cx| -> Poll<Result<_, Cause>> {
+            if let Some(listener) = &mut listener {
+                listener.listen(cx.waker())?;
+            }
+            call.as_mut().poll(cx).map(Ok)
+        });
+        result.await
     }
 
     /// When to give up on a call or a commit that is made now.
@@ -65,7 +91,9 @@ impl Db {
     #[cold]
     pub(super) fn explain(&self, cause: Cause, may_commit: bool) -> Cause {
         match cause {
-            Cause::Lost | Cause::Silence if may_commit => Cause::Unanswered(Box::new(cause)),
+            Cause::Lost | Cause::Silence | Cause::Overspent(_) if may_commit => {
+                Cause::Unanswered(Box::new(cause))
+            }
             Cause::Failure(Failure::Identity(why)) => {
                 Cause::Refused(Refusal::new(why, self.source, self.policy().as_deref()))
             }

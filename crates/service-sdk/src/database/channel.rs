@@ -4,18 +4,22 @@ use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_wire::database::{
-    Call, CallId, Failure, FromProxy, Handle, MAX_TRANSACTIONS, MAX_VALUES, Output, Signature,
-    ToProxy, TransactionId, Value,
+    Call, CallId, Cost, Failure, FromProxy, Handle, MAX_TRANSACTIONS, MAX_VALUES, Output,
+    Signature, ToProxy, TransactionId, Value,
 };
 use casemate_wire::{ChannelError, Context, Reader, SendError, Sender};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::error::Cause;
+use crate::container::Container;
 
 /// Bytes of calls that may wait for a proxy that is not reading. Past it, calls are refused.
 const UNSENT_CALLS: usize = 32 * 1024 * 1024;
+
+type Answer = (Cost, Result<Output, Failure>);
 
 /// Dropping it closes the channel. Each call holds it until it is answered or cancelled, and each
 /// transaction until it ends.
@@ -31,7 +35,7 @@ struct State {
     last_id: u64,
     /// By handle.
     bound: Vec<bool>,
-    waiting: HashMap<CallId, oneshot::Sender<Result<Output, Failure>>>,
+    waiting: HashMap<CallId, oneshot::Sender<Answer>>,
     /// Whether each still takes calls. One that is being committed does not, but still counts.
     transactions: HashMap<TransactionId, bool>,
 }
@@ -47,10 +51,11 @@ impl Channel {
     pub(super) fn open(end: OwnedFd) -> Arc<Self> {
         let (writer, reader) = casemate_wire::open(end);
         let state = Arc::<Mutex<State>>::default();
+        let delivery = metered(Overhead::Channels, deliver(reader, state.clone()));
         Arc::new(Self {
             // `send` bounds calls, and each brings at most one of every other message.
             sender: writer.share(usize::MAX),
-            delivery: tokio::spawn(deliver(reader, state.clone())).abort_handle(),
+            delivery: tokio::spawn(delivery).abort_handle(),
             state,
         })
     }
@@ -186,7 +191,7 @@ async fn deliver_replies(
             if let FromProxy::Reply(reply) = message
                 && let Some(answer) = state.waiting.remove(&reply.id)
             {
-                let _ = answer.send(reply.outcome);
+                let _ = answer.send((reply.cost, reply.outcome));
             }
             next = reader.buffered()?;
         }
@@ -201,14 +206,18 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 pub(super) struct InFlight<'a> {
     channel: &'a Channel,
     unanswered: Option<CallId>,
-    reply: oneshot::Receiver<Result<Output, Failure>>,
+    reply: oneshot::Receiver<Answer>,
 }
 
 impl InFlight<'_> {
-    pub(super) async fn reply(mut self) -> Result<Output, Cause> {
+    pub(super) async fn reply(mut self, payer: Option<&Container>) -> Result<Output, Cause> {
         let reply = (&mut self.reply).await;
         self.unanswered = None;
-        Ok(reply.map_err(|_| Cause::Lost)??)
+        let (cost, outcome) = reply.map_err(|_| Cause::Lost)?;
+        if let Some(payer) = payer {
+            payer.used_database(cost);
+        }
+        Ok(outcome?)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use casemate_wire::TooLarge;
 use casemate_wire::database::{Failure, MAX_HANDLES, MAX_TRANSACTIONS, MAX_VALUES};
 
+use crate::budget::Overspent;
 use crate::identity::Refusal;
 
 /// A call to a procedure, or a commit, failed. Its text is for the log, and holds no SQL and no
@@ -103,7 +104,9 @@ pub(super) enum Cause {
     Lost,
     #[error("no answer came in time")]
     Silence,
-    /// One of those two, for something that may have been committed.
+    #[error(transparent)]
+    Overspent(#[from] Overspent),
+    /// One of those three, for something that may have been committed.
     #[error("{0}, so its outcome is unknown")]
     Unanswered(Box<Cause>),
     #[error("the reply does not fit the procedure's signature")]
@@ -159,6 +162,7 @@ impl DbError {
             | Cause::Ambiguous
             | Cause::TooManyProcedures
             | Cause::BadReply
+            | Cause::Overspent(_)
             | Cause::SecondDatabase(_)
             | Cause::Nested
             | Cause::Ended

@@ -21,7 +21,7 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use casemate_wire::{Context, RequestId};
+use casemate_wire::Context;
 use tokio::time::Instant;
 
 pub use error::{DbError, DbErrorKind};
@@ -29,6 +29,8 @@ pub use proxies::Proxies;
 pub use transaction::Transaction;
 
 use crate::Token;
+use crate::budget::Listener;
+use crate::container::Container;
 use crate::identity::{Policy, Source};
 
 /// A request's way to the site's databases: pass it to the functions that
@@ -43,6 +45,8 @@ use crate::identity::{Policy, Source};
 pub struct Db {
     proxies: Proxies,
     context: Context,
+    /// Absent for work that no request asked for.
+    container: Option<Arc<Container>>,
     /// When the context's deadline passes.
     expires: Option<Instant>,
     /// Where the context's token came from.
@@ -58,6 +62,7 @@ impl Db {
         Self {
             proxies,
             context,
+            container: None,
             expires,
             source: Source::Elsewhere,
             transaction: None,
@@ -87,8 +92,19 @@ impl Db {
         Some(db)
     }
 
-    pub(crate) fn request(&self) -> RequestId {
-        self.context.request
+    /// Its calls are then that request's.
+    pub(crate) fn charging(mut self, container: Arc<Container>) -> Self {
+        self.container = Some(container);
+        self
+    }
+
+    pub(crate) fn container(&self) -> Arc<Container> {
+        (self.container.clone()).unwrap_or_else(|| Container::new(&self.context, None))
+    }
+
+    /// Nothing if no budget can cancel its request.
+    fn listener(&self) -> Option<Listener> {
+        self.container.as_ref()?.guard.clone().map(Listener::new)
     }
 
     pub(crate) fn policy(&self) -> Option<Arc<Policy>> {

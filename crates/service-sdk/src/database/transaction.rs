@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Wake, Waker};
 use std::{fmt, mem};
 
 use casemate_wire::database::{Failure, Output, TransactionId};
@@ -11,6 +12,7 @@ use super::channel::Channel;
 use super::error::Cause;
 use super::proxies::Site;
 use super::{Db, DbError};
+use crate::budget::Listener;
 
 /// A serializable transaction on one database. Pass it wherever a [`Db`] is wanted.
 ///
@@ -40,6 +42,8 @@ use super::{Db, DbError};
 pub struct Transaction {
     db: Db,
     progress: Arc<Progress>,
+    /// Rolls it back if a budget cancels the request, whichever task holds it.
+    _listener: Option<Listener>,
 }
 
 impl Db {
@@ -54,7 +58,17 @@ impl Db {
         }
         let mut db = self.clone();
         db.transaction = Some(progress.clone());
-        Transaction { db, progress }
+        let mut listener = self.listener();
+        if let Some(listener) = &mut listener
+            && let Err(overspent) = listener.listen(&Waker::from(progress.clone()))
+        {
+            progress.lock().doom(overspent.into());
+        }
+        Transaction {
+            db,
+            progress,
+            _listener: listener,
+        }
     }
 }
 
@@ -77,7 +91,8 @@ impl Transaction {
             let _permit = database.permit()?;
             let commit = lease.channel.commit(lease.id)?;
             is_sent = true;
-            commit.reply().await.map(|_: Output| ())
+            let reply = commit.reply(self.db.container.as_deref()).await;
+            reply.map(|_: Output| ())
         };
         let result = timeout_at(self.db.deadline(database), exchange).await;
         let result = result.unwrap_or(Err(Cause::Silence));
@@ -171,6 +186,13 @@ impl Progress {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Its request has been cancelled.
+impl Wake for Progress {
+    fn wake(self: Arc<Self>) {
+        self.lock().doom(Failure::Aborted.into());
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Stage};
 use crate::serving::{Breach, Timer};
 
 /// Times a write that the socket has no room for.
@@ -34,6 +34,10 @@ impl Blockage {
         cx: &mut Context<'_>,
         exchange: &Exchange,
     ) -> Poll<io::Result<()>> {
+        // Nothing polls a body whose client is not reading, and it may hold much.
+        if exchange.progress().stage == Stage::Producing && exchange.is_cut_short() {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
         if self.was_last_try {
             exchange.breach(Breach::NotTaking);
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));

@@ -5,11 +5,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use casemate_wire::patience::{MAX_SKIPPED, SKIP_TIME};
 use hyper::body::{Frame, Incoming, SizeHint};
 
 use super::exchange::Exchange;
+use crate::container::Outflow;
 use crate::serving::{Allowance, BodyError};
 
 /// Left unread, a body would make hyper close the connection or not, depending on how much of it
@@ -133,7 +134,7 @@ async fn skip(mut body: Incoming) {
 }
 
 pub(super) struct ResponseBody {
-    pub body: Body,
+    pub body: Outflow,
     pub exchange: Arc<Exchange>,
 }
 

@@ -11,6 +11,7 @@ use hyper::body::Incoming;
 use tokio::time::Instant;
 
 use super::bodies::{RequestBody, ResponseBody};
+use crate::container::{Container, Outflow, Tenure};
 use crate::instance::Instance;
 use crate::serving::{Allowance, Breach, Breaches};
 
@@ -19,6 +20,8 @@ pub(super) struct Exchange {
     pub instance: Arc<Instance>,
     pub breaches: Breaches,
     progress: Mutex<Progress>,
+    /// Of the last response that a budget could cut short, if there has been one.
+    guarded: Mutex<Option<Arc<Container>>>,
     // These two are outside the lock, because quick requests use them too.
     sequence: AtomicU32,
     /// The service's last poll of the request's body found nothing. It may not be waiting for more:
@@ -29,6 +32,8 @@ pub(super) struct Exchange {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
     pub stage: Stage,
+    /// As in [`Context`](casemate_wire::Context).
+    pub route: Option<u16>,
     pub status: u16,
     pub body_bytes: u64,
     /// When the service last took a piece of the request's body.
@@ -52,6 +57,7 @@ impl Exchange {
         Arc::new(Self {
             instance,
             progress: Mutex::default(),
+            guarded: Mutex::default(),
             sequence: 0.into(),
             is_awaited: false.into(),
             breaches: Breaches::default(),
@@ -59,12 +65,13 @@ impl Exchange {
     }
 
     /// Starts over, for a request that hyper is about to read. The status stands if it refuses it.
-    pub(super) fn reset(&self, sequence: u32) {
+    pub(super) fn reset(&self, sequence: u32, route: Option<u16>) {
         self.sequence.store(sequence, Ordering::Relaxed);
         self.is_awaited.store(false, Ordering::Relaxed);
         self.breaches.clear();
         *self.lock() = Progress {
             status: StatusCode::BAD_REQUEST.as_u16(),
+            route,
             ..Progress::default()
         };
     }
@@ -78,13 +85,18 @@ impl Exchange {
     }
 
     /// Puts the request's body under the limit. One that is declared larger is a breach at once.
-    pub(super) fn begin(self: &Arc<Self>, mut request: Request<Incoming>) -> Request<Body> {
+    pub(super) fn begin(
+        self: &Arc<Self>,
+        mut request: Request<Incoming>,
+        container: &Arc<Container>,
+    ) -> Request<Body> {
         self.lock().status = CLIENT_LEFT;
         if request.body().is_end_stream() {
             return request.map(|_| Body::empty());
         }
         let declared = request.body().size_hint().lower();
-        let allowance = Allowance::of(&mut request, declared, &self.instance, &self.breaches);
+        let (instance, breaches) = (&self.instance, &self.breaches);
+        let allowance = Allowance::of(&mut request, declared, instance, breaches, container);
         let held_back = request.headers().contains_key(EXPECT);
         let (exchange, sequence) = (self.clone(), self.sequence());
         request
@@ -95,6 +107,7 @@ impl Exchange {
     pub(super) fn respond(
         self: &Arc<Self>,
         mut response: Response<Body>,
+        tenure: Tenure,
     ) -> Response<ResponseBody> {
         let mut progress = self.lock();
         progress.stage = Stage::Producing;
@@ -105,7 +118,19 @@ impl Exchange {
                 .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let exchange = self.clone();
+        let response = response.map(|body| Outflow::new(body, Some(tenure)));
+        if let Some(container) = response.body().guarded() {
+            *lock(&self.guarded) = Some(container.clone());
+        }
         response.map(|body| ResponseBody { body, exchange })
+    }
+
+    /// Whether a budget has cancelled the current request, after its response had begun.
+    pub(super) fn is_cut_short(&self) -> bool {
+        let is_cancelled = |container: &Arc<Container>| {
+            container.id.sequence == self.sequence() && container.verdict().is_err()
+        };
+        lock(&self.guarded).as_ref().is_some_and(is_cancelled)
     }
 
     pub(super) fn breach(&self, breach: Breach) {
@@ -141,6 +166,10 @@ impl Exchange {
     }
 
     fn lock(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.progress)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

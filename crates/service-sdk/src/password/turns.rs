@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::{Error, Result};
+use crate::{Error, Result, container};
 
 pub(super) struct Turns {
     running: Arc<Semaphore>,
@@ -36,8 +36,12 @@ impl Turns {
         let (sender, result) = oneshot::channel();
         // Not `spawn_blocking`: malloc would keep a hash's memory for each thread of that pool.
         let thread = std::thread::Builder::new().name("password".into());
+        let payer = container::current();
         let started = thread.spawn(move || {
-            let done = work();
+            let done = match payer {
+                Some(payer) => payer.attach(|| payer.time(work)),
+                None => work(),
+            };
             drop((running, admitted));
             let _ = sender.send(done);
         });

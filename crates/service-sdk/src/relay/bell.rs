@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use casemate_child::meter::{Overhead, metered};
 use casemate_loan::IDLE;
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
@@ -19,11 +20,11 @@ impl Bell {
     pub(super) async fn next_ring(self: &Rc<Self>) {
         if !self.is_set.replace(true) {
             let bell = self.clone();
-            spawn_local(async move {
+            spawn_local(metered(Overhead::Upkeep, async move {
                 sleep(IDLE).await;
                 bell.is_set.set(false);
                 bell.listeners.notify_waiters();
-            });
+            }));
         }
         self.listeners.notified().await;
     }

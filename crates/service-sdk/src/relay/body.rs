@@ -10,6 +10,7 @@ use axum::http::header::CONTENT_LENGTH;
 use casemate_loan::Inflow;
 use hyper::body::{Frame, SizeHint};
 
+use crate::container::Container;
 use crate::instance::Instance;
 use crate::serving::{Allowance, BodyError, Breaches};
 
@@ -28,13 +29,14 @@ pub(super) fn attach(
     inflow: Inflow,
     instance: &Arc<Instance>,
     breaches: &Arc<Breaches>,
+    container: &Arc<Container>,
 ) {
     let declared = request.headers().get(CONTENT_LENGTH);
     let left = declared.and_then(|length| length.to_str().ok()?.parse().ok());
     *request.body_mut() = Body::new(RequestBody {
         inflow: Some(inflow),
         left,
-        allowance: Allowance::of(request, left.unwrap_or(0), instance, breaches),
+        allowance: Allowance::of(request, left.unwrap_or(0), instance, breaches, container),
         instance: instance.clone(),
         breaches: breaches.clone(),
     });

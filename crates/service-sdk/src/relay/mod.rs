@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Method, Request, Response, StatusCode};
 use axum::response::IntoResponse;
@@ -29,6 +29,7 @@ use casemate_loan::{Cancellation, Intake, Relayed, Reply};
 use tokio::time::Instant;
 
 use crate::calls::within_call;
+use crate::container::{Tenure, USAGE};
 use crate::serving::{Application, Asked, Breach, Breaches, Sight, Watchdog, log_failure};
 use crate::{Caller, Verdict};
 use bell::Bell;
@@ -46,22 +47,27 @@ impl Server {
     }
 
     /// For a request from the switchboard.
-    pub(crate) async fn serve_call(self: Rc<Self>, mut relayed: Relayed) {
+    pub(crate) async fn serve_call(self: Rc<Self>, mut relayed: Relayed, came: std::time::Instant) {
         let Some(call) = relayed.request.call.take() else {
             return;
         };
-        let mut serving = pin!(self.serve(relayed, Some(Caller::new(&call.caller))));
+        let mut serving = pin!(self.serve(relayed, Some(Caller::new(&call.caller)), came));
         poll_fn(|cx| within_call(call.depth, || serving.as_mut().poll(cx))).await;
     }
 
-    pub(crate) async fn serve(self: Rc<Self>, relayed: Relayed, caller: Option<Caller>) {
+    pub(crate) async fn serve(
+        self: Rc<Self>,
+        relayed: Relayed,
+        caller: Option<Caller>,
+        came: std::time::Instant,
+    ) {
         let id = relayed.request.context.request;
-        let mut serving = pin!(self.exchange(relayed, caller));
+        let mut serving = pin!(self.exchange(relayed, caller, came));
         // Handlers, middleware and bodies are all polled and dropped inside this.
         poll_fn(|cx| within(id, || serving.as_mut().poll(cx))).await;
     }
 
-    async fn exchange(&self, relayed: Relayed, caller: Option<Caller>) {
+    async fn exchange(&self, relayed: Relayed, caller: Option<Caller>, came: std::time::Instant) {
         let Relayed {
             request: given,
             body,
@@ -72,17 +78,22 @@ impl Server {
             // The stream could not end while somebody held its body.
             drop(body);
             let refusal = StatusCode::BAD_REQUEST.into_response();
-            return response::send(refusal, false, reply, cancellation).await;
+            return response::send(refusal, None, false, reply, cancellation).await;
         };
         let is_head = request.method() == Method::HEAD;
         let (mut request, mut offer) = (request.map(|()| Body::empty()), None);
+        let is_call = caller.is_some();
+        let holder = || reply.holder().filter(|_| !is_call);
+        let mut tenure = self.application.admit(&request, &given.context, holder);
+        tenure.container().waited_since(came);
         if let Some(caller) = caller {
             request.extensions_mut().insert(caller);
         }
         let (unshared, shared);
         let breaches = if given.has_body && !given.is_for_verdict {
             shared = Arc::new(Breaches::default());
-            body::attach(&mut request, body, &self.application.instance, &shared);
+            let instance = &self.application.instance;
+            body::attach(&mut request, body, instance, &shared, tenure.container());
             &*shared
         } else {
             if !given.is_for_verdict && upgrade::is_asked(&request) {
@@ -96,9 +107,11 @@ impl Server {
             false => Asked::Response,
         };
 
-        let answer = self.answer(request, given.context, asked, breaches, &reply);
-        let Some(mut response) = unless_cancelled(pin!(answer), &mut cancellation, &reply).await
-        else {
+        let response = {
+            let answer = self.answer(request, given.context, &mut tenure, asked, breaches, &reply);
+            unless_cancelled(pin!(answer), &mut cancellation, &reply).await
+        };
+        let Some(mut response) = response else {
             return;
         };
         match (
@@ -109,6 +122,7 @@ impl Server {
             (Some(Verdict::Pass), ..) => return reply.pass(),
             (Some(Verdict::Close), ..) => return reply.close(),
             (None, StatusCode::SWITCHING_PROTOCOLS, Some(offer)) => {
+                drop(tenure);
                 return Box::pin(offer.accept(response, reply, cancellation)).await;
             }
             (None, StatusCode::SWITCHING_PROTOCOLS, None) => {
@@ -119,13 +133,17 @@ impl Server {
             }
             (None, ..) => {}
         }
-        response::send(response, is_head, reply, cancellation).await;
+        if is_call {
+            tell_usage(&mut response, &tenure);
+        }
+        response::send(response, Some(tenure), is_head, reply, cancellation).await;
     }
 
     async fn answer(
         &self,
         request: Request<Body>,
         context: casemate_wire::Context,
+        tenure: &mut Tenure,
         asked: Asked,
         breaches: &Breaches,
         reply: &Reply,
@@ -141,7 +159,7 @@ impl Server {
             }
         };
         let is_refused_unread = breaches.first().is_some();
-        let answer = application.answer(request, context, asked, breaches, watch);
+        let answer = application.answer(request, context, tenure, asked, breaches, watch);
         let mut response = answer.await;
         // A body that failed as it was read ends its connection, as it does on handoff.
         if let Some(Breach::TooLarge | Breach::MalformedForm) = breaches.first()
@@ -152,6 +170,15 @@ impl Server {
         }
         response
     }
+}
+
+/// A body that is yet to be produced counts by its length, if that is known.
+fn tell_usage(response: &mut Response<Body>, tenure: &Tenure) {
+    let container = tenure.container();
+    let mut usage = container.usage();
+    usage.bytes_out = response.body().size_hint().lower();
+    let claim = usage.plus(container.usage_of_calls()).to_field();
+    response.headers_mut().insert(USAGE, claim);
 }
 
 /// A handler that is part of the way through a body is not dropped. It is given the body's error,

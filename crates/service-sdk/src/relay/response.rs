@@ -11,6 +11,8 @@ use axum::http::{Response, StatusCode};
 use casemate_loan::{Cancellation, FieldsTooLarge, Reply};
 use casemate_wire::relay::{self, Fields, MAX_FIELDS, Piece, WINDOW};
 
+use crate::budget::Overspent;
+use crate::container::{Outflow, Tenure};
 use crate::serving::{log_cut_short, log_failure};
 
 /// A body that is always ready is polled this often before others have a turn.
@@ -18,11 +20,12 @@ const FRAMES_IN_A_TURN: usize = 256;
 
 pub(super) async fn send(
     response: Response<Body>,
+    tenure: Option<Tenure>,
     is_head: bool,
     mut reply: Reply,
     mut cancellation: Cancellation,
 ) {
-    let (head, mut source) = split(response, is_head);
+    let (head, mut source) = split(response, tenure, is_head);
     let first = poll_fn(|cx| {
         let mut first = source.gather(cx, WINDOW);
         // The end of the stream would cut off a body that a task of the handler's is still reading.
@@ -73,7 +76,11 @@ pub(super) fn too_large(error: FieldsTooLarge) -> Response<Body> {
     ))
 }
 
-fn split(response: Response<Body>, is_head: bool) -> (relay::Response, Source) {
+fn split(
+    response: Response<Body>,
+    tenure: Option<Tenure>,
+    is_head: bool,
+) -> (relay::Response, Source) {
     let (parts, body) = response.into_parts();
     let declared = || {
         parts
@@ -95,10 +102,10 @@ fn split(response: Response<Body>, is_head: bool) -> (relay::Response, Source) {
     };
     let head = match head_of(&parts, length) {
         Ok(head) => head,
-        Err(error) => return split(too_large(error), is_head),
+        Err(error) => return split(too_large(error), None, is_head),
     };
     let source = Source {
-        body: (has_body && length != Some(0)).then_some(body),
+        body: (has_body && length != Some(0)).then(|| Outflow::new(body, tenure)),
         chunk: Bytes::new(),
         left: length,
         has_failed: false,
@@ -109,7 +116,7 @@ fn split(response: Response<Body>, is_head: bool) -> (relay::Response, Source) {
 /// A response's body, held to its length.
 struct Source {
     /// Gone once it has ended or failed.
-    body: Option<Body>,
+    body: Option<Outflow>,
     /// Taken from it, and not yet sent.
     chunk: Bytes,
     left: Option<u64>,
@@ -154,7 +161,11 @@ impl Source {
         match (ready!(Pin::new(body).poll_frame(cx)), self.left) {
             // Trailers are not relayed.
             (Some(Ok(frame)), _) => self.take(frame.into_data().unwrap_or_default()),
-            (Some(Err(error)), _) => self.fail(error.into_inner().into()),
+            (Some(Err(error)), _) => match error.into_inner() {
+                // The overrun has been logged.
+                error if error.is::<Overspent>() => (self.body, self.has_failed) = (None, true),
+                error => self.fail(error.into()),
+            },
             (None, Some(left)) => {
                 self.fail(format!("its body ended {left} bytes before its length").into());
             }
@@ -181,6 +192,11 @@ impl Source {
 
     /// Ready when there is no more to say. If it has not ended the stream, that is to be aborted.
     fn poll_rest(&mut self, cx: &mut Context<'_>, reply: &mut Reply) -> Poll<()> {
+        // Even while the client takes nothing, and so nothing polls the body.
+        let guarded = self.body.as_ref().and_then(Outflow::guarded);
+        if guarded.is_some_and(|container| container.verdict().is_err()) {
+            return Poll::Ready(());
+        }
         while !self.is_spent() {
             // With nothing in hand, no credit is needed to learn that the body has ended.
             let credit = match self.chunk.is_empty() {

@@ -72,8 +72,14 @@ impl Offer {
         let head = match response::head_of(&response.into_parts().0, None) {
             Ok(head) => head,
             Err(error) => {
-                return response::send(response::too_large(error), false, reply, cancellation)
-                    .await;
+                return response::send(
+                    response::too_large(error),
+                    None,
+                    false,
+                    reply,
+                    cancellation,
+                )
+                .await;
             }
         };
         if reply.respond(head, Piece::default()).is_ok()

@@ -1,11 +1,14 @@
 //! The limits on a request's body.
 
+use std::sync::Arc;
+
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Request, StatusCode};
 use casemate_loan::Cancelled;
 
 use super::form::FormScanner;
 use super::{Breach, Breaches};
+use crate::container::Container;
 use crate::instance::Instance;
 
 /// What axum's extractors allow unless they are told otherwise.
@@ -35,6 +38,7 @@ impl BodyError {
 pub(crate) struct Allowance {
     bytes: u64,
     form: Option<Box<FormScanner>>,
+    container: Arc<Container>,
 }
 
 impl Allowance {
@@ -44,6 +48,7 @@ impl Allowance {
         declared: u64,
         instance: &Instance,
         breaches: &Breaches,
+        container: &Arc<Container>,
     ) -> Self {
         let bytes = instance.body_limit();
         if declared > bytes {
@@ -54,11 +59,17 @@ impl Allowance {
             DefaultBodyLimit::max(bytes.try_into().unwrap_or(usize::MAX)).apply(request);
         }
         let form = FormScanner::of(request.headers());
-        Self { bytes, form }
+        let container = container.clone();
+        Self {
+            bytes,
+            form,
+            container,
+        }
     }
 
     /// Takes the next bytes of the body.
     pub(crate) fn spend(&mut self, bytes: &[u8]) -> Result<(), Breach> {
+        self.container.received(bytes.len());
         let left = self.bytes.checked_sub(bytes.len() as u64);
         self.bytes = left.ok_or(Breach::TooLarge)?;
         self.form.as_mut().map_or(Ok(()), |form| form.scan(bytes))

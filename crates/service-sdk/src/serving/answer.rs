@@ -14,6 +14,8 @@ use tower_service::Service;
 
 use super::{Application, Breaches, pages};
 use crate::Verdict;
+use crate::budget::{Guard, Holder};
+use crate::container::{Container, Tenure};
 use crate::error::bare;
 use crate::identity::Visit;
 
@@ -26,30 +28,49 @@ pub(crate) enum Asked {
 }
 
 impl Application {
+    /// Gives a request its container. `holder` is asked only if a budget covers it.
+    pub(crate) fn admit<B>(
+        &self,
+        request: &Request<B>,
+        context: &Context,
+        holder: impl FnOnce() -> Option<Holder>,
+    ) -> Tenure {
+        let budgets = self.budgets.as_deref();
+        let guard = budgets.and_then(|budgets| Guard::new(budgets, request, context, holder));
+        Tenure::new(Container::new(context, guard))
+    }
+
     /// `watch` is called whenever the handler is found waiting, and may note that it is late.
     pub(crate) async fn answer(
         &self,
         mut request: Request<Body>,
         context: Context,
+        tenure: &mut Tenure,
         asked: Asked,
         breaches: &Breaches,
         watch: impl FnMut(&mut task::Context<'_>),
     ) -> Response<Body> {
-        let visit = self.furnish(&mut request, context);
+        let visit = self.furnish(&mut request, context, tenure);
         let accept = match self.instance.has_error_pages() {
             true => request.headers().get(ACCEPT).cloned(),
             false => None,
         };
-        let mut response = self.handle(request, breaches, watch).await;
+        let mut response = self.handle(request, tenure, breaches, watch).await;
         if response.status().is_informational() {
             response = self.check_interim(response, asked);
         }
+        tenure.vet(&mut response);
         self.finish(&mut response, accept.as_ref(), visit);
         response
     }
 
     /// Gives how the request came, if the site has identities.
-    fn furnish(&self, request: &mut Request<Body>, context: Context) -> Option<Visit> {
+    fn furnish(
+        &self,
+        request: &mut Request<Body>,
+        context: Context,
+        tenure: &Tenure,
+    ) -> Option<Visit> {
         // The request was routed by the host in an absolute target, so handlers must see that one.
         if let Some(authority) = request.uri().authority()
             && let Ok(host) = HeaderValue::from_str(authority.as_str())
@@ -60,7 +81,11 @@ impl Application {
             request.extensions_mut().insert(ConnectInfo(client));
         }
         let visit = (self.proxies.policy()).map(|policy| policy.visit(request, context.scheme));
-        request.extensions_mut().insert(self.proxies.db(context));
+        let db = self
+            .proxies
+            .db(context)
+            .charging(tenure.container().clone());
+        request.extensions_mut().insert(db);
         visit
     }
 
@@ -68,6 +93,7 @@ impl Application {
     async fn handle(
         &self,
         request: Request<Body>,
+        tenure: &mut Tenure,
         breaches: &Breaches,
         mut watch: impl FnMut(&mut task::Context<'_>),
     ) -> Response<Body> {
@@ -77,14 +103,15 @@ impl Application {
         }
         let mut handler = pin!(async { self.router.clone().call(request).await });
         let response = poll_fn(|cx| {
-            match catch_unwind(AssertUnwindSafe(|| handler.as_mut().poll(cx))) {
-                Ok(Poll::Ready(Ok(response))) => Poll::Ready(Some(response)),
+            let poll = || tenure.poll_handler(cx, |cx| handler.as_mut().poll(cx));
+            match catch_unwind(AssertUnwindSafe(poll)) {
+                Ok(Poll::Ready(Ok(Ok(response)))) => Poll::Ready(Some(response)),
                 // A handler whose body has failed runs on, so that it can tidy up.
                 Ok(Poll::Pending) if !breaches.is_late() => {
                     watch(cx);
                     Poll::Pending
                 }
-                // The panic or the breach has been logged.
+                // The panic, the breach or the overrun has been logged.
                 _ => Poll::Ready(None),
             }
         });

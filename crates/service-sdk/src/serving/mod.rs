@@ -18,11 +18,15 @@ mod watchdog;
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
+use casemate_child::meter::{Account, metered};
 use casemate_loan::Borrower;
 use tokio::task::spawn_local;
 
+use crate::budget::Budgets;
+use crate::container::turns;
 use crate::database::Proxies;
 use crate::instance::Instance;
 use crate::{handoff, relay};
@@ -37,6 +41,7 @@ pub(crate) use watchdog::Watchdog;
 pub(crate) struct Application {
     router: Router,
     proxies: Proxies,
+    budgets: Option<Box<Budgets>>,
     pub instance: Arc<Instance>,
 }
 
@@ -57,23 +62,32 @@ impl Borrowers {
 pub(crate) fn borrowers(router: Router, proxies: Proxies, instance: Arc<Instance>) -> Borrowers {
     // This turns handlers into routes once, and not for each request.
     let router = router.with_state(());
+    let settings = instance.settings();
+    turns::rank(&settings.classes);
     let application = Rc::new(Application {
         router,
         proxies,
+        budgets: Budgets::of(&settings),
         instance,
     });
     let streams = relay::Server::new(application.clone());
     let calls = streams.clone();
     let dispatchers = Borrower::new(
         move |loan, socket, lender| {
-            spawn_local(handoff::serve(loan, socket, lender, application.clone()));
+            let (account, came) = (Account::own(&loan.context), Instant::now());
+            let serving = handoff::serve(loan, socket, lender, application.clone(), came);
+            spawn_local(metered(account, serving));
         },
-        move |relayed| drop(spawn_local(streams.clone().serve(relayed, None))),
+        move |relayed| {
+            let (account, came) = (Account::own(&relayed.request.context), Instant::now());
+            spawn_local(metered(account, streams.clone().serve(relayed, None, came)));
+        },
     );
     Borrowers {
         dispatchers,
         switchboard: Borrower::without_loans(move |relayed| {
-            spawn_local(calls.clone().serve_call(relayed));
+            let (account, came) = (Account::own(&relayed.request.context), Instant::now());
+            spawn_local(metered(account, calls.clone().serve_call(relayed, came)));
         }),
     }
 }

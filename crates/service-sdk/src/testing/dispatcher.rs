@@ -117,9 +117,9 @@ impl Dispatcher {
         let pushed = writer.push(&ToService::Lend(loan), Some(Arc::new(copy)));
         pushed.map_err(|error| error.to_string())?;
         let _ = self.channels.send(theirs);
-        if writer.flush().await.is_err() || reader.receive().await.is_err() {
-            return Err(STOPPED.to_owned());
-        }
+        writer.flush().await.map_err(|_| STOPPED)?;
+        // A test has no classes, so nobody is demoted.
+        while let FromService::Demote(_) = reader.receive().await.map_err(|_| STOPPED)? {}
         drop((writer, reader));
         // Closing on a body that the service has refused would cost the client the response.
         let _ = socket.shutdown().await;

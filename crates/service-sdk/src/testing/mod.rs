@@ -27,6 +27,9 @@
 //! | Procedures, grants and rates | Directories | The jail, and the service's `env` |
 //! | Templates and error pages | The identity key, and [secrets](Site::secret) | |
 //!
+//! Budgets log and cancel as they do on the site, so a debug build may pass a `cpu` budget that a
+//! release keeps. But no client is demoted, and a handler that never yields is not stopped.
+//!
 //! SQLite needs nothing. For PostgreSQL or MySQL, set `CASEMATE_TEST_POSTGRES_URL` or
 //! `CASEMATE_TEST_MYSQL_URL` to a login that may create databases. The database that the config
 //! names is never used.

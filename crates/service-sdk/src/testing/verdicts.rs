@@ -118,7 +118,7 @@ impl Link {
             self.writer.flush().await.ok()?;
             match self.reader.receive().await.ok()? {
                 FromService::Relay(_, Up::Credit(more)) => self.credit += more as usize,
-                FromService::Relay(_, Up::Continue) => {}
+                FromService::Relay(_, Up::Continue) | FromService::Demote(_) => {}
                 FromService::Relay(_, frame) => return Some(frame),
                 FromService::End { .. } => return None,
             }

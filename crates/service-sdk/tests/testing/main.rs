@@ -2,6 +2,7 @@
 //! own, as it needs PostgreSQL and MySQL.
 
 mod app;
+mod budgets;
 mod calls;
 mod copy;
 mod filters;

@@ -122,13 +122,17 @@ pub struct Reply {
     pub outcome: Result<Output, Failure>,
 }
 
-/// What a call took of the database. All zero for one that never ran.
+/// What a call took of the database. One that never ran has only its wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     /// Its share of a worker's time.
     pub micros: u64,
     /// How many calls its last statement ran for.
     pub shared_by: u32,
+    /// Its share of the CPU time that the proxy spent running it, SQLite's included.
+    pub cpu_nanos: u64,
+    /// How long it waited for a worker.
+    pub queue_micros: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

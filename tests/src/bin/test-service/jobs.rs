@@ -21,6 +21,10 @@ pub(crate) async fn work(db: Db, kind: &str) -> Result<()> {
             transaction.commit().await?;
             journal("committed")
         }
+        "hoard" => {
+            std::hint::black_box(vec![1u8; 200 << 20]);
+            Ok(())
+        }
         "calls" => item(Some(&db)).await,
         // It calls the service `m` before its item, and after.
         "asks" => {

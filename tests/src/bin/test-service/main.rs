@@ -14,9 +14,13 @@
 //! - `jobs`: work in the background.
 //! - `pages`: templates, and errors with and without words of their own.
 //! - `verdicts`: all that it does if it is a filter.
+//! - `appetite`: uses memory, threads and CPU time.
+//! - `traces`: what one request can leave for another, and how it can end its process.
+//! - `spending`: what budgets limit, step by step.
 //! - `faults`: what a service should not do.
 //! - `system`: the `unsafe` that this takes.
 
+mod appetite;
 mod bodies;
 mod calls;
 mod faults;
@@ -26,8 +30,10 @@ mod life;
 mod notes;
 mod output;
 mod pages;
+mod spending;
 mod streams;
 mod system;
+mod traces;
 mod verdicts;
 
 use axum::middleware::map_response;
@@ -40,6 +46,7 @@ fn main() -> casemate::Result<()> {
         return Ok(());
     }
     faults::stumble()?;
+    traces::falter();
     if let Some(result) = calls::run_job() {
         return result;
     }
@@ -60,12 +67,15 @@ fn main() -> casemate::Result<()> {
     };
     let router = bodies::routes()
         .merge(streams::routes())
+        .merge(spending::routes())
         .merge(calls::routes())
         .merge(notes::routes())
         .merge(output::routes())
         .merge(faults::routes())
+        .merge(appetite::routes())
         .merge(forms::routes())
         .merge(pages::routes())
+        .merge(traces::routes())
         .fallback(bodies::describe);
     let router = as_filter.unwrap_or(router);
     casemate::serve_with(async |db| {

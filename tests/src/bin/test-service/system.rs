@@ -16,3 +16,14 @@ pub(crate) fn channels() -> impl Iterator<Item = OwnedFd> {
     });
     copies.filter(|copy| socket_domain(copy) == Ok(AddressFamily::UNIX))
 }
+
+pub(crate) fn thread_cpu() -> std::time::Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` can be written to.
+    let result = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    assert_eq!(result, 0);
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}

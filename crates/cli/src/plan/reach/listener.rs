@@ -6,6 +6,7 @@ use casemate_config::{Certificate, Config, Delivery, Listener, Program, Rule, Se
 use casemate_route::Route;
 
 use super::{CAUTION, ERROR_PAGES};
+use crate::plan::bandwidth;
 use crate::plan::dispatcher::is_always_relayed;
 
 /// The line by which `status` knows a dispatcher that speaks TLS.
@@ -43,6 +44,8 @@ pub(crate) fn dispatcher(
         ));
     }
     lines.extend(listener.rules.iter().map(rule));
+    lines.extend(super::classes::lines(config, listener, services));
+    lines.extend(bandwidth::described(config, listener));
     let is_command = |own: &&&Service| matches!(own.program.value, Program::Command(_));
     for command in services.iter().filter(is_command) {
         let parts = ruled_parts(listener, services, command);
@@ -61,7 +64,8 @@ pub(crate) fn dispatcher(
     }
     let hands_off = config.delivery(listener) == Delivery::Handoff;
     lines.extend(services.iter().map(|service| {
-        let how = match hands_off && is_always_relayed(service) {
+        let is_relayed = is_always_relayed(service) || listener.bandwidth.covers(service);
+        let how = match hands_off && is_relayed {
             true => " (relayed)",
             false => "",
         };
@@ -177,7 +181,7 @@ pub(crate) fn acmed(config: &Config) -> Vec<String> {
     lines
 }
 
-fn listed(items: &[impl Display]) -> String {
+pub(super) fn listed(items: &[impl Display]) -> String {
     let shown: Vec<_> = (items.iter().take(MAX_LISTED).map(ToString::to_string)).collect();
     match items.len() - shown.len() {
         0 => shown.join(", "),

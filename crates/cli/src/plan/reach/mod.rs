@@ -1,6 +1,8 @@
 //! What each member can reach, in words for the operator. Secrets and variables appear by name only.
 
+mod classes;
 mod cross_site;
+mod isolation;
 mod listener;
 
 use casemate_config::{
@@ -24,7 +26,9 @@ pub(super) fn service(site: &Site, service: &Service, grants: &Grants) -> Vec<St
     for route in &service.routes {
         lines.push(format!("route {} on listener {listeners}", route.value));
     }
+    lines.extend(isolation::lines(service));
     lines.extend(super::schedule::in_words(service));
+    lines.extend(super::resources::in_words(&site.config, service));
     lines.extend(crate::plan::calls::reach(&site.config, service));
     lines.extend(cross_site::lines(service));
     if service.is_filter {
@@ -243,6 +247,7 @@ pub(super) fn logger() -> Vec<String> {
 pub(super) fn monitor() -> Vec<String> {
     vec![
         "the admin socket".to_owned(),
+        "what dispatchers, proxies and services say that they have used".to_owned(),
         "the launcher's commands: status, reload, restart, stop, start and reopening logs"
             .to_owned(),
     ]

@@ -61,7 +61,8 @@ fn a_static_service_has_its_files_and_nothing_else() {
     assert_eq!(assets.launch.program, None);
     assert_eq!(assets.launch.arguments, ["daemon", "files", "assets"]);
     assert_eq!(assets.launch.grants.paths, [files.path("static")]);
-    assert_eq!(assets.uses, [daemons::to_logger()].into());
+    let used = assets.uses.keys().map(|used| used.role);
+    assert!(used.eq([Role::Logger, Role::Monitor]));
     let settings: casemate_files::Settings = assets.settings.decode().unwrap();
     assert_eq!(settings.root, Root::Path(files.path("static")));
     assert_eq!(settings.index, "home.html");

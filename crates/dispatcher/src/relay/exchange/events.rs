@@ -3,9 +3,11 @@
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
+use casemate_child::meter::{self, Figures};
 use casemate_wire::relay::Request;
 
 use super::{Exchange, Stage};
+use crate::decision::Decision;
 use crate::place::Place;
 use crate::refusal::Refusal;
 use crate::relay::backlog;
@@ -13,7 +15,7 @@ use crate::relay::chain::Turn;
 use crate::relay::inflow::End;
 use crate::relay::response::ResponseHead;
 use crate::relay::slot::Slot;
-use crate::service::Service;
+use crate::wait::Wait;
 
 /// A status that only the log has, as in other servers.
 const CLOSED_BY_FILTER: u16 = 444;
@@ -30,14 +32,16 @@ pub(crate) enum Event {
     /// Write nothing more. It is a filter's verdict, or after the head, the backlog is full.
     Close,
     /// The filters have passed it, and its service takes loans. Only for plain HTTP/1.
-    Lend(Rc<Service>),
+    Lend(Decision),
 }
 
 impl Exchange {
     /// The owner keeps the request's `head` until the response begins, since it may be sent again.
     pub(crate) fn poll_event(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Event> {
         backlog::trim();
-        let event = ready!(self.poll_stage(cx, head));
+        let event = self.poll_stage(cx, head);
+        meter::claim(self.chain.account());
+        let event = ready!(event);
         match &event {
             Event::Continue => self.is_held_back = false,
             Event::Head(head) => self.begin(head.status),
@@ -71,8 +75,13 @@ impl Exchange {
                 return Poll::Ready(Event::Continue);
             }
             if let Some(head) = head {
+                if !self.pay_for(&head, request, cx.waker()) {
+                    slot.watch(cx.waker()).head = Some(head);
+                    return Poll::Pending;
+                }
                 return Poll::Ready(Event::Head(head));
             }
+            self.offer(0, cx.waker());
             match end {
                 None => {
                     return self
@@ -80,7 +89,7 @@ impl Exchange {
                         .map(|why| self.failure(why));
                 }
                 Some(End::Whole) => return Poll::Pending,
-                Some(End::Failed) if self.available() > 0 => return Poll::Pending,
+                Some(End::Failed) if self.arrived() > 0 => return Poll::Pending,
                 Some(End::Failed) => return Poll::Ready(self.failure(Refusal::BadResponse)),
                 Some(End::Shed) if self.status.is_none() => {
                     // 503 would invite the retry of a write that may have happened.
@@ -104,7 +113,11 @@ impl Exchange {
     /// Opens the next stream, unless it has an event to give.
     fn poll_turn(&mut self, cx: &mut Context<'_>, head: &[u8]) -> Poll<Option<Event>> {
         let is_untouched = self.recalled.is_none();
-        match ready!((self.chain).poll_turn(cx, &self.reception, head, is_untouched)) {
+        let account = self.chain.account();
+        self.wait.get_or_insert_with(|| Wait::begin(account));
+        let turn = ready!((self.chain).poll_turn(cx, &self.reception, head, is_untouched));
+        self.wait = None;
+        match turn {
             Ok(Turn::Filter(place)) => self.stage = Stage::Filter(self.open(place, head, true)),
             Ok(Turn::Service(place)) => {
                 let slot = self.open(place, head, false);
@@ -113,20 +126,33 @@ impl Exchange {
                 }
                 self.stage = Stage::Service(slot);
             }
-            Ok(Turn::Lend(service)) => return Poll::Ready(Some(Event::Lend(service))),
+            Ok(Turn::Lend(decision)) => return Poll::Ready(Some(Event::Lend(decision))),
             Err(refusal) => return Poll::Ready(Some(Event::Refuse(refusal))),
         }
         self.count_unsent(0);
         Poll::Ready(None)
     }
 
-    fn open(&self, mut place: Place, head: &[u8], is_for_verdict: bool) -> Rc<Slot> {
+    fn open(&mut self, mut place: Place, head: &[u8], is_for_verdict: bool) -> Rc<Slot> {
         place.escort.clone_from(&self.escort);
+        let account = self.chain.account_of_turn();
+        // One that is sent again, since its process never got it, has been counted.
+        if is_for_verdict || !std::mem::replace(&mut self.is_counted, true) {
+            let figures = Figures {
+                requests: 1,
+                bytes_in: head.len() as u64,
+                ..Figures::default()
+            };
+            meter::add(account, figures);
+        }
         let request = Request {
             context: casemate_wire::Context {
                 request: self.request,
+                route: account.route,
                 client: self.call.is_none().then_some(self.chain.origin.address),
                 scheme: self.chain.origin.scheme,
+                class: place.origin.class,
+                priority: place.origin.priority,
                 ..Default::default()
             },
             head: head.to_vec(),
@@ -141,7 +167,7 @@ impl Exchange {
     fn poll_late(&mut self, cx: &mut Context<'_>, is_asked_for: bool) -> Poll<Refusal> {
         // A service that reads only after it has responded does not ask.
         let is_due = is_asked_for || self.status.is_some();
-        if !(self.has_body && is_due && self.room() > 0) {
+        if !(self.has_body && is_due && self.room() > 0) || self.is_paced_now() {
             self.clock.pause();
             return Poll::Pending;
         }

@@ -7,14 +7,16 @@
 //! 3. After the head, [`Exchange::take`] as much as the client has room for, and no more: only what
 //!    is left here counts toward the bound on all streams.
 //!
-//! The bodies are here, and the second step is in `events`.
+//! The bodies are here, and the second step is in `events`. `pacing` holds the response to its bandwidth.
 
 mod events;
+mod pacing;
 
 use std::any::Any;
 use std::rc::Rc;
 use std::time::Duration;
 
+use casemate_child::meter::{self, Figures};
 use casemate_route::Head;
 use casemate_wire::RequestId;
 use casemate_wire::call::Call;
@@ -28,8 +30,10 @@ use super::inflow::End;
 use super::response::Asked;
 use super::slot::Slot;
 use crate::access;
+use crate::bandwidth::Pace;
 use crate::decision::Decision;
 use crate::reception::Reception;
+use crate::wait::Wait;
 
 /// Dropping it cancels what is unfinished, and writes the access log.
 pub(crate) struct Exchange {
@@ -49,9 +53,15 @@ pub(crate) struct Exchange {
     /// What was sent of it to a process that never got it.
     recalled: Option<Piece>,
     stage: Stage,
+    /// For its next turn.
+    wait: Option<Wait>,
+    /// Among its service's requests.
+    is_counted: bool,
     /// Of the response, once it has begun.
     status: Option<u16>,
     clock: BodyClock,
+    /// Once the response has come, if a limit covers it.
+    pace: Option<Pace>,
     access: Option<Access>,
 }
 
@@ -89,8 +99,11 @@ impl Exchange {
             is_sending: !head.body.is_done(),
             recalled: None,
             stage: Stage::Waiting,
+            wait: None,
+            is_counted: false,
             status: None,
             clock: BodyClock::default(),
+            pace: None,
             access: Some(access),
         }
     }
@@ -132,6 +145,11 @@ impl Exchange {
         }
         (self.is_sending, self.is_held_back) = (!is_last, false);
         self.clock.count(bytes.len());
+        let figures = Figures {
+            bytes_in: bytes.len() as u64,
+            ..Figures::default()
+        };
+        meter::add(self.chain.account(), figures);
         match &self.stage {
             Stage::Service(slot) => slot.send(bytes, is_last),
             _ => self.recalled.get_or_insert_default().is_last = is_last,
@@ -140,6 +158,11 @@ impl Exchange {
 
     /// How many bytes of the response's body can be taken.
     pub(crate) fn available(&self) -> usize {
+        self.arrived().min(self.allowed())
+    }
+
+    /// The same, if there were no limit on bandwidth.
+    fn arrived(&self) -> usize {
         let Some(slot) = self.slot().filter(|_| self.status.is_some()) else {
             return 0;
         };
@@ -153,8 +176,14 @@ impl Exchange {
     /// Appends at most `most` of them to `out`, and gives the service credit.
     pub(crate) fn take(&mut self, most: usize, out: &mut Vec<u8>) {
         let length = self.available().min(most);
+        self.spend(length);
         if let Some(slot) = self.slot().filter(|_| length > 0) {
             slot.take(length, out);
+            let figures = Figures {
+                bytes_out: length as u64,
+                ..Figures::default()
+            };
+            meter::add(self.chain.account_of_turn(), figures);
             // A client that was never asked for its body may rightly just take the response.
             if self.is_held_back {
                 self.clock.count(length);

@@ -15,7 +15,7 @@ use crate::relay::backlog::MAX_BACKLOG;
 use crate::relay::{Carrier, Event, Exchange};
 
 /// As HTTP/2 would make one, with no socket to take its response.
-async fn exchange(reception: &Rc<Reception>, head: &str) -> Exchange {
+pub(super) async fn exchange(reception: &Rc<Reception>, head: &str) -> Exchange {
     exchange_from(reception, head, 0).await
 }
 
@@ -24,10 +24,7 @@ async fn exchange_from(reception: &Rc<Reception>, head: &str, range: u8) -> Exch
         .scan(head.as_bytes())
         .unwrap()
         .unwrap();
-    let origin = Origin {
-        address: ([127, 0, range, 1], 1).into(),
-        scheme: Scheme::Https,
-    };
+    let origin = Origin::new(([127, 0, range, 1], 1).into(), Scheme::Https);
     let decision = reception.judge(&head, origin).unwrap();
     let carrier = Carrier::http_2(origin);
     let mut exchange = Exchange::new(reception, &head, decision, RequestId::default(), carrier);

@@ -4,6 +4,8 @@ mod failures;
 mod filters;
 mod flow;
 mod lies;
+mod single_use;
+mod pacing;
 
 use std::future::poll_fn;
 use std::io::Write;
@@ -102,7 +104,7 @@ struct Process {
 impl Process {
     fn link(reception: &Rc<Reception>, name: &str, instance: u32) -> Self {
         let (ours, theirs) = UnixStream::pair().unwrap();
-        let (member, instance) = (Member::new(Role::Service, name), Instance(instance));
+        let (member, instance) = (Member::new(Role::Service, name), Instance(instance.into()));
         let link = Link::new(reception, &Peer { member, instance }).unwrap();
         let link = spawn_local(link.run(theirs.into()));
         let (writer, reader) = casemate_wire::open(ours.into());

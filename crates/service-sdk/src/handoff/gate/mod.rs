@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use axum::http::StatusCode;
+use casemate_child::meter::{self, Figures};
 use casemate_loan::{IDLE, Lease, Lender};
 use casemate_route::{BodyScanner, Head, HeadScanner, is_blank};
 use casemate_wire::handoff::{Loan, Outcome};
@@ -47,6 +48,7 @@ pub(super) struct Gate {
     watchdog: Option<Box<Watchdog>>,
     blockage: Option<Box<Blockage>>,
     /// Of the current request.
+    head_length: usize,
     body_shown: u64,
     min_rate: Option<MinRate>,
     timer: Timer,
@@ -89,6 +91,7 @@ impl Gate {
             reader_waits: false,
             watchdog: None,
             blockage: None,
+            head_length: 0,
             body_shown: 0,
             min_rate: loan.min_rate,
             timer: Timer::default(),
@@ -111,11 +114,12 @@ impl Gate {
 
     fn admit(&mut self, head: &Head<'_>) {
         let access = self.lease.admit(head);
-        self.exchange.reset(access.request.sequence);
+        self.exchange
+            .reset(access.request.sequence, self.lease.route());
         self.access = Some(access);
         self.watchdog = None;
         self.parting.hear();
-        self.body_shown = 0;
+        (self.head_length, self.body_shown) = (head.length, 0);
         self.timer.clear();
         self.phase = Phase::Request {
             head: head.length,
@@ -211,6 +215,13 @@ impl Gate {
         if let Some(mut access) = self.access.take() {
             let progress = self.exchange.progress();
             (access.status, access.body_bytes) = (progress.status, progress.body_bytes);
+            let figures = Figures {
+                requests: 1,
+                bytes_in: self.head_length as u64 + self.body_shown,
+                bytes_out: progress.body_bytes,
+                ..Figures::default()
+            };
+            meter::add(self.lease.account(), figures);
             casemate_child::log::access(access);
         }
     }

@@ -1,0 +1,317 @@
+//! What each member has used, by the kernel's count, and why the kernel killed a process.
+
+use std::collections::BTreeMap;
+
+use casemate_wire::admin::{ContainerStatus, Figures, Kernel, MemberFigures};
+use casemate_wire::control::{Member, Role};
+use rustix::process::Pid;
+
+use super::cgroup::Cgroup;
+use super::processes::{Use, family};
+use super::{Container, Containers, Resource, number};
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// The launcher's children that it has not reaped.
+    running: BTreeMap<u32, Tenant>,
+    accounts: BTreeMap<Member, Account>,
+    /// The most that has been reported for the launcher.
+    launcher_nanoseconds: u64,
+    /// Of each service's cgroup, the kills that have been told.
+    kills_told: BTreeMap<Container, u64>,
+    /// Those that the last call of `tend` found. The exit that one causes may be yet to come.
+    last_kills: BTreeMap<Container, String>,
+    /// How often each memory limit had been reached, at the last two calls of `tend`, the older first.
+    times_full: BTreeMap<Container, [u64; 2]>,
+}
+
+struct Tenant {
+    member: Member,
+    container: Option<Container>,
+    has_children: bool,
+}
+
+/// CPU time is counted in two ways, and each can only miss some: a cgroup misses the building of
+/// the jail, and `/proc` misses children that nobody waited for. So the larger is the truer.
+#[derive(Default)]
+struct Account {
+    group: Option<String>,
+    exited_nanoseconds: u64,
+    /// Of its cgroups that have been removed.
+    closed: Figures,
+    /// The most that has been reported.
+    nanoseconds: u64,
+}
+
+impl Ledger {
+    pub(super) fn placed(&self) -> impl Iterator<Item = (u32, &Container)> {
+        (self.running.iter()).filter_map(|(pid, tenant)| Some((*pid, tenant.container.as_ref()?)))
+    }
+}
+
+impl Containers {
+    pub(super) fn on_start(
+        &mut self,
+        pid: u32,
+        member: &Member,
+        container: Option<&Container>,
+        has_children: bool,
+    ) {
+        self.ledger.accounts.entry(member.clone()).or_default();
+        let (member, container) = (member.clone(), container.cloned());
+        let tenant = Tenant {
+            member,
+            container,
+            has_children,
+        };
+        self.ledger.running.insert(pid, tenant);
+    }
+
+    /// Call it before the process is reaped, while its figures can still be read.
+    pub(crate) fn before_reaping(&mut self, pid: Pid) {
+        let pid = number(pid);
+        if let Some(tenant) = self.ledger.running.get(&pid) {
+            let account = self
+                .ledger
+                .accounts
+                .entry(tenant.member.clone())
+                .or_default();
+            account.exited_nanoseconds += Use::of(pid).cpu_nanoseconds();
+        }
+    }
+
+    /// If the kernel killed it, or a process under it, for want of memory: why, to follow "because".
+    pub(crate) fn on_exit(&mut self, pid: Pid, had_sigkill: bool) -> Option<String> {
+        let tenant = self.ledger.running.remove(&number(pid))?;
+        let container = tenant
+            .container
+            .filter(|_| had_sigkill || tenant.has_children)?;
+        (self.take_kill(&container)).or_else(|| self.ledger.last_kills.remove(&container))
+    }
+
+    /// A server's worker can be killed while the process that the launcher waits for goes on.
+    pub(super) fn look_for_kills(&mut self) -> Vec<String> {
+        let parents = self.ledger.running.values().filter(|own| own.has_children);
+        let parents: Vec<_> = parents.filter_map(|own| own.container.clone()).collect();
+        let mut lines = Vec::new();
+        self.ledger.last_kills.clear();
+        for container in parents {
+            if let Some(why) = self.take_kill(&container) {
+                lines.push(format!("a process of {container} was killed because {why}"));
+                let all = self.read(&container, Cgroup::oom_kills);
+                self.ledger.kills_told.insert(container.clone(), all);
+                self.ledger.last_kills.insert(container, why);
+            }
+        }
+        let limited = (self.wanted.iter()).filter(|(_, own)| own.contains_key(&Resource::Memory));
+        let look = |(container, _): (&Container, _)| {
+            let last = self
+                .ledger
+                .times_full
+                .get(container)
+                .map_or(0, |own| own[1]);
+            (
+                container.clone(),
+                [last, self.read(container, Cgroup::times_full)],
+            )
+        };
+        self.ledger.times_full = limited.map(look).collect();
+        lines
+    }
+
+    /// The kernel does not say which limit it killed for, so that is the innermost one that has
+    /// just been reached.
+    fn take_kill(&mut self, container: &Container) -> Option<String> {
+        let kills = self.read(container, Cgroup::oom_kills);
+        let told = self.ledger.kills_told.entry(container.clone()).or_default();
+        if kills <= *told {
+            return None;
+        }
+        *told += 1;
+        let why = container.outwards().find_map(|own| {
+            let limit = self.wanted.get(&own)?.get(&Resource::Memory)?;
+            let before = self.ledger.times_full.get(&own).map_or(0, |times| times[0]);
+            (self.read(&own, Cgroup::times_full) > before).then(|| {
+                format!(
+                    "it ran out of memory, at `memory_limit` of [{own}] ({})",
+                    limit.location
+                )
+            })
+        });
+        Some(
+            why.unwrap_or_else(|| {
+                "the host, or the launcher's own cgroup, ran out of memory".into()
+            }),
+        )
+    }
+
+    /// Keeps the figures of a cgroup that is about to be removed.
+    pub(super) fn close_account(&mut self, container: &Container) {
+        self.ledger.kills_told.remove(container);
+        if let Some(name) = &container.service {
+            let figures = Figures {
+                memory_bytes: 0,
+                ..self.figures(container)
+            };
+            let account = self
+                .ledger
+                .accounts
+                .get_mut(&Member::new(Role::Service, name));
+            account
+                .into_iter()
+                .for_each(|account| add(&mut account.closed, figures));
+        }
+    }
+
+    pub(crate) fn kernel(&mut self) -> Kernel {
+        let mut by_process = BTreeMap::<Member, Figures>::new();
+        for (&pid, tenant) in &self.ledger.running {
+            let figures = by_process.entry(tenant.member.clone()).or_default();
+            let pids = if tenant.has_children {
+                family(pid)
+            } else {
+                vec![pid]
+            };
+            for used in pids.into_iter().map(Use::of) {
+                figures.cpu_nanoseconds += used.cpu_nanoseconds();
+                figures.memory_bytes += used.resident_bytes;
+            }
+        }
+        let mut by_cgroup = BTreeMap::<Member, Figures>::new();
+        for container in self.wanted.keys() {
+            let Some(name) = &container.service else {
+                continue;
+            };
+            let member = Member::new(Role::Service, name);
+            if let Some(account) = self.ledger.accounts.get_mut(&member)
+                && self.current.containers.contains_key(container)
+            {
+                account.group.clone_from(&container.group);
+            }
+            add(
+                by_cgroup.entry(member).or_default(),
+                self.figures(container),
+            );
+        }
+
+        let mut kernel = Kernel {
+            launcher: self.launcher(),
+            ..Kernel::default()
+        };
+        for (member, account) in &mut self.ledger.accounts {
+            let processes = by_process.remove(member).unwrap_or_default();
+            let mut figures = by_cgroup.remove(member).unwrap_or_default();
+            add(&mut figures, account.closed);
+            let counts = [
+                figures.cpu_nanoseconds,
+                account.exited_nanoseconds + processes.cpu_nanoseconds,
+            ];
+            account.nanoseconds = counts.into_iter().fold(account.nanoseconds, u64::max);
+            figures.cpu_nanoseconds = account.nanoseconds;
+            if figures.memory_bytes == 0 {
+                figures.memory_bytes = processes.memory_bytes;
+            }
+            let (member, group) = (member.clone(), account.group.clone());
+            kernel.members.push(MemberFigures {
+                member,
+                group,
+                figures,
+            });
+        }
+        for container in self
+            .current
+            .containers
+            .keys()
+            .filter(|own| own.service.is_none())
+        {
+            let mut figures = Figures::default();
+            let inside = kernel
+                .members
+                .iter()
+                .filter(|own| is_inside(own, container));
+            inside.for_each(|own| add(&mut figures, own.figures));
+            figures.throttled_nanoseconds = self.read(container, Cgroup::throttled_nanoseconds);
+            match &container.group {
+                Some(name) => kernel.groups.push((name.clone(), figures)),
+                None => kernel.services = figures,
+            }
+        }
+        kernel
+    }
+
+    /// Those of the running site that have a limit, or that the kernel has killed in.
+    pub(crate) fn status(&self) -> Vec<ContainerStatus> {
+        let mut kills = BTreeMap::<Container, u64>::new();
+        for container in self.current.containers.keys() {
+            let Some(name) = &container.service else {
+                continue;
+            };
+            let account = self.ledger.accounts.get(&Member::new(Role::Service, name));
+            let own = account.map_or(0, |own| own.closed.oom_kills)
+                + self.read(container, Cgroup::oom_kills);
+            (container.outwards()).for_each(|outer| *kills.entry(outer).or_default() += own);
+        }
+        let shown = self
+            .current
+            .containers
+            .iter()
+            .filter_map(|(container, limits)| {
+                let limit = |resource| limits.get(&resource).map(|own| own.value);
+                let oom_kills = kills.get(container).copied().unwrap_or(0);
+                let group = container.service.as_ref().and(container.group.clone());
+                let is_notable = group.is_some() || (oom_kills > 0 && container.service.is_some());
+                (is_notable || !limits.is_empty()).then(|| ContainerStatus {
+                    name: container.to_string(),
+                    group,
+                    cpu_weight: limit(Resource::CpuWeight),
+                    cpu_limit: limit(Resource::Cpu),
+                    memory_limit: limit(Resource::Memory),
+                    process_limit: limit(Resource::Processes),
+                    oom_kills,
+                })
+            });
+        shown.collect()
+    }
+
+    fn launcher(&mut self) -> Figures {
+        let (used, ledger) = (Use::of(std::process::id()), &mut self.ledger);
+        let members: u64 = ledger
+            .accounts
+            .values()
+            .map(|own| own.exited_nanoseconds)
+            .sum();
+        let now = used.own_nanoseconds + used.reaped_nanoseconds.saturating_sub(members);
+        ledger.launcher_nanoseconds = ledger.launcher_nanoseconds.max(now);
+        Figures {
+            cpu_nanoseconds: ledger.launcher_nanoseconds,
+            memory_bytes: used.resident_bytes,
+            ..Figures::default()
+        }
+    }
+
+    fn figures(&self, container: &Container) -> Figures {
+        Figures {
+            cpu_nanoseconds: self.read(container, Cgroup::cpu_nanoseconds),
+            memory_bytes: self.read(container, Cgroup::memory_bytes),
+            throttled_nanoseconds: self.read(container, Cgroup::throttled_nanoseconds),
+            oom_kills: self.read(container, Cgroup::oom_kills),
+        }
+    }
+
+    /// From whichever hierarchy has it.
+    fn read(&self, container: &Container, figure: fn(&Cgroup) -> u64) -> u64 {
+        (self.cgroups(container).map(|own| figure(&own)).max()).unwrap_or(0)
+    }
+}
+
+fn is_inside(member: &MemberFigures, container: &Container) -> bool {
+    member.member.role == Role::Service
+        && (container.group.is_none() || container.group == member.group)
+}
+
+fn add(sum: &mut Figures, more: Figures) {
+    sum.cpu_nanoseconds += more.cpu_nanoseconds;
+    sum.memory_bytes += more.memory_bytes;
+    sum.throttled_nanoseconds += more.throttled_nanoseconds;
+    sum.oom_kills += more.oom_kills;
+}

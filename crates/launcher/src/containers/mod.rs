@@ -1,0 +1,329 @@
+//! Resource containers: all services, each group and each service, as cgroups beneath the launcher's
+//! own. The daemons are outside them all.
+//!
+//! - `limits`: what the site asks for.
+//! - `hierarchy`: where the host has its controllers. `tree`: the site's cgroups in one such place.
+//!   `cgroup`: the files of one of those.
+//! - `ledger`: what each member has used, and why the kernel killed one. `processes`: what can be
+//!   known of that without cgroups.
+
+mod cgroup;
+mod hierarchy;
+mod ledger;
+mod limits;
+mod processes;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+
+use casemate_wire::control::{Member, Role};
+use rustix::process::Pid;
+
+pub use limits::{Container, Limit, Limits, Resource, Resources};
+pub(crate) use processes::go_before_daemons;
+
+use crate::error::Step;
+use crate::{Error, Launch, system};
+use cgroup::Cgroup;
+use hierarchy::Hierarchy;
+use ledger::Ledger;
+use limits::Containment;
+use tree::Tree;
+
+const DELEGATE: &str = "start the site in a cgroup that is delegated to it: by the unit that \
+    `casemate install` writes, or with `sudo systemd-run --scope -p Delegate=yes casemate run`; in a \
+    container, make /sys/fs/cgroup writable; or remove the limit";
+
+/// A member's place among the containers.
+pub(crate) struct Placement {
+    pub containers: Rc<RefCell<Containers>>,
+    /// Absent for a daemon.
+    pub container: Option<Container>,
+}
+
+pub(crate) struct Containers {
+    /// No other launcher's, even in another PID namespace.
+    id: String,
+    hierarchies: Vec<Place>,
+    current: Resources,
+    /// During a reload.
+    next: Option<Resources>,
+    /// All that there should be now. One that has left the site keeps its limits until it is empty.
+    wanted: Containment,
+    /// The limits among those that are not in force.
+    unenforced: Vec<Error>,
+    ledger: Ledger,
+}
+
+struct Place {
+    hierarchy: Hierarchy,
+    /// If not, it has a tree only while some limit needs one.
+    is_always_used: bool,
+    tree: Option<Tree>,
+}
+
+impl Placement {
+    /// A new process joins its container by writing `0` to each.
+    pub(crate) fn doors(&self) -> Result<Vec<OwnedFd>, Error> {
+        let containers = self.containers.borrow();
+        let cgroups = self
+            .container
+            .iter()
+            .flat_map(|own| containers.cgroups(own));
+        cgroups.map(|own| own.door()).collect()
+    }
+
+    pub(crate) fn on_start(&self, pid: Pid, member: &Member, launch: &Launch) {
+        let has_children = launch.grants.runs_programs
+            || (launch.is_foreign() && !launch.grants.syscalls.is_empty());
+        let mut containers = self.containers.borrow_mut();
+        containers.on_start(number(pid), member, self.container.as_ref(), has_children);
+    }
+}
+
+impl Containers {
+    pub(crate) fn open() -> Result<Self, Error> {
+        let [random, _] = system::random().step("get random bytes")?;
+        let id = format!("{}-{:08x}", std::process::id(), random as u32);
+        Ok(Self::new(id, Hierarchy::of_this_process()))
+    }
+
+    /// A tree is made before any limit asks for it, where that is free. The kernel charges memory
+    /// where it was first used, so a limit that a reload adds would otherwise miss what is held.
+    fn new(id: String, hierarchies: Vec<Hierarchy>) -> Self {
+        let place = |hierarchy: Hierarchy| {
+            tree::sweep(&hierarchy.own);
+            let tree = (hierarchy.is_free())
+                .then(|| Tree::open(&hierarchy, &id).ok())
+                .flatten();
+            Place {
+                is_always_used: tree.is_some(),
+                tree,
+                hierarchy,
+            }
+        };
+        Self {
+            hierarchies: hierarchies.into_iter().map(place).collect(),
+            id,
+            current: Resources::default(),
+            next: None,
+            wanted: Containment::new(),
+            unenforced: Vec::new(),
+            ledger: Ledger::default(),
+        }
+    }
+
+    /// Makes room for the next site's processes. [`Self::commit`] or [`Self::abandon`] follows,
+    /// even after an error.
+    pub(crate) fn propose(&mut self, next: Resources) -> Result<(), Error> {
+        for (container, limits) in &next.containers {
+            if let Some(limit) = limits.get(&Resource::Memory) {
+                let room = self
+                    .cgroups(container)
+                    .try_for_each(|own| own.require_room(limit.value));
+                room.map_err(|error| blame(container, Resource::Memory, Some(limit), error))?;
+            }
+        }
+        let both = limits::during_change(&self.current.containers, &next.containers);
+        self.next = Some(next);
+        self.enforce(both)
+    }
+
+    /// Puts the proposed limits in force, if there are any. After an error, abandon them.
+    pub(crate) fn commit(&mut self) -> Result<(), Error> {
+        if let Some(next) = self.next.clone() {
+            self.enforce(next.containers.clone())?;
+            (self.current, self.next) = (next, None);
+            self.prune();
+        }
+        Ok(())
+    }
+
+    /// Goes back to the running site's limits. [`Self::tend`] tries again if one is exceeded by now.
+    pub(crate) fn abandon(&mut self) -> Result<(), Error> {
+        if self.next.take().is_none() {
+            return Ok(());
+        }
+        self.prune();
+        self.enforce(self.current.containers.clone())
+    }
+
+    /// Call it every second or so. It gives lines for the log.
+    pub(crate) fn tend(&mut self) -> Vec<String> {
+        let lines = self.look_for_kills();
+        let has_pruned = self.prune();
+        let is_behind = !self.unenforced.is_empty() && !self.current.may_go_unenforced;
+        if self.next.is_none() && (has_pruned || is_behind) {
+            let _ = self.enforce(Containment::new());
+        }
+        lines
+    }
+
+    pub(crate) fn unenforced(&self) -> &[Error] {
+        &self.unenforced
+    }
+
+    /// Where the newest site has it.
+    pub(crate) fn container_of(&self, member: &Member) -> Option<Container> {
+        let mut all = self
+            .next
+            .as_ref()
+            .unwrap_or(&self.current)
+            .containers
+            .keys();
+        all.find(|own| member.role == Role::Service && own.service.as_ref() == Some(&member.name))
+            .cloned()
+    }
+
+    fn cgroups(&self, container: &Container) -> impl Iterator<Item = Cgroup> {
+        let trees = self.hierarchies.iter().flat_map(|place| &place.tree);
+        trees.filter_map(|tree| tree.cgroup(container))
+    }
+
+    /// Makes the kernel match `wanted`, with these changes to it.
+    fn enforce(&mut self, changes: Containment) -> Result<(), Error> {
+        self.wanted.extend(changes);
+        let newest = self.next.as_ref().unwrap_or(&self.current);
+        // A limit that only a commit will write must be found wanting before that.
+        let asked: Vec<_> = (self.wanted.iter().chain(&newest.containers))
+            .flat_map(|(container, limits)| {
+                limits
+                    .iter()
+                    .map(move |(resource, limit)| (container, *resource, limit))
+            })
+            .collect();
+        let mut failures = Vec::new();
+        for place in &mut self.hierarchies {
+            let here = asked
+                .iter()
+                .filter(|(_, resource, _)| place.hierarchy.has(resource.controller()));
+            let here: Vec<_> = here.collect();
+            if here.is_empty() && !place.is_always_used {
+                place.tree.take().into_iter().for_each(Tree::disband);
+                continue;
+            }
+            let mut controllers = place.hierarchy.controllers.clone();
+            controllers.retain(|name| {
+                place.is_always_used || here.iter().any(|own| own.1.controller() == *name)
+            });
+            let grown = place.grow(&self.id, controllers, &self.wanted, &self.ledger);
+            if let Err(Error { cause, .. }) = grown {
+                let error = || Error::new(&cause).help(DELEGATE);
+                failures.extend(here.iter().map(|(container, resource, limit)| {
+                    blame(container, *resource, Some(limit), error())
+                }));
+            }
+            for (container, resource, error) in place
+                .tree
+                .iter_mut()
+                .flat_map(|tree| tree.limit(&self.wanted))
+            {
+                let limit = self
+                    .wanted
+                    .get(&container)
+                    .and_then(|own| own.get(&resource));
+                failures.push(blame(&container, resource, limit, error));
+            }
+        }
+        for (container, resource, limit) in asked {
+            let controller = resource.controller();
+            if !self
+                .hierarchies
+                .iter()
+                .any(|place| place.hierarchy.has(controller))
+            {
+                let error = Error::new(format_args!(
+                    "the launcher's cgroup has no {controller} controller"
+                ));
+                failures.push(blame(
+                    container,
+                    resource,
+                    Some(limit),
+                    error.help(DELEGATE),
+                ));
+            }
+        }
+        let mut seen = BTreeSet::new();
+        failures.retain(|error| seen.insert(error.cause.clone()));
+        self.unenforced = failures;
+        match self.unenforced.first() {
+            Some(first) if !newest.may_go_unenforced => Err(first.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes the containers that no site has and no process is in. False if there are none.
+    fn prune(&mut self) -> bool {
+        let occupied: BTreeSet<_> = self
+            .ledger
+            .placed()
+            .flat_map(|(_, own)| own.outwards())
+            .collect();
+        let sites = || self.next.iter().chain([&self.current]);
+        let is_spare = |own: &&Container| {
+            !occupied.contains(own)
+                && sites().all(|site| !site.containers.contains_key(own))
+                && **own != Container::default()
+        };
+        let spare: Vec<_> = self.wanted.keys().rev().filter(is_spare).cloned().collect();
+        for container in &spare {
+            self.close_account(container);
+            self.wanted.remove(container);
+            let trees = self
+                .hierarchies
+                .iter_mut()
+                .flat_map(|place| &mut place.tree);
+            trees.for_each(|tree| tree.remove(container));
+        }
+        !spare.is_empty()
+    }
+}
+
+impl Place {
+    /// Makes what is missing, and moves the processes that are running into it.
+    fn grow(
+        &mut self,
+        id: &str,
+        controllers: Vec<&'static str>,
+        wanted: &Containment,
+        ledger: &Ledger,
+    ) -> Result<(), Error> {
+        let tree = match &mut self.tree {
+            Some(tree) => tree,
+            None => self.tree.insert(Tree::open(&self.hierarchy, id)?),
+        };
+        tree.control(controllers)?;
+        let outside = ledger
+            .placed()
+            .filter(|(_, own)| tree.cgroup(own).is_none());
+        let outside: Vec<_> = outside.collect();
+        let grown = tree.grow(wanted);
+        for (pid, container) in outside {
+            if let Some(cgroup) = tree.cgroup(container) {
+                processes::move_family(pid, &cgroup)?;
+            }
+        }
+        grown
+    }
+}
+
+fn number(pid: Pid) -> u32 {
+    pid.as_raw_nonzero().get() as u32
+}
+
+fn blame(container: &Container, resource: Resource, limit: Option<&Limit>, error: Error) -> Error {
+    Error {
+        cause: format!(
+            "`{}` of [{container}] cannot be enforced: {}",
+            resource.key(),
+            error.cause
+        ),
+        help: error.help.or(Some("remove the limit".to_owned())),
+        location: limit.map(|limit| limit.location.clone()),
+    }
+}
