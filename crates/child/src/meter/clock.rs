@@ -75,7 +75,7 @@ struct Batch {
 
 struct Waits {
     is_timing: bool,
-    /// The monotonic clock, and `worked`, at the last that was timed.
+    /// The monotonic clock, and `worked`, at the start of the last that was timed.
     sampled: (u64, u64),
     /// A moving average of the CPU time of those that slept.
     typical: u64,
@@ -167,6 +167,7 @@ impl<S: Source> Clock<S> {
             || self.edge - time >= TIME_BETWEEN_SAMPLES;
         if self.waits.is_timing {
             self.settle();
+            self.waits.sampled = (self.edge, self.worked);
         }
     }
 
@@ -189,7 +190,6 @@ impl<S: Source> Clock<S> {
             };
         }
         self.settle_at(cpu);
-        self.waits.sampled = (self.edge, self.worked);
     }
 
     pub(super) fn is_event_loop(&self) -> bool {
@@ -219,7 +219,11 @@ impl<S: Source> Clock<S> {
         self.awaited_since.is_some_and(|since| {
             matches!(self.payer, Some(Payer::Account(_)))
                 || self.ledger.has_accounts()
-                || self.ledger.overhead().max(self.worked.saturating_sub(since)) >= NEWS
+                || self
+                    .ledger
+                    .overhead()
+                    .max(self.worked.saturating_sub(since))
+                    >= NEWS
         })
     }
 

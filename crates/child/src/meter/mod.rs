@@ -35,8 +35,8 @@ pub use claims::Claims;
 use clock::{Clock, Kernel};
 pub use kitty::{Kitty, pay};
 pub use ledger::{Account, Payer, ServiceId};
-pub(crate) use report::{connect, start};
 pub use report::report;
+pub(crate) use report::{connect, start};
 pub use task::{Metered, metered};
 
 static IS_OFF: AtomicBool = AtomicBool::new(false);

@@ -231,7 +231,9 @@ fn a_large_ledger_leaves_whole_in_messages_that_fit() {
     }
     ledger.add_cpu(Overhead::Tls.into(), 5);
     let messages = ledger.take();
-    let lengths = messages.iter().map(|it| (it.charges.len(), it.overheads.len()));
+    let lengths = messages
+        .iter()
+        .map(|it| (it.charges.len(), it.overheads.len()));
     let expected = [(MAX_CHARGES, 1), (MAX_CHARGES, 0), (1, 0)];
     assert_eq!(Vec::from_iter(lengths), expected);
     (messages.iter()).for_each(|usage| Outbox::default().push(usage, None).unwrap());
