@@ -177,6 +177,7 @@ impl Host {
             placement: Some(Placement {
                 container: self.containers.borrow().container_of(&plan.member),
                 containers: self.containers.clone(),
+                has_started: false.into(),
             }),
             site: self.state.jail(),
         };

@@ -216,7 +216,7 @@ fn a_limit_covers_a_job_and_all_that_a_command_starts() {
     assert!(server.cgroup("cpu").ends_with("service.py"));
 
     assert_has(
-        &site.admin_refusal(&["trigger", "--wait", "job"]),
+        &site.admin_refusal(&["trigger", "job"]),
         "it was killed because it ran out of memory, at `memory_limit` of [service.job]",
     );
 }

@@ -1,4 +1,4 @@
-//! What each member has used, by the kernel's count, and why the kernel killed a process.
+//! What each member has used, by the kernel's count.
 
 use std::collections::BTreeMap;
 
@@ -17,12 +17,6 @@ pub(super) struct Ledger {
     accounts: BTreeMap<Member, Account>,
     /// The most that has been reported for the launcher.
     launcher_nanoseconds: u64,
-    /// Of each service's cgroup, the kills that have been told.
-    kills_told: BTreeMap<Container, u64>,
-    /// Those that the last call of `tend` found. The exit that one causes may be yet to come.
-    last_kills: BTreeMap<Container, String>,
-    /// How often each memory limit had been reached, at the last two calls of `tend`, the older first.
-    times_full: BTreeMap<Container, [u64; 2]>,
 }
 
 struct Tenant {
@@ -44,6 +38,12 @@ struct Account {
 }
 
 impl Ledger {
+    /// The containers of processes that may have children.
+    pub(super) fn with_children(&self) -> Vec<Container> {
+        let parents = self.running.values().filter(|own| own.has_children);
+        parents.filter_map(|own| own.container.clone()).collect()
+    }
+
     pub(super) fn placed(&self) -> impl Iterator<Item = (u32, &Container)> {
         (self.running.iter()).filter_map(|(pid, tenant)| Some((*pid, tenant.container.as_ref()?)))
     }
@@ -86,68 +86,12 @@ impl Containers {
         let container = tenant
             .container
             .filter(|_| had_sigkill || tenant.has_children)?;
-        (self.take_kill(&container)).or_else(|| self.ledger.last_kills.remove(&container))
-    }
-
-    /// A server's worker can be killed while the process that the launcher waits for goes on.
-    pub(super) fn look_for_kills(&mut self) -> Vec<String> {
-        let parents = self.ledger.running.values().filter(|own| own.has_children);
-        let parents: Vec<_> = parents.filter_map(|own| own.container.clone()).collect();
-        let mut lines = Vec::new();
-        self.ledger.last_kills.clear();
-        for container in parents {
-            if let Some(why) = self.take_kill(&container) {
-                lines.push(format!("a process of {container} was killed because {why}"));
-                let all = self.read(&container, Cgroup::oom_kills);
-                self.ledger.kills_told.insert(container.clone(), all);
-                self.ledger.last_kills.insert(container, why);
-            }
-        }
-        let limited = (self.wanted.iter()).filter(|(_, own)| own.contains_key(&Resource::Memory));
-        let look = |(container, _): (&Container, _)| {
-            let last = self
-                .ledger
-                .times_full
-                .get(container)
-                .map_or(0, |own| own[1]);
-            (
-                container.clone(),
-                [last, self.read(container, Cgroup::times_full)],
-            )
-        };
-        self.ledger.times_full = limited.map(look).collect();
-        lines
-    }
-
-    /// The kernel does not say which limit it killed for, so that is the innermost one that has
-    /// just been reached.
-    fn take_kill(&mut self, container: &Container) -> Option<String> {
-        let kills = self.read(container, Cgroup::oom_kills);
-        let told = self.ledger.kills_told.entry(container.clone()).or_default();
-        if kills <= *told {
-            return None;
-        }
-        *told += 1;
-        let why = container.outwards().find_map(|own| {
-            let limit = self.wanted.get(&own)?.get(&Resource::Memory)?;
-            let before = self.ledger.times_full.get(&own).map_or(0, |times| times[0]);
-            (self.read(&own, Cgroup::times_full) > before).then(|| {
-                format!(
-                    "it ran out of memory, at `memory_limit` of [{own}] ({})",
-                    limit.location
-                )
-            })
-        });
-        Some(
-            why.unwrap_or_else(|| {
-                "the host, or the launcher's own cgroup, ran out of memory".into()
-            }),
-        )
+        self.reason_for_exit(&container)
     }
 
     /// Keeps the figures of a cgroup that is about to be removed.
     pub(super) fn close_account(&mut self, container: &Container) {
-        self.ledger.kills_told.remove(container);
+        self.kills.forget(container);
         if let Some(name) = &container.service {
             let figures = Figures {
                 memory_bytes: 0,
@@ -299,7 +243,7 @@ impl Containers {
     }
 
     /// From whichever hierarchy has it.
-    fn read(&self, container: &Container, figure: fn(&Cgroup) -> u64) -> u64 {
+    pub(super) fn read(&self, container: &Container, figure: fn(&Cgroup) -> u64) -> u64 {
         (self.cgroups(container).map(|own| figure(&own)).max()).unwrap_or(0)
     }
 }

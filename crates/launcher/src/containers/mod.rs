@@ -1,14 +1,16 @@
 //! Resource containers: all services, each group and each service, as cgroups beneath the launcher's
 //! own. The daemons are outside them all.
 //!
-//! - `limits`: what the site asks for.
+//! - `limits`: what the site asks for. `enforcement`: makes the kernel match that.
 //! - `hierarchy`: where the host has its controllers. `tree`: the site's cgroups in one such place.
 //!   `cgroup`: the files of one of those.
-//! - `ledger`: what each member has used, and why the kernel killed one. `processes`: what can be
-//!   known of that without cgroups.
+//! - `ledger`: what each member has used. `processes`: what can be known of that without cgroups.
+//! - `kills`: why the kernel killed a process.
 
 mod cgroup;
+mod enforcement;
 mod hierarchy;
+mod kills;
 mod ledger;
 mod limits;
 mod processes;
@@ -16,7 +18,7 @@ mod processes;
 mod tests;
 mod tree;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
@@ -30,20 +32,20 @@ pub(crate) use processes::go_before_daemons;
 use crate::error::Step;
 use crate::{Error, Launch, system};
 use cgroup::Cgroup;
+use enforcement::blame;
 use hierarchy::Hierarchy;
+use kills::Kills;
 use ledger::Ledger;
 use limits::Containment;
 use tree::Tree;
-
-const DELEGATE: &str = "start the site in a cgroup that is delegated to it: by the unit that \
-    `casemate install` writes, or with `sudo systemd-run --scope -p Delegate=yes casemate run`; in a \
-    container, make /sys/fs/cgroup writable; or remove the limit";
 
 /// A member's place among the containers.
 pub(crate) struct Placement {
     pub containers: Rc<RefCell<Containers>>,
     /// Absent for a daemon.
     pub container: Option<Container>,
+    /// Whether any process has been started there.
+    pub has_started: Cell<bool>,
 }
 
 pub(crate) struct Containers {
@@ -58,6 +60,7 @@ pub(crate) struct Containers {
     /// The limits among those that are not in force.
     unenforced: Vec<Error>,
     ledger: Ledger,
+    kills: Kills,
 }
 
 struct Place {
@@ -79,6 +82,7 @@ impl Placement {
     }
 
     pub(crate) fn on_start(&self, pid: Pid, member: &Member, launch: &Launch) {
+        self.has_started.set(true);
         let has_children = launch.grants.runs_programs
             || (launch.is_foreign() && !launch.grants.syscalls.is_empty());
         let mut containers = self.containers.borrow_mut();
@@ -115,6 +119,7 @@ impl Containers {
             wanted: Containment::new(),
             unenforced: Vec::new(),
             ledger: Ledger::default(),
+            kills: Kills::default(),
         }
     }
 
@@ -185,78 +190,6 @@ impl Containers {
         trees.filter_map(|tree| tree.cgroup(container))
     }
 
-    /// Makes the kernel match `wanted`, with these changes to it.
-    fn enforce(&mut self, changes: Containment) -> Result<(), Error> {
-        self.wanted.extend(changes);
-        let newest = self.next.as_ref().unwrap_or(&self.current);
-        // A limit that only a commit will write must be found wanting before that.
-        let asked: Vec<_> = (self.wanted.iter().chain(&newest.containers))
-            .flat_map(|(container, limits)| {
-                limits
-                    .iter()
-                    .map(move |(resource, limit)| (container, *resource, limit))
-            })
-            .collect();
-        let mut failures = Vec::new();
-        for place in &mut self.hierarchies {
-            let here = asked
-                .iter()
-                .filter(|(_, resource, _)| place.hierarchy.has(resource.controller()));
-            let here: Vec<_> = here.collect();
-            if here.is_empty() && !place.is_always_used {
-                place.tree.take().into_iter().for_each(Tree::disband);
-                continue;
-            }
-            let mut controllers = place.hierarchy.controllers.clone();
-            controllers.retain(|name| {
-                place.is_always_used || here.iter().any(|own| own.1.controller() == *name)
-            });
-            let grown = place.grow(&self.id, controllers, &self.wanted, &self.ledger);
-            if let Err(Error { cause, .. }) = grown {
-                let error = || Error::new(&cause).help(DELEGATE);
-                failures.extend(here.iter().map(|(container, resource, limit)| {
-                    blame(container, *resource, Some(limit), error())
-                }));
-            }
-            for (container, resource, error) in place
-                .tree
-                .iter_mut()
-                .flat_map(|tree| tree.limit(&self.wanted))
-            {
-                let limit = self
-                    .wanted
-                    .get(&container)
-                    .and_then(|own| own.get(&resource));
-                failures.push(blame(&container, resource, limit, error));
-            }
-        }
-        for (container, resource, limit) in asked {
-            let controller = resource.controller();
-            if !self
-                .hierarchies
-                .iter()
-                .any(|place| place.hierarchy.has(controller))
-            {
-                let error = Error::new(format_args!(
-                    "the launcher's cgroup has no {controller} controller"
-                ));
-                failures.push(blame(
-                    container,
-                    resource,
-                    Some(limit),
-                    error.help(DELEGATE),
-                ));
-            }
-        }
-        let mut seen = BTreeSet::new();
-        failures.retain(|error| seen.insert(error.cause.clone()));
-        self.unenforced = failures;
-        match self.unenforced.first() {
-            Some(first) if !newest.may_go_unenforced => Err(first.clone()),
-            _ => Ok(()),
-        }
-    }
-
     /// Removes the containers that no site has and no process is in. False if there are none.
     fn prune(&mut self) -> bool {
         let occupied: BTreeSet<_> = self
@@ -284,46 +217,6 @@ impl Containers {
     }
 }
 
-impl Place {
-    /// Makes what is missing, and moves the processes that are running into it.
-    fn grow(
-        &mut self,
-        id: &str,
-        controllers: Vec<&'static str>,
-        wanted: &Containment,
-        ledger: &Ledger,
-    ) -> Result<(), Error> {
-        let tree = match &mut self.tree {
-            Some(tree) => tree,
-            None => self.tree.insert(Tree::open(&self.hierarchy, id)?),
-        };
-        tree.control(controllers)?;
-        let outside = ledger
-            .placed()
-            .filter(|(_, own)| tree.cgroup(own).is_none());
-        let outside: Vec<_> = outside.collect();
-        let grown = tree.grow(wanted);
-        for (pid, container) in outside {
-            if let Some(cgroup) = tree.cgroup(container) {
-                processes::move_family(pid, &cgroup)?;
-            }
-        }
-        grown
-    }
-}
-
 fn number(pid: Pid) -> u32 {
     pid.as_raw_nonzero().get() as u32
-}
-
-fn blame(container: &Container, resource: Resource, limit: Option<&Limit>, error: Error) -> Error {
-    Error {
-        cause: format!(
-            "`{}` of [{container}] cannot be enforced: {}",
-            resource.key(),
-            error.cause
-        ),
-        help: error.help.or(Some("remove the limit".to_owned())),
-        location: limit.map(|limit| limit.location.clone()),
-    }
 }

@@ -34,7 +34,9 @@ enum Word {
     Denials,
     Outlet(Outlet),
     /// Nothing is left but to join its container and call `exec`.
-    Joining,
+    Joining {
+        is_awaited: bool,
+    },
     Failed {
         cause: String,
         help: Option<String>,
@@ -83,9 +85,14 @@ impl Launcher {
     }
 
     /// The kernel asks who opened each door, and that was the launcher.
-    pub(super) fn join_container(&mut self, doors: &[OwnedFd]) -> Result<(), Error> {
+    pub(super) fn join_container(
+        &mut self,
+        doors: &[OwnedFd],
+        is_awaited: bool,
+    ) -> Result<(), Error> {
         if !doors.is_empty() {
-            self.say(&Word::Joining, None).step("tell the launcher")?;
+            self.say(&Word::Joining { is_awaited }, None)
+                .step("tell the launcher")?;
         }
         let join = |door| rustix::io::write(door, b"0").map(drop);
         doors.iter().try_for_each(join).step("join its cgroup")
@@ -170,7 +177,8 @@ fn hear(channel: &UnixStream) -> Result<Given, Error> {
                 let socket = socket.ok_or(rustix::io::Errno::MFILE);
                 (given.outlets).push((outlet, socket.step("take a child's socket")?.into()));
             }
-            Some((Word::Joining, _)) => patience = Some(&LONGEST_JOIN),
+            Some((Word::Joining { is_awaited: true }, _)) => patience = Some(&LONGEST_JOIN),
+            Some((Word::Joining { is_awaited: false }, _)) => return Ok(given),
             Some((Word::Failed { cause, help }, _)) => {
                 return Err(Error {
                     cause,

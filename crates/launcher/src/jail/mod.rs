@@ -233,7 +233,10 @@ impl Jail {
                 .transpose()?;
         }
         // Last, since it may get little CPU time there, and the launcher has been waiting for it.
-        launcher.join_container(doors)?;
+        // Once the program is known to run, the launcher does not wait there at all: a service whose
+        // processes keep ending would hold it up at every start.
+        let is_first = (self.placement.as_ref()).is_none_or(|own| !own.has_started.get());
+        launcher.join_container(doors, is_first)?;
         Err(system::exec(
             &view.program,
             &view.arguments,
