@@ -66,7 +66,14 @@ pub(crate) fn run(setup: &Setup) -> Result<Finding> {
     for delivery in Delivery::ALL {
         for has_classes in [true, false] {
             let classes = if has_classes { CLASSES } else { "" };
-            let config = [&delivery.listener(), classes, DATABASE, &service("a"), GRANTS].concat();
+            let config = [
+                &delivery.listener(),
+                classes,
+                DATABASE,
+                &service("a"),
+                GRANTS,
+            ]
+            .concat();
             let site = Site::start(setup, &config)?;
             for work in WORK {
                 cases.push(compare(setup, &site, work, delivery, has_classes)?);
@@ -91,10 +98,16 @@ fn compare(
         true => beside_the_crowd(site, path, length),
         false => ask(site, path, length),
     };
-    let [quiet, again, loaded] = setup.rounds.interleave(what, [false, false, true], measure)?;
+    let [quiet, again, loaded] = setup
+        .rounds
+        .interleave(what, [false, false, true], measure)?;
     let over_quiet = |samples: &[Sample]| {
         let pairs = samples.iter().zip(&quiet);
-        Spread::new(pairs.map(|(own, quiet)| own.work_ms / quiet.work_ms).collect())
+        Spread::new(
+            pairs
+                .map(|(own, quiet)| own.work_ms / quiet.work_ms)
+                .collect(),
+        )
     };
     Ok(Case {
         work,
@@ -115,7 +128,9 @@ fn beside_the_crowd(site: &Site, path: &str, length: Duration) -> Result<Sample>
     let (is_over, address) = (&AtomicBool::new(false), site.address);
     scope(|scope| {
         let crowd = CROWD.map(|range| {
-            let (caller, is_over) = (Caller::new(Range(range), path), || is_over.load(Ordering::Relaxed));
+            let (caller, is_over) = (Caller::new(Range(range), path), || {
+                is_over.load(Ordering::Relaxed)
+            });
             scope.spawn(move || caller.measure(address, CLIENTS_PER_RANGE, is_over))
         });
         let crowd: Vec<_> = crowd.collect();
@@ -155,14 +170,29 @@ fn ask(site: &Site, path: &str, length: Duration) -> Result<Sample> {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "the urgent client's median. Target, with classes: slowed at most {MOST_SLOWED}×.")?;
+        writeln!(
+            f,
+            "the urgent client's median. Target, with classes: slowed at most {MOST_SLOWED}×."
+        )?;
         writeln!(
             f,
             "{:<9}{:<9}{:<8}{:>9}{:>10}  {:<23}{:<18}{:>17}{:>9}{:>8}",
-            "work", "delivery", "classes", "quiet ms", "loaded ms", "slowed", "control", "free page ms", "crowd/s", "failed"
+            "work",
+            "delivery",
+            "classes",
+            "quiet ms",
+            "loaded ms",
+            "slowed",
+            "control",
+            "free page ms",
+            "crowd/s",
+            "failed"
         )?;
         self.cases.iter().try_for_each(|case| {
-            let (quiet, loaded) = (case.free_page_quiet_ms.median, case.free_page_loaded_ms.median);
+            let (quiet, loaded) = (
+                case.free_page_quiet_ms.median,
+                case.free_page_loaded_ms.median,
+            );
             writeln!(
                 f,
                 "{:<9}{:<9}{:<8}{:>9.2}{:>10.2}  {:<23}{:<18}{:>17}{:>9.0}{:>8}",

@@ -69,7 +69,8 @@ impl Config {
 
     pub fn membership(&self, listener: &Listener) -> Membership {
         let mut classes: Vec<_> = (0..).zip(&self.classes).collect();
-        classes.retain(|(_, own)| own.listeners.is_empty() || own.listeners.contains(&listener.name));
+        classes
+            .retain(|(_, own)| own.listeners.is_empty() || own.listeners.contains(&listener.name));
         // Of two that list one network, the one that names the listener has it.
         classes.sort_by_key(|(_, own)| own.listeners.is_empty());
         let mut membership = Membership::default();
@@ -101,7 +102,10 @@ pub(crate) fn read_all(root: &Table<'_>, site: &Config) -> Result<Vec<Class>> {
     for (name, value) in named.unwrap_or_default() {
         let table = value.table(KEYS)?;
         let class = read(name, &table, site)?;
-        match (0..).zip(BUILT_IN).find(|(_, (own, _))| *own == &*class.name) {
+        match (0..)
+            .zip(BUILT_IN)
+            .find(|(_, (own, _))| *own == &*class.name)
+        {
             Some((index, _)) => classes[usize::from(index)] = built_in(index, class, &table)?,
             None => {
                 check(&class, &table, &classes)?;
@@ -128,7 +132,10 @@ fn read(name: Name, table: &Table<'_>, site: &Config) -> Result<Class> {
         max_requests: cap("max_requests")?,
         bandwidth: bandwidth::of_class(table)?,
     };
-    if let Some(value) = table.get("addresses").filter(|_| class.addresses.is_empty()) {
+    if let Some(value) = table
+        .get("addresses")
+        .filter(|_| class.addresses.is_empty())
+    {
         let help = "list an address, or remove the line to take every client of its `listeners`";
         return Err(value.error("`addresses` is empty", help));
     }
@@ -174,7 +181,8 @@ fn built_in(index: u8, class: Class, table: &Table<'_>) -> Result<Class> {
 fn check(class: &Class, table: &Table<'_>, earlier: &[Class]) -> Result<()> {
     if earlier.len() == MAX_CLASSES {
         let most = MAX_CLASSES - BUILT_IN.len();
-        let cause = format!("is one too many: the limit is {most}, with `default` and `demoted` besides");
+        let cause =
+            format!("is one too many: the limit is {most}, with `default` and `demoted` besides");
         return Err(table.error(cause, "merge classes that have the same priority"));
     }
     if class.addresses.is_empty() && class.listeners.is_empty() {
@@ -183,8 +191,14 @@ fn check(class: &Class, table: &Table<'_>, earlier: &[Class]) -> Result<()> {
     }
     for other in earlier {
         if let (Some(clients), Some(place)) = (tie(class, other), &other.location) {
-            let cause = format!("and class `{}`, at {place}, both have {clients}", other.name);
-            return Err(table.error(cause, "a client has one class, so remove it from one of the two"));
+            let cause = format!(
+                "and class `{}`, at {place}, both have {clients}",
+                other.name
+            );
+            return Err(table.error(
+                cause,
+                "a client has one class, so remove it from one of the two",
+            ));
         }
     }
     Ok(())

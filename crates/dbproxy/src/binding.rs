@@ -1,8 +1,8 @@
 //! Matches the signature that a service was built with to the procedure as it is now, by name.
 
 use std::cell::Cell;
-use std::time::Duration;
 use std::mem;
+use std::time::Duration;
 use std::vec::IntoIter;
 
 use casemate_backend::is_well_formed;

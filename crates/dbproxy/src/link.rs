@@ -140,7 +140,9 @@ impl Link {
         }
         self.transactions.borrow_mut().retain(|transaction| {
             let failure = transaction.first_call(is_over).flatten();
-            failure.map(|failure| transaction.doom(self, failure)).is_none()
+            failure
+                .map(|failure| transaction.doom(self, failure))
+                .is_none()
         });
     }
 

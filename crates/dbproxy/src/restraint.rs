@@ -53,7 +53,8 @@ impl Pace {
     }
 
     pub(crate) fn is_outranked(&self, priority: i16) -> bool {
-        (self.highest.get()).is_some_and(|(highest, at)| highest > priority && at.elapsed() < URGENT)
+        (self.highest.get())
+            .is_some_and(|(highest, at)| highest > priority && at.elapsed() < URGENT)
     }
 }
 
@@ -76,9 +77,14 @@ pub(crate) fn next_read<'a>(
     let must_wait = |job: &Job| {
         let took = job.binding.last_read.get();
         (is_restrained && took > SLOW)
-            || (pace.outranked_reads.get() >= most && took > COSTLY && pace.is_outranked(job.priority))
+            || (pace.outranked_reads.get() >= most
+                && took > COSTLY
+                && pace.is_outranked(job.priority))
     };
-    waiting.places().take(REACH).find(|(.., job)| !must_wait(job))
+    waiting
+        .places()
+        .take(REACH)
+        .find(|(.., job)| !must_wait(job))
 }
 
 impl Reading {

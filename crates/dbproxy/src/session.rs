@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use casemate_child::meter::{self, Account, Figures, Overhead, metered};
 use casemate_wire::database::{
-    BadIdentity, Call, CallId, Failure, Handle, MAX_HANDLES, MAX_TRANSACTIONS, Signature,
-    ToProxy, TransactionId,
+    BadIdentity, Call, CallId, Failure, Handle, MAX_HANDLES, MAX_TRANSACTIONS, Signature, ToProxy,
+    TransactionId,
 };
 use casemate_wire::{ChannelError, Reader, Violation};
 use tokio::time::{Instant, MissedTickBehavior, interval};
@@ -221,7 +221,13 @@ impl Session {
         Ok(())
     }
 
-    fn job(&self, target: &Target, call: Call, account: Account, now: Instant) -> Result<Job, Failure> {
+    fn job(
+        &self,
+        target: &Target,
+        call: Call,
+        account: Account,
+        now: Instant,
+    ) -> Result<Job, Failure> {
         let (entry, binding, permit) = self.resolve(target)?;
         permit.take(now)?;
         let longest = self.shared.limits.call_timeout;

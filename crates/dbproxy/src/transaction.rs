@@ -34,7 +34,8 @@ impl Transaction {
         }
         if self.priority.get().is_none() {
             self.priority.set(Some(job.priority));
-            (link.transactions.borrow_mut()).at(job.priority, |level| level.push_back(self.clone()));
+            (link.transactions.borrow_mut())
+                .at(job.priority, |level| level.push_back(self.clone()));
         }
         self.calls.borrow_mut().push_back(job);
         self.on_change.notify_waiters();
@@ -65,7 +66,9 @@ impl Transaction {
     pub(crate) fn fail(self: &Rc<Self>, link: &Link, failure: Failure) {
         if let Some(priority) = self.priority.get() {
             let mut waiting = link.transactions.borrow_mut();
-            waiting.at(priority, |level| level.retain(|other| !Rc::ptr_eq(other, self)));
+            waiting.at(priority, |level| {
+                level.retain(|other| !Rc::ptr_eq(other, self))
+            });
         }
         self.doom(link, failure);
     }

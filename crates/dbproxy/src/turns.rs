@@ -242,8 +242,12 @@ impl Turns {
 
 /// Puts that call first, for the worker to take.
 fn begin_read(link: &Link, priority: i16, place: usize) -> Reading {
-    link.waiting[Lane::Read].borrow_mut().at(priority, |waiting| {
-        (0..place).rev().for_each(|earlier| waiting.swap(earlier, earlier + 1));
-        Reading::begin(&link.service.pace, &waiting[0])
-    })
+    link.waiting[Lane::Read]
+        .borrow_mut()
+        .at(priority, |waiting| {
+            (0..place)
+                .rev()
+                .for_each(|earlier| waiting.swap(earlier, earlier + 1));
+            Reading::begin(&link.service.pace, &waiting[0])
+        })
 }

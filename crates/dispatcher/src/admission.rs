@@ -151,7 +151,8 @@ impl Service {
             origin,
             _bytes: self.waiting_bytes.add(bytes),
         };
-        let is_limited = self.is_overloaded_for(party) || self.quotas.borrow().is_spent(origin.class);
+        let is_limited =
+            self.is_overloaded_for(party) || self.quotas.borrow().is_spent(origin.class);
         if is_limited && self.fairness.borrow().is_backlogged(party, rank, now) {
             return waiting.turn_away();
         }
@@ -205,7 +206,10 @@ impl Waiting {
     fn turn_away(self) {
         match self.request {
             Request::Loan(client) if client.seat.is_lost() => {}
-            Request::Loan(client) => drop(spawn_local(metered(Overhead::Connections, turn_away(client)))),
+            Request::Loan(client) => drop(spawn_local(metered(
+                Overhead::Connections,
+                turn_away(client),
+            ))),
             Request::Relay(sender) => drop(sender.send(Err(Refusal::Busy))),
         }
     }

@@ -163,7 +163,9 @@ impl Reception {
                 _ => {
                     if self.packaging.warnings[Cause::ClassFull as usize].is_due() {
                         let name = &self.routing().settings.classes[usize::from(class)].name;
-                        tracing::warn!("refusing connections: class `{name}` has its `max_connections`");
+                        tracing::warn!(
+                            "refusing connections: class `{name}` has its `max_connections`"
+                        );
                     }
                     return false;
                 }
@@ -175,12 +177,22 @@ impl Reception {
     /// For a connection that has no room, and so cannot be waited on.
     pub(crate) fn turn_away(&self, client: &Client, refusal: Refusal) {
         let answer = refusal.answer_briefly(client);
-        let _ = send(&client.socket, &answer.bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        let _ = send(
+            &client.socket,
+            &answer.bytes,
+            SendFlags::DONTWAIT | SendFlags::NOSIGNAL,
+        );
     }
 
     /// Takes away the seat that has the least claim. False if there is none to take.
     pub(crate) fn displace_any(&self) -> bool {
-        let highest = self.routing().settings.classes.iter().map(|it| it.priority).max();
+        let highest = self
+            .routing()
+            .settings
+            .classes
+            .iter()
+            .map(|it| it.priority)
+            .max();
         self.displace_at(None, highest.unwrap_or(0))
     }
 

@@ -27,7 +27,12 @@ pub(crate) struct Place {
 
 impl Place {
     /// The process must have room.
-    pub(crate) fn new(service: &Rc<Service>, borrower: Rc<Borrower>, ticket: Ticket, origin: Origin) -> Self {
+    pub(crate) fn new(
+        service: &Rc<Service>,
+        borrower: Rc<Borrower>,
+        ticket: Ticket,
+        origin: Origin,
+    ) -> Self {
         borrower.enter();
         Self {
             borrower,

@@ -149,7 +149,11 @@ mod tests {
             sequence,
         };
         let class = 0;
-        Chain { request, depth, class }
+        Chain {
+            request,
+            depth,
+            class,
+        }
     }
 
     #[test]

@@ -129,9 +129,21 @@ mod tests {
             connection: u64::MAX,
             sequence: 7,
         };
-        let chain = Chain { request, depth: 3, class: 2 };
+        let chain = Chain {
+            request,
+            depth: 3,
+            class: 2,
+        };
         assert_eq!(chain.to_string().parse(), Ok(chain));
-        for text in ["", "ab-1 1", "ab 1 0", "xy-1 1 0", "ab-1 256 0", "ab-1 1 256", "ab-1 1 1 1"] {
+        for text in [
+            "",
+            "ab-1 1",
+            "ab 1 0",
+            "xy-1 1 0",
+            "ab-1 256 0",
+            "ab-1 1 256",
+            "ab-1 1 1 1",
+        ] {
             assert_eq!(text.parse::<Chain>(), Err(()), "{text}");
         }
     }

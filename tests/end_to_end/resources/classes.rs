@@ -50,25 +50,31 @@ fn expect_refusal(client: &mut Client) {
 
 /// Service `c` works on one request at a time.
 fn narrow(queue: usize) -> String {
-    format!("[service.c]\nbinary = 'bin/test-service'\nroutes = ['/c']\nconcurrency = 1\nqueue = {queue}\n")
+    format!(
+        "[service.c]\nbinary = 'bin/test-service'\nroutes = ['/c']\nconcurrency = 1\nqueue = {queue}\n"
+    )
 }
 
 fn a_higher_class_is_served_first_and_shed_last(delivery: Delivery) {
     let site = delivery.start(&config(&format!("{CLASSES}{}", narrow(5))));
     let mut occupant = send(&site, OTHERS, "");
     occupant.begin_post("/c/echo", 2);
-    let [mut bots, mut others, mut staff] = [(BOTS, 2), (OTHERS, 1), (STAFF, 3)].map(|(range, count)| {
-        let clients = crowd(&site, range, count, upload("c", &[]));
-        settle(&site, range);
-        clients
-    });
+    let [mut bots, mut others, mut staff] =
+        [(BOTS, 2), (OTHERS, 1), (STAFF, 3)].map(|(range, count)| {
+            let clients = crowd(&site, range, count, upload("c", &[]));
+            settle(&site, range);
+            clients
+        });
     expect_refusal(&mut bots[1]);
 
     occupant.ask("hi").ok();
     let waiting = staff.iter_mut().chain(&mut others).chain(&mut bots[..1]);
     waiting.for_each(expect_turn);
     let audit = site.admin(&["audit"]);
-    assert_has(&audit, "class staff for 192.0.2.1/32, 127.0.1.0/24: priority 10");
+    assert_has(
+        &audit,
+        "class staff for 192.0.2.1/32, 127.0.1.0/24: priority 10",
+    );
     assert_has(&audit, "class default for every other client: priority 0");
 }
 
@@ -107,7 +113,8 @@ fn behind_a_balancer_each_request_has_its_own_clients_class() {
     // The balancer's own address is among the staff's.
     let mut occupant = send(&site, STAFF, on_behalf_of(2));
     assert_eq!(occupant.head().status, 100);
-    let [mut bot, mut other, mut staff] = [3, 2, 1].map(|host| send(&site, STAFF, on_behalf_of(host)));
+    let [mut bot, mut other, mut staff] =
+        [3, 2, 1].map(|host| send(&site, STAFF, on_behalf_of(host)));
     settle(&site, STAFF);
     expect_refusal(&mut send(&site, STAFF, on_behalf_of(3)));
     // Nobody else is believed.
@@ -115,7 +122,9 @@ fn behind_a_balancer_each_request_has_its_own_clients_class() {
     settle(&site, OTHERS);
 
     occupant.ask("hi").ok();
-    [&mut staff, &mut liar, &mut other, &mut bot].into_iter().for_each(expect_turn);
+    [&mut staff, &mut liar, &mut other, &mut bot]
+        .into_iter()
+        .for_each(expect_turn);
     // That connection is no longer a bot's.
     staff.send(on_behalf_of(3));
     expect_turn(&mut staff);
@@ -132,6 +141,10 @@ fn a_demoted_clients_next_request_is_demoted_on_each_of_its_connections(delivery
     elsewhere.begin_post("/a/echo", 2);
     let mut offender = send(&site, STAFF, get("/c/hang"));
     assert!(offender.response().status >= 500);
+    if delivery == Delivery::Handoff {
+        offender.expect_close();
+        offender = send(&site, STAFF, "");
+    }
 
     offender.send(upload("a", &[]));
     assert_eq!(offender.head().status, 100);
@@ -151,7 +164,9 @@ fn a_call_is_in_the_class_of_its_request() {
         "{CLASSES}[service.c]\nbinary = 'bin/test-service'\nroutes = ['/c']\ncalls = ['m']\n\
          [service.m]\nbinary = 'bin/test-service'\ninternal_routes = ['/in']"
     )));
-    send(&site, BOTS, get("/c/call/m/in/caller")).response().ok();
+    send(&site, BOTS, get("/c/call/m/in/caller"))
+        .response()
+        .ok();
     let class = wait_for("the call to be counted", || {
         let report = site.admin(&["usage", "--json", "--by", "service,class"]);
         let report: serde_json::Value = serde_json::from_str(&report).unwrap();

@@ -20,7 +20,13 @@ fn a_client_is_in_the_class_that_names_it_most_closely() {
     let config = config.unwrap();
     let views = config.class_views();
     let views: Vec<_> = views.iter().map(|own| (&*own.name, own.priority)).collect();
-    let expected = [("default", 1), ("demoted", i16::MIN), ("staff", 10), ("lab", -3), ("inside", 0)];
+    let expected = [
+        ("default", 1),
+        ("demoted", i16::MIN),
+        ("staff", 10),
+        ("lab", -3),
+        ("inside", 0),
+    ];
     assert_eq!(views, expected);
     assert_eq!(config.classes[1].max_requests.unwrap().get(), 2);
     assert_eq!(config.classes[4].max_connections.unwrap().get(), 7);
@@ -44,13 +50,28 @@ fn mistakes_in_classes_are_refused() {
         &[
             ("[class.a]\npriority = 1", "[class.a] has no clients"),
             ("[class.a]\naddresses = []", "`addresses` is empty"),
-            ("[class.a]\naddresses = ['10.0.0.1/8']", "has bits set past its prefix"),
-            ("[class.a]\nlisteners = ['iner']", "there is no listener `iner`"),
+            (
+                "[class.a]\naddresses = ['10.0.0.1/8']",
+                "has bits set past its prefix",
+            ),
+            (
+                "[class.a]\nlisteners = ['iner']",
+                "there is no listener `iner`",
+            ),
             ("[class.default]\npriority = 1001", "from -1000 to 1000"),
             ("[class.default]\npriority = 'high'", "a whole number"),
-            ("[class.default]\nmax_requests = 0", "`max_requests` must be from 1"),
-            ("[class.default]\nlisteners = ['inner']", "cannot have `listeners`"),
-            ("[class.demoted]\naddresses = ['::1']", "cannot have `addresses`"),
+            (
+                "[class.default]\nmax_requests = 0",
+                "`max_requests` must be from 1",
+            ),
+            (
+                "[class.default]\nlisteners = ['inner']",
+                "cannot have `listeners`",
+            ),
+            (
+                "[class.demoted]\naddresses = ['::1']",
+                "cannot have `addresses`",
+            ),
             ("[class.demoted]\npriority = -5", "it is below all others"),
             (
                 "[class.a]\naddresses = ['::1']\n[class.b]\naddresses = ['::2', '::1/128']",

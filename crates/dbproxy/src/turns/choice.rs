@@ -22,9 +22,15 @@ impl Turns {
         let (links, floor) = (self.links.borrow(), self.crews[lane].floor.get());
         let rank = |(link, _): &(&Rc<Link>, Work)| {
             let Usage { workers, time, .. } = &link.service.usage[lane];
-            (workers.get(), time.get().max(floor), link.last_turn[lane].get())
+            (
+                workers.get(),
+                time.get().max(floor),
+                link.last_turn[lane].get(),
+            )
         };
-        let ready = links.iter().filter_map(|link| Some((link, self.work(link, lane)?)));
+        let ready = links
+            .iter()
+            .filter_map(|link| Some((link, self.work(link, lane)?)));
         let (link, work) = ready.min_by_key(rank)?;
         Some((link.clone(), work))
     }
@@ -45,15 +51,19 @@ impl Turns {
     fn work(&self, link: &Link, lane: Lane) -> Option<Work> {
         let (waiting, transactions) = (link.waiting[lane].borrow(), link.transactions.borrow());
         let call = match lane {
-            Lane::Read => restraint::next_read(link, &waiting, &self.links.borrow(), self.slow_readers),
+            Lane::Read => {
+                restraint::next_read(link, &waiting, &self.links.borrow(), self.slow_readers)
+            }
             Lane::Write => waiting.places().next(),
         };
-        let call = call.map(|(priority, place, job)| (Reverse(priority), Some(job.arrived), Some(place)));
+        let call =
+            call.map(|(priority, place, job)| (Reverse(priority), Some(job.arrived), Some(place)));
         let transaction = (transactions.places().next())
             .filter(|&(priority, ..)| self.has_room_for_transaction(link, lane, priority))
             .map(|(priority, _, it)| (Reverse(priority), it.first_call(|job| job.arrived), None));
         let first = call.into_iter().chain(transaction);
-        let (Reverse(priority), _, call) = first.min_by_key(|&(priority, since, _)| (priority, since))?;
+        let (Reverse(priority), _, call) =
+            first.min_by_key(|&(priority, since, _)| (priority, since))?;
         (!link.is_stalled() && self.has_worker_for(link, lane, priority))
             .then_some(Work { priority, call })
     }

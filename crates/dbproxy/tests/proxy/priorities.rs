@@ -63,7 +63,13 @@ async fn a_priority_wins_no_turn_from_another_service(site: &Site) {
 
 async fn a_service_at_its_limit_loses_its_lowest_call_for_a_higher_one(site: &Site) {
     let (mut client, blocker) = blocked(site, 4).await;
-    let sent = [(-1, "kept"), (-1, "shed"), (0, "usual"), (-1, "refused"), (1, "urgent")];
+    let sent = [
+        (-1, "kept"),
+        (-1, "shed"),
+        (0, "usual"),
+        (-1, "refused"),
+        (1, "urgent"),
+    ];
     let calls = sent.map(|(priority, body)| note(&mut client, priority, body));
     for lost in [calls[1], calls[3]] {
         assert_eq!(client.outcome(lost).await, Err(Failure::Overloaded));
@@ -92,7 +98,10 @@ async fn look_ups_merge_only_within_a_priority(site: &Site) {
 
 /// Runs `test` while the service's priority 1 is active. That lapses after a second, so it is
 /// tried again if the machine was too slow.
-async fn beside_a_higher_priority(urgent: &mut Client, mut test: impl AsyncFnMut(&mut Client) -> bool) {
+async fn beside_a_higher_priority(
+    urgent: &mut Client,
+    mut test: impl AsyncFnMut(&mut Client) -> bool,
+) {
     urgent.priority = 1;
     loop {
         let began = std::time::Instant::now();
@@ -105,7 +114,8 @@ async fn beside_a_higher_priority(urgent: &mut Client, mut test: impl AsyncFnMut
 }
 
 async fn lower_priorities_leave_a_worker_for_a_higher_one(site: &Site) {
-    let mut urgent = (site.start_with(|s| (s.limits.readers, s.limits.slow_readers) = (3, 3))).await;
+    let mut urgent =
+        (site.start_with(|s| (s.limits.readers, s.limits.slow_readers) = (3, 3))).await;
     beside_a_higher_priority(&mut urgent, async |urgent| {
         let mut hogs = [(); 3].map(|()| site.client("a"));
         for hog in &mut hogs {
@@ -127,7 +137,8 @@ async fn costly_reads_are_held_back_beside_a_higher_priority(site: &Site) {
     site.declare(&format!(
         "-- name: nap :one\n-- params: seconds f64\n-- returns: one i64\nSELECT 1 AS one, {sleep};"
     ));
-    let mut urgent = (site.start_with(|s| (s.limits.readers, s.limits.slow_readers) = (6, 1))).await;
+    let mut urgent =
+        (site.start_with(|s| (s.limits.readers, s.limits.slow_readers) = (6, 1))).await;
     let mut usual = site.client("a");
     beside_a_higher_priority(&mut urgent, async |_| {
         usual.call("nap", &[Value::F64(0.005)]).await.unwrap();

@@ -42,7 +42,8 @@ impl Classes {
 
     /// Demotions stay.
     pub(crate) fn apply(&mut self, settings: &Settings) {
-        let by_length = (settings.class_networks).chunk_by(|a, b| a.0.prefix_len() == b.0.prefix_len());
+        let by_length =
+            (settings.class_networks).chunk_by(|a, b| a.0.prefix_len() == b.0.prefix_len());
         let sorted = |alike: &[(IpNet, u8)]| {
             let mut networks = alike.to_vec();
             networks.sort_unstable();

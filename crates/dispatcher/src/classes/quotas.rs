@@ -43,7 +43,10 @@ impl Quotas {
 
     pub(crate) fn is_spent(&self, class: u8) -> bool {
         let quota = self.each.get(usize::from(class));
-        quota.is_some_and(|it| it.most.is_some_and(|most| it.open.get() >= most.get() as usize))
+        quota.is_some_and(|it| {
+            it.most
+                .is_some_and(|most| it.open.get() >= most.get() as usize)
+        })
     }
 
     /// Counts a request, until the share is dropped.
@@ -51,9 +54,9 @@ impl Quotas {
         Some(self.each.get(usize::from(class))?.open.add(1))
     }
 
-    /// A lease hides requests from a cap, from a demotion that has just begun, and from its end.
+    /// A lease hides requests from a cap, and would outlast a demotion.
     pub(crate) fn allows_lease(&self, class: u8) -> bool {
         let is_capped = (self.each.get(usize::from(class))).is_some_and(|it| it.most.is_some());
-        !is_capped && class != DEMOTED && self.longest_demotion.is_none()
+        !is_capped && class != DEMOTED
     }
 }

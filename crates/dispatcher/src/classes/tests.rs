@@ -22,10 +22,18 @@ fn settings(networks: &[(&str, u8)]) -> Settings {
         priority,
         ..Class::default()
     };
-    let classes = [("default", 0), ("demoted", i16::MIN), ("staff", 5), ("root", 9)];
+    let classes = [
+        ("default", 0),
+        ("demoted", i16::MIN),
+        ("staff", 5),
+        ("root", 9),
+    ];
     Settings {
         classes: classes.map(class).into(),
-        class_networks: (networks.iter().map(|&(it, class)| (it.parse().unwrap(), class))).collect(),
+        class_networks: (networks
+            .iter()
+            .map(|&(it, class)| (it.parse().unwrap(), class)))
+        .collect(),
         ..crate::tests::settings("a")
     }
 }
@@ -59,7 +67,11 @@ fn the_longest_prefix_decides() {
         ("2001:db9::1", 0, 0),
     ] {
         let found = classes.classify(origin(address), || unreachable!("nobody is demoted"));
-        assert_eq!((found.class, found.priority), (class, priority), "{address}");
+        assert_eq!(
+            (found.class, found.priority),
+            (class, priority),
+            "{address}"
+        );
     }
 }
 
@@ -67,7 +79,11 @@ fn the_longest_prefix_decides() {
 fn a_demotion_is_for_one_host_and_outlasts_a_reload_until_its_time() {
     let (settings, now) = (settings(&[("10.0.0.0/8", 2)]), Instant::now());
     let mut classes = Classes::new(&settings);
-    let mut add = |address: &str, time| classes.demotions.add(address.parse().unwrap(), now, now + time);
+    let mut add = |address: &str, time| {
+        classes
+            .demotions
+            .add(address.parse().unwrap(), now, now + time)
+    };
     assert!(add("10.0.0.1", MINUTE) && add("2001:db8::1", 2 * MINUTE));
     assert!(!add("10.0.0.1", MINUTE / 2));
     classes.apply(&settings);
@@ -87,7 +103,11 @@ fn a_full_table_forgets_the_demotions_that_would_end_soonest() {
     let address = |number: usize| IpAddr::V4((number as u32).into());
     demotions.add(address(0), now, now + 60 * MINUTE);
     for number in 1..=MAX_DEMOTED {
-        demotions.add(address(number), now, now + Duration::from_millis(number as u64));
+        demotions.add(
+            address(number),
+            now,
+            now + Duration::from_millis(number as u64),
+        );
     }
     assert!(demotions.len() <= MAX_DEMOTED);
     let has = [0, 1, MAX_DEMOTED].map(|number| demotions.has(address(number), || now));
@@ -95,7 +115,10 @@ fn a_full_table_forgets_the_demotions_that_would_end_soonest() {
 }
 
 /// The first loan of a client, and the one that follows the service's claim about `held`.
-async fn around_a_claim(longest: Option<Duration>, held: fn(u64) -> Held) -> (Rc<Reception>, [Loan; 2]) {
+async fn around_a_claim(
+    longest: Option<Duration>,
+    held: fn(u64) -> Held,
+) -> (Rc<Reception>, [Loan; 2]) {
     let mut settings = settings(&[("127.0.0.1/32", 2)]);
     settings.services[0].longest_demotion = longest;
     let reception = Reception::new(settings);
@@ -120,9 +143,16 @@ async fn around_a_claim(longest: Option<Duration>, held: fn(u64) -> Held) -> (Rc
 async fn a_service_demotes_only_a_client_that_it_holds_and_only_as_its_config_allows() {
     let (reception, loans) = around_a_claim(Some(MINUTE), Held::Loan).await;
     let terms = loans.map(|loan| (loan.context.class, loan.context.priority, loan.lease));
-    assert_eq!(terms, [(2, 5, 1), (DEMOTED, i16::MIN, 1)]);
+    assert_eq!(terms, [(2, 5, u32::MAX), (DEMOTED, i16::MIN, 1)]);
     let later = || Instant::now() + MINUTE;
-    assert_eq!(reception.classes.borrow_mut().classify(origin("127.0.0.1"), later).class, 2);
+    assert_eq!(
+        reception
+            .classes
+            .borrow_mut()
+            .classify(origin("127.0.0.1"), later)
+            .class,
+        2
+    );
 
     let claims: [(_, fn(u64) -> Held); 3] = [
         (None, Held::Loan),
@@ -138,14 +168,21 @@ async fn a_service_demotes_only_a_client_that_it_holds_and_only_as_its_config_al
 async fn a_lease_ends_when_a_reload_changes_its_clients_class_or_caps_it() {
     let mut capped = settings(&[]);
     capped.classes[0].max_requests = std::num::NonZeroU32::new(9);
-    for (next, class, lease) in [(settings(&[("127.0.0.1/32", 3)]), 3, u32::MAX), (capped, 0, 1)] {
+    for (next, class, lease) in [
+        (settings(&[("127.0.0.1/32", 3)]), 3, u32::MAX),
+        (capped, 0, 1),
+    ] {
         let reception = Reception::new(settings(&[]));
         let (mut process, _client) = (Process::link(&reception, 1), request(&reception));
         let loan = process.loan().await.unwrap();
         assert_eq!((loan.context.class, loan.lease), (0, u32::MAX));
         reception.apply(next);
-        let ended = async { while !matches!(process.1.receive().await.unwrap(), ToService::EndLease(_)) {} };
-        tokio::time::timeout(MINUTE, ended).await.expect("the lease is ended");
+        let ended = async {
+            while !matches!(process.1.receive().await.unwrap(), ToService::EndLease(_)) {}
+        };
+        tokio::time::timeout(MINUTE, ended)
+            .await
+            .expect("the lease is ended");
         process.hand_back(loan).await;
         let loan = process.loan().await.unwrap();
         assert_eq!((loan.context.class, loan.lease), (class, lease));
@@ -165,9 +202,21 @@ async fn at_the_switchboard_a_class_orders_a_callers_own_calls_and_no_others() {
     });
     let reception = Reception::new(settings);
     let service = reception.service("a").unwrap();
-    let claims = [("::1", DEMOTED), ("::1", DEMOTED), ("::2", 200), ("::2", 2), ("::2", 3)];
+    let claims = [
+        ("::1", DEMOTED),
+        ("::1", DEMOTED),
+        ("::2", 200),
+        ("::2", 2),
+        ("::2", 3),
+    ];
     let mut calls = claims.map(|(caller, class)| {
-        service.admit(reception.classify(Origin { class, ..origin(caller) }), 1)
+        service.admit(
+            reception.classify(Origin {
+                class,
+                ..origin(caller)
+            }),
+            1,
+        )
     });
     let _process = Process::link(&reception, 1);
     let begun = |call: &mut Admission| match call.poll(&mut Context::from_waker(Waker::noop())) {

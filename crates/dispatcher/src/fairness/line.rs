@@ -34,7 +34,10 @@ impl Line {
         account: &mut Account<T>,
         change: impl FnOnce(&mut Account<T>) -> R,
     ) -> R {
-        let (priority, by_turn) = (Reverse(party.priority), &mut self.by_turn[usize::from(party.class)]);
+        let (priority, by_turn) = (
+            Reverse(party.priority),
+            &mut self.by_turn[usize::from(party.class)],
+        );
         if let Some(last) = account.waiting.back() {
             by_turn.remove(&(priority, account.turn));
             (self.by_length).remove(&(priority, account.waiting.len(), last.since, party));
@@ -72,8 +75,16 @@ impl<T> Fairness<T> {
 
     /// Begins the request whose turn it is, among the classes that `may_begin` one. Call it only if
     /// the service has room.
-    pub(crate) fn next(&mut self, may_begin: impl Fn(u8) -> bool, now: Instant) -> Option<(Ticket, T)> {
-        let firsts = self.line.by_turn.iter().filter_map(BTreeMap::first_key_value);
+    pub(crate) fn next(
+        &mut self,
+        may_begin: impl Fn(u8) -> bool,
+        now: Instant,
+    ) -> Option<(Ticket, T)> {
+        let firsts = self
+            .line
+            .by_turn
+            .iter()
+            .filter_map(BTreeMap::first_key_value);
         let (_, &party) = firsts.filter(|(_, party)| may_begin(party.class)).min()?;
         self.turns += 1;
         let turn = self.turns;

@@ -152,7 +152,9 @@ impl World {
                 if let Some(ticket) = self.fairness.try_begin(range, now) {
                     return self.begin(client, ticket);
                 }
-                if self.fairness.is_saturated_by(range) && self.fairness.is_backlogged(range, 0, now) {
+                if self.fairness.is_saturated_by(range)
+                    && self.fairness.is_backlogged(range, 0, now)
+                {
                     return self.refuse(client);
                 }
                 self.fairness.wait(range, 0, client, now);

@@ -89,7 +89,9 @@ fn a_class_at_its_cap_holds_up_no_other() {
     let now = Instant::now();
     let mut fairness = line_of_classes(now);
     let next = || fairness.next(|class| class == 2 || class == 3, now);
-    let begun: Vec<_> = std::iter::from_fn(next).map(|(_, request)| request).collect();
+    let begun: Vec<_> = std::iter::from_fn(next)
+        .map(|(_, request)| request)
+        .collect();
     assert_eq!(begun, [20, 21, 30]);
 }
 

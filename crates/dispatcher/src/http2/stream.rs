@@ -82,7 +82,11 @@ impl Stream {
         let (mut parts, body) = opening.into_parts();
         let claim = (shared.caller.as_ref()).and_then(|_| parts.headers.remove(CHAIN));
         let claim = claim.and_then(|value| value.to_str().ok()?.parse().ok());
-        let chain = claim.unwrap_or(Chain { request, depth: 0, class: DEFAULT });
+        let chain = claim.unwrap_or(Chain {
+            request,
+            depth: 0,
+            class: DEFAULT,
+        });
         let upload = Upload::new(body);
         let (head, fault) = head::write(&parts, !upload.has_ended());
         Self {
@@ -157,7 +161,10 @@ impl Stream {
         let head = head.filter(|head| head.length == self.head.len());
         let head = head.ok_or(HeadError::Syntax)?;
         let reception = &self.shared.reception;
-        let origin = Origin { class: self.chain.class, ..self.shared.origin };
+        let origin = Origin {
+            class: self.chain.class,
+            ..self.shared.origin
+        };
         let caller = self.shared.caller.as_ref();
         let call = caller.map(|caller| caller.admit(head.host, self.chain));
         let call = call.transpose()?.map(Box::new);

@@ -70,7 +70,11 @@ impl Level {
 
 impl Pool {
     fn record(&mut self, is_in: bool, standing: Standing, turn: Turn) {
-        self.seats = if is_in { self.seats + 1 } else { self.seats - 1 };
+        self.seats = if is_in {
+            self.seats + 1
+        } else {
+            self.seats - 1
+        };
         if let Some(range) = standing.range {
             self.all.record(is_in, range, turn, 1);
         }

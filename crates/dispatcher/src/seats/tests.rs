@@ -181,9 +181,15 @@ fn a_class_at_its_cap_gives_up_only_its_own_seats() {
     crowd(&mut table, range(1), Idle, 100);
     let own = [Busy, Incomplete, Idle].map(|stage| add(&mut table, range(2), stage));
     put_in(&mut table, &own, 0, Some(2));
-    assert_eq!((table.in_class(2), table.displaced_in(2, range(3))), (3, Some(own[2])));
+    assert_eq!(
+        (table.in_class(2), table.displaced_in(2, range(3))),
+        (3, Some(own[2]))
+    );
     table.remove(own[2]);
-    assert_eq!((table.in_class(2), table.displaced_in(2, range(3))), (2, None));
+    assert_eq!(
+        (table.in_class(2), table.displaced_in(2, range(3))),
+        (2, None)
+    );
     crowd(&mut table, range(1), Idle, FEW);
     assert_eq!(table.displaced_in(2, range(3)), Some(own[1]));
 }
@@ -191,7 +197,9 @@ fn a_class_at_its_cap_gives_up_only_its_own_seats() {
 #[test]
 fn a_service_that_lower_priorities_have_filled_has_room_for_a_higher_one() {
     let mut table = Table::default();
-    let low: Vec<_> = (0..100).map(|number| add(&mut table, range(number), Busy)).collect();
+    let low: Vec<_> = (0..100)
+        .map(|number| add(&mut table, range(number), Busy))
+        .collect();
     assert_eq!(table.room(1, range(200), -1, 100), Room::None);
     assert_eq!(table.room(1, range(200), 1, 100), Room::Free);
     assert_eq!(table.room(1, range(200), 1, 30), Room::InPlaceOf(low[99]));

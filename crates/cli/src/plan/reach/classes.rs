@@ -34,8 +34,14 @@ pub(super) fn lines(config: &Config, listener: &Listener, services: &[&Service])
             _ => format!("priority {}", class.priority),
         }];
         parts.extend((class.max_connections).map(|most| format!("at most {most} connections")));
-        parts.extend((class.max_requests).map(|most| format!("at most {most} requests at each service")));
-        Some(format!("class {} for {members}: {}", class.name, parts.join("; ")))
+        parts.extend(
+            (class.max_requests).map(|most| format!("at most {most} requests at each service")),
+        );
+        Some(format!(
+            "class {} for {members}: {}",
+            class.name,
+            parts.join("; ")
+        ))
     });
     lines.collect()
 }

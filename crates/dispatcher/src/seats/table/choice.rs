@@ -24,8 +24,10 @@ impl<T> Table<T> {
         let turn = levels.find_map(|(&own, level)| {
             let pool = &level.pool;
             match own < priority {
-                true => (self.fairest(pool, None).or_else(|| self.waiting(pool, None)))
-                    .or_else(|| pool.all.first_of(pool.all.heaviest()?.1, Busy)),
+                true => (self
+                    .fairest(pool, None)
+                    .or_else(|| self.waiting(pool, None)))
+                .or_else(|| pool.all.first_of(pool.all.heaviest()?.1, Busy)),
                 false => self.fairest(pool, range),
             }
         });
@@ -103,7 +105,8 @@ impl<T> Table<T> {
             return Room::Free;
         }
         let levels = &self.ranks().levels;
-        let held = || (levels.iter()).filter_map(|(&own, it)| Some((own, it.services.get(&service)?)));
+        let held =
+            || (levels.iter()).filter_map(|(&own, it)| Some((own, it.services.get(&service)?)));
         let seats_from = |least| -> usize {
             let counts = held().filter(|&(own, _)| own >= least);
             counts.map(|(_, (seats, _))| seats).sum()
