@@ -42,14 +42,8 @@ fn counts(usage: &Value) -> Vec<String> {
 
 #[track_caller]
 fn wait_for_counts(site: &Site, by: &str, expected: &[&str]) -> Value {
-    let mut shown = None;
     wait_for(&format!("the counts {expected:?}"), || {
-        let usage = usage(site, &["--by", by]);
-        let counts = counts(&usage);
-        if shown.replace(counts.clone()).as_ref() != Some(&counts) {
-            println!("the counts are {counts:?}");
-        }
-        (counts == expected).then_some(usage)
+        Some(usage(site, &["--by", by])).filter(|usage| counts(usage) == expected)
     })
 }
 
