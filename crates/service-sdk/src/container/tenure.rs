@@ -20,8 +20,8 @@ pub(crate) struct Tenure {
     strand: Strand,
     /// A task, since nothing polls a body whose client is not reading.
     alarm: Option<AbortHandle>,
-    /// The response only says that the request was cancelled, and no budget holds that.
-    is_refused: bool,
+    /// The response is the SDK's own, and no budget holds that.
+    has_failed: bool,
 }
 
 impl Tenure {
@@ -29,7 +29,7 @@ impl Tenure {
         Self {
             strand: Strand::new(container),
             alarm: None,
-            is_refused: false,
+            has_failed: false,
         }
     }
 
@@ -49,17 +49,25 @@ impl Tenure {
         polled
     }
 
-    /// Puts a refusal in place of the response of a request that has been cancelled, or that is
-    /// about to be for the size that it states.
-    pub(crate) fn vet(&mut self, response: &mut Response<Body>) {
+    /// The handler has given no response.
+    pub(crate) fn fail(&mut self) {
+        self.has_failed = true;
+    }
+
+    /// An error if the request has been cancelled, or now is for the size that `response` states.
+    pub(crate) fn vet(&mut self, response: &Response<Body>) -> Result<(), Overspent> {
         let Some(guard) = &self.strand.container.guard else {
-            return;
+            return Ok(());
         };
-        match guard.hold(Measure::ResponseSize, stated_size(response)) {
-            Err(overspent) => (*response, self.is_refused) = (overspent.response(), true),
-            Ok(()) if response.status() == StatusCode::SWITCHING_PROTOCOLS => guard.release(),
-            Ok(()) => {}
+        let verdict = match self.has_failed {
+            true => guard.verdict(),
+            false => guard.hold(Measure::ResponseSize, stated_size(response)),
+        };
+        self.has_failed |= verdict.is_err();
+        if verdict.is_ok() && response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            guard.release();
         }
+        verdict
     }
 
     /// Only a request that has to wait sets a timer.
@@ -109,7 +117,7 @@ impl Outflow {
     pub(crate) fn new(body: Body, tenure: Option<Tenure>) -> Self {
         Self {
             body,
-            tenure: tenure.filter(|tenure| !tenure.is_refused),
+            tenure: tenure.filter(|tenure| !tenure.has_failed),
             has_begun: false,
         }
     }

@@ -59,8 +59,11 @@ impl Application {
         if response.status().is_informational() {
             response = self.check_interim(response, asked);
         }
-        tenure.vet(&mut response);
         self.finish(&mut response, accept.as_ref(), visit);
+        if let Err(overspent) = tenure.vet(&response) {
+            response = overspent.response();
+            self.finish(&mut response, accept.as_ref(), None);
+        }
         response
     }
 
@@ -99,6 +102,7 @@ impl Application {
     ) -> Response<Body> {
         let refusal = || Some(bare(breaches.first()?.status()));
         if let Some(refusal) = refusal() {
+            tenure.fail();
             return refusal;
         }
         let mut handler = pin!(async { self.router.clone().call(request).await });
@@ -117,8 +121,13 @@ impl Application {
         });
         let response = response.await;
         // Whatever the handler made of a body that was cut short, the client must learn that it was.
-        let response = refusal().or(response);
-        response.unwrap_or_else(|| bare(StatusCode::INTERNAL_SERVER_ERROR))
+        match (refusal(), response) {
+            (None, Some(response)) => response,
+            (refusal, _) => {
+                tenure.fail();
+                refusal.unwrap_or_else(|| bare(StatusCode::INTERNAL_SERVER_ERROR))
+            }
+        }
     }
 
     fn check_interim(&self, response: Response<Body>, asked: Asked) -> Response<Body> {
