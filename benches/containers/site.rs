@@ -66,8 +66,9 @@ impl Site {
         let own = toml::Value::from(&*std::env::current_exe()?.to_string_lossy());
         let config = config.replace("PROGRAM", &own.to_string());
         let server = Server::casemate(&setup.program, &scratch.path().join("site"), &config)?;
+        let first = server.url.split(' ').next().unwrap_or_default();
         Ok(Self {
-            address: server.url.trim_start_matches("http://").parse()?,
+            address: first.trim_start_matches("http://").parse()?,
             server,
             program: setup.program.clone(),
             scratch,
