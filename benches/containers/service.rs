@@ -9,8 +9,8 @@ use axum::body::{Body, Bytes};
 use axum::extract::Path;
 use axum::routing::get;
 use casemate::Db;
+use casemate_child::meter::ThreadClock;
 use futures_util::stream;
-use rustix::time::{ClockId, clock_gettime};
 
 casemate::procedures!(mod db = "containers/procedures");
 
@@ -38,7 +38,8 @@ async fn burn(Path((_, microseconds)): Path<(String, u64)>) {
 }
 
 fn cpu_time() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).expect("it is not negative")
+    let time = ThreadClock::of_this_thread().and_then(ThreadClock::read);
+    time.expect("this thread is running")
 }
 
 async fn spin() {
