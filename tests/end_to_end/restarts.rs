@@ -116,6 +116,11 @@ fn garbage_on_any_channel_gets_only_its_writer_replaced() {
     let channels = DAEMONS.len() + 1;
     assert_eq!(site.get("/a/channels").ok(), channels.to_string());
     for channel in 0..channels {
+        if channel == 3 {
+            // Or so many exits in a row would mark it broken.
+            site.admin(&["restart", "a"]);
+            site.workers("service.a", 1);
+        }
         let writer = site.member("service.a");
         let mut client = site.connect();
         client.send(post(&format!("/a/garble/{channel}"), ""));

@@ -31,6 +31,11 @@ fn abuse_each_channel(how: &str) {
     let site = start();
     let bystanders = Bystanders::of(&site);
     for channel in 0..CHANNELS {
+        if channel == 3 {
+            // Or so many exits in a row would mark it broken.
+            site.admin(&["restart", "x"]);
+            site.workers("service.x", 1);
+        }
         wait_until_linked(&site);
         let (writer, mut client) = (site.member("service.x"), site.connect());
         client.send(post("/x/socket.abuse", format!("{how}\n{channel}")));
