@@ -111,7 +111,8 @@ fn beside<T>(site: &Site, path: &str, work: impl FnOnce() -> Result<T>) -> Resul
 }
 
 fn send_runaway(site: &Site) -> Result<()> {
-    match Connection::open(Range(1), site.address)?.fetch(RUNAWAY, |_| ())? {
+    let answer = Connection::open(Range(1), site.address)?.fetch(RUNAWAY, |_| ());
+    match answer.map_err(|error| format!("a runaway got no answer: {error}"))? {
         502 => Ok(()),
         status => Err(format!("a runaway was answered with {status}, and not killed").into()),
     }
@@ -122,7 +123,9 @@ fn time_runaway(site: &Site, launcher: Process, workers: usize, channels: usize)
     let ready = wait_for("the service's processes", || {
         let found = launcher.workers("wild");
         let is_ready = |own: &Process| own.descriptors().len() == channels && own.is_asleep();
-        (found.len() == workers && found.iter().all(is_ready)).then_some(found)
+        let all_are = found.len() == workers && found.iter().all(is_ready);
+        // Until it sleeps, the launcher may have a copy of a channel, which would then never close.
+        (all_are && launcher.is_asleep()).then_some(found)
     })?;
     let _frozen = launcher.freeze()?;
     let before = ready.iter().map(|process| process.cpu_time());
