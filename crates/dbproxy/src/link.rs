@@ -79,14 +79,18 @@ impl Link {
 
     /// From now on the job must be answered, unless the link is abandoned.
     pub(crate) fn admit(&self, job: Job) -> Result<Job, Failure> {
+        let size = job.size();
+        // This comes first, so that no call is shed for one that is then refused.
+        if self.argument_bytes.get() + size > MAX_ARGUMENT_BYTES {
+            return Err(Failure::Overloaded);
+        }
         if self.service.calls.get() >= self.most_calls {
             self.shed_below(job.priority);
         }
-        let bytes = self.argument_bytes.get() + job.size();
-        if self.service.calls.get() >= self.most_calls || bytes > MAX_ARGUMENT_BYTES {
+        if self.service.calls.get() >= self.most_calls {
             return Err(Failure::Overloaded);
         }
-        self.argument_bytes.set(bytes);
+        self.argument_bytes.update(|bytes| bytes + size);
         self.owe(job.id);
         Ok(job)
     }

@@ -1,6 +1,7 @@
 //! A priority orders one service's calls, and gains it nothing against another.
 
-use casemate_wire::database::CallId;
+use casemate_wire::Message;
+use casemate_wire::database::{CallId, ToProxy};
 
 use super::*;
 
@@ -9,6 +10,7 @@ pub(crate) fn tests() -> Vec<Test> {
         priorities_order_calls_and_transactions_over_all_of_a_services_channels,
         a_priority_wins_no_turn_from_another_service,
         a_service_at_its_limit_loses_its_lowest_call_for_a_higher_one,
+        a_call_with_no_room_for_its_arguments_sheds_no_other,
         look_ups_merge_only_within_a_priority,
         lower_priorities_leave_a_worker_for_a_higher_one,
     ];
@@ -77,6 +79,21 @@ async fn a_service_at_its_limit_loses_its_lowest_call_for_a_higher_one(site: &Si
     client.cancel(blocker);
     client.outcome(calls[0]).await.unwrap();
     assert_eq!(client.notes().await, ["urgent", "usual", "kept"]);
+}
+
+async fn a_call_with_no_room_for_its_arguments_sheds_no_other(site: &Site) {
+    let (mut client, _blocker) = blocked(site, 10).await;
+    let large = "x".repeat(ToProxy::LIMIT - 1000);
+    for _ in 0..8 {
+        note(&mut client, 0, &large);
+    }
+    let lowest = note(&mut client, -1, "lowest");
+    let refused = note(&mut client, 1, &large);
+    assert_eq!(client.outcome(refused).await, Err(Failure::Overloaded));
+    assert!(client.early.is_empty());
+    // The service was at its limit: one that fits does take the place.
+    note(&mut client, 1, "small");
+    assert_eq!(client.outcome(lowest).await, Err(Failure::Overloaded));
 }
 
 async fn look_ups_merge_only_within_a_priority(site: &Site) {
