@@ -49,6 +49,11 @@ impl Place {
         self.ticket.party.range
     }
 
+    /// What the process is told. A call's may be below its class's.
+    pub(crate) fn priority(&self) -> i16 {
+        self.service.quotas.borrow().believed(self.origin.priority)
+    }
+
     /// Whether its connection may stay with the service for more requests, which would all be in
     /// the class of this one.
     pub(crate) fn may_be_leased(&self, reception: &Reception) -> bool {

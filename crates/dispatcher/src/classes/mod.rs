@@ -17,6 +17,7 @@ use casemate_wire::class::{DEFAULT, DEMOTED};
 use ipnet::IpNet;
 
 use self::demotions::Demotions;
+use self::overruns::Review;
 pub(crate) use self::quotas::Quotas;
 use crate::Settings;
 use crate::client::Origin;
@@ -31,6 +32,7 @@ pub(crate) struct Classes {
     /// The switchboard's clients are services, which say what class each call is in.
     is_claimed: bool,
     demotions: Demotions,
+    review: Review,
 }
 
 impl Classes {

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use casemate_wire::class::DEMOTED;
+use casemate_wire::class::{DEFAULT, DEMOTED};
 
 use crate::tally::{Share, Tally};
 use crate::{ServiceSettings, Settings};
@@ -14,6 +14,8 @@ pub(crate) struct Quotas {
     each: Vec<Quota>,
     /// A request's class is only its caller's claim.
     pub is_claimed: bool,
+    /// The highest priority that a claim can win. `None` if the service has no clients to outrank.
+    ceiling: Option<i16>,
     /// `None` if no budget of the service demotes.
     pub longest_demotion: Option<Duration>,
 }
@@ -38,7 +40,15 @@ impl Quotas {
             });
         }
         self.is_claimed = settings.is_switchboard;
+        let default = settings.classes.get(usize::from(DEFAULT));
+        self.ceiling = (self.is_claimed && own.public_routes > 0)
+            .then(|| default.map_or(0, |class| class.priority));
         self.longest_demotion = own.longest_demotion;
+    }
+
+    /// What a request of this priority has inside the service.
+    pub(crate) fn believed(&self, priority: i16) -> i16 {
+        self.ceiling.map_or(priority, |most| priority.min(most))
     }
 
     pub(crate) fn is_spent(&self, class: u8) -> bool {

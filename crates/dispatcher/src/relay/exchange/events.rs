@@ -152,7 +152,7 @@ impl Exchange {
                 client: self.call.is_none().then_some(self.chain.origin.address),
                 scheme: self.chain.origin.scheme,
                 class: place.origin.class,
-                priority: place.origin.priority,
+                priority: place.priority(),
                 ..Default::default()
             },
             head: head.to_vec(),

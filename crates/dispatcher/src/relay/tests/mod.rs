@@ -1,5 +1,6 @@
 //! Relay in this process, with socket pairs for clients, and services that say what they are told to.
 
+mod claims;
 mod failures;
 mod filters;
 mod flow;
