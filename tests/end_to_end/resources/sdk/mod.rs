@@ -29,11 +29,18 @@ transaction_timeout = "10m"
 addresses = ["127.0.1.0/24"]
 priority = 1
 
+[service.b]
+binary = "bin/test-service"
+internal_routes = ["/inner"]
+concurrency = 100
+request_timeout = "10m"
+drain_timeout = "1s"
+
 [service.a]
 binary = "bin/test-service"
 routes = ["/"]
 internal_routes = ["/inner"]
-calls = ["a"]
+calls = ["a", "b"]
 grants = ["main.note", "main.add_note"]
 concurrency = 100
 request_timeout = "10m"

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{CHURNERS, churn, probe, staff, start};
-use crate::harness::{Delivery, get, tests};
+use super::{CHURNERS, churn, probe, staff, start, wait_for_alive};
+use crate::harness::{Delivery, get, tests, wait_until};
 
 tests! {
     a_handler_reads_what_it_and_its_attached_work_and_its_callees_have_used on EachDelivery,
@@ -44,8 +44,18 @@ fn a_handler_reads_what_it_and_its_attached_work_and_its_callees_have_used(deliv
 
 fn a_higher_class_waits_for_one_poll_of_a_lower_until_it_is_demoted(delivery: Delivery) {
     let site = start(delivery);
+    // A call has its request's priority, in a callee that has no clients of its own.
+    let mut callers: Vec<_> = (0..CHURNERS).map(|_| site.connect()).collect();
+    (callers.iter_mut()).for_each(|caller| caller.send(get("/a/spend/call=1,churn")));
+    wait_until("the callee to be busy", || {
+        probe(site.connect(), "call=1,") >= CHURNERS - 1
+    });
+    assert!(probe(staff(&site, 1), "call=1,") <= 1);
+    drop(callers);
+    wait_for_alive(&site, 0);
+
     let _churners = churn(&site);
-    for steps in ["", "attach,", "call,"] {
+    for steps in ["", "attach,"] {
         let polls = probe(staff(&site, 1), steps);
         assert!(polls <= 1, "{polls} polls after {steps:?}");
         assert!(probe(site.connect(), steps) >= CHURNERS - 1, "{steps}");

@@ -120,7 +120,9 @@ fn take(id: RequestId, mut db: Db, steps: String) -> Taking {
                 "call" => {
                     let (inner, outer) = rest.split_once(",back,").unwrap_or((rest, ""));
                     let path = format!("/inner/spend/{inner}");
-                    said += &casemate::client("a")?.get(&path).await?.text().await?;
+                    let callee = casemate::client(["a", "b"][number as usize])?;
+                    let callee = callee.with_timeout(Duration::from_mins(10));
+                    said += &callee.get(&path).await?.text().await?;
                     rest = outer;
                 }
                 _ => return Err(format!("no step `{name}`").into()),
