@@ -30,7 +30,7 @@ pub(crate) struct Waiting {
 }
 
 enum Request {
-    Loan(Client),
+    Loan(Box<Client>),
     Relay(oneshot::Sender<Result<Place, Refusal>>),
 }
 
@@ -57,7 +57,12 @@ impl Service {
         let (origin, now) = (client.origin, Instant::now());
         match self.try_place(origin, now) {
             Some(place) => Borrower::lend(client, place),
-            None => self.wait(origin, client.unread.len(), Request::Loan(client), now),
+            None => self.wait(
+                origin,
+                client.unread.len(),
+                Request::Loan(client.into()),
+                now,
+            ),
         }
         self.keep_time();
     }
@@ -101,7 +106,7 @@ impl Service {
             }
             let place = Place::new(self, borrower, ticket, waiting.origin);
             match waiting.request {
-                Request::Loan(client) => Borrower::lend(client, place),
+                Request::Loan(client) => Borrower::lend(*client, place),
                 Request::Relay(sender) => drop(sender.send(Ok(place))),
             }
         }
@@ -111,7 +116,7 @@ impl Service {
     pub(crate) fn take_waiting(&self) -> impl Iterator<Item = Client> + use<> {
         let all = self.fairness.borrow_mut().take_all();
         all.into_iter().filter_map(|waiting| match waiting.request {
-            Request::Loan(client) => Some(client),
+            Request::Loan(client) => Some(*client),
             Request::Relay(_) => None,
         })
     }
@@ -208,7 +213,7 @@ impl Waiting {
             Request::Loan(client) if client.seat.is_lost() => {}
             Request::Loan(client) => drop(spawn_local(metered(
                 Overhead::Connections,
-                turn_away(client),
+                turn_away(*client),
             ))),
             Request::Relay(sender) => drop(sender.send(Err(Refusal::Busy))),
         }

@@ -110,10 +110,16 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
     let reception = Reception::new(settings);
     // Only TCP tells how fast a peer reads.
     if !is_switchboard {
-        spawn_local(metered(Overhead::Upkeep, slow_readers::run(reception.clone())));
+        spawn_local(metered(
+            Overhead::Upkeep,
+            slow_readers::run(reception.clone()),
+        ));
     }
     let (listeners, given) = tokio::sync::mpsc::unbounded_channel();
-    let accepting = spawn_local(metered(Overhead::Connections, accept::run(given, reception.clone())));
+    let accepting = spawn_local(metered(
+        Overhead::Connections,
+        accept::run(given, reception.clone()),
+    ));
     let mut stops_when_quiet = false;
     control.reporter().ready();
     loop {
@@ -134,7 +140,9 @@ async fn dispatch(mut control: Control<Settings>, settings: Settings) {
                 reception.keyring.expect(peer.instance);
                 let (reception, reporter) = (reception.clone(), control.reporter());
                 spawn_local(async move {
-                    if let Err(error) = metered(Overhead::Tls, reception.keyring.serve(peer.instance, end)).await {
+                    if let Err(error) =
+                        metered(Overhead::Tls, reception.keyring.serve(peer.instance, end)).await
+                    {
                         reporter.channel_ended(&peer, &error);
                     }
                 });

@@ -9,7 +9,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use casemate_wire::control::{EXIT_OVERSPENT, Instance, Member, Order, Outlook, Peer, Purpose, Report, Role};
+use casemate_wire::control::{
+    EXIT_OVERSPENT, Instance, Member, Order, Outlook, Peer, Purpose, Report, Role,
+};
 use casemate_wire::log::Level;
 use casemate_wire::{ChannelError, Encoded, Inbox, Outbox};
 use rustix::event::PollFlags;

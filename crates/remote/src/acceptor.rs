@@ -104,7 +104,10 @@ impl Acceptor {
             let handshake = spawn_local(async move {
                 let (acceptor, attach) = &*shared;
                 let greeting = timeout(HANDSHAKE_TIMEOUT, acceptor.greet(stream, address, attach));
-                if let Err(error) = metered(Overhead::Tls, greeting).await.unwrap_or_else(|late| Err(late.into())) {
+                if let Err(error) = metered(Overhead::Tls, greeting)
+                    .await
+                    .unwrap_or_else(|late| Err(late.into()))
+                {
                     let line = format_args!("a connection from {address} did not log in: {error}");
                     acceptor.failed_handshakes.warn(line);
                 }

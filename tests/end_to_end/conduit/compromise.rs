@@ -88,7 +88,13 @@ fn belongings(victim: &User<'_>, article: &str) -> Value {
 /// It has no key, no secret, no template, and no way to another service or host.
 fn take_stock(puppet: &Puppet<'_>) -> ServiceSettings {
     let links = BTreeSet::from_iter(puppet.heard_as::<String>("link"));
-    let expected = ["dbproxy.main", "dispatcher.default", "logger", "monitor", "pubd"];
+    let expected = [
+        "dbproxy.main",
+        "dispatcher.default",
+        "logger",
+        "monitor",
+        "pubd",
+    ];
     assert_eq!(Vec::from_iter(links), expected);
     let publications = puppet.heard_as::<Publication>("publication");
     assert!(publications.last().unwrap().templates.is_empty());

@@ -9,10 +9,13 @@ use sqlx::{Executor, SqliteConnection};
 pub(super) async fn clock_of(sqlite: &mut SqliteConnection) -> sqlx::Result<Option<ThreadClock>> {
     let clock = Arc::new(OnceLock::new());
     let found = clock.clone();
-    sqlite.lock_handle().await?.set_progress_handler(1, move || {
-        found.get_or_init(ThreadClock::of_this_thread);
-        true
-    });
+    sqlite
+        .lock_handle()
+        .await?
+        .set_progress_handler(1, move || {
+            found.get_or_init(ThreadClock::of_this_thread);
+            true
+        });
     sqlite.execute("SELECT 1").await?;
     Ok(clock.get().copied().flatten())
 }

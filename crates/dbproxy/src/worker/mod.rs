@@ -81,33 +81,33 @@ impl<B: Backend> Pool<B> {
     }
 
     async fn serve(&self, lane: Lane, first: (B::Connection, Instant), bill: &Bill) {
-            let (shared, mut next) = (&*self.shared, Some(first));
-            while let Some((connection, connected)) = next {
-                bill.open(connection.thread_cpu());
-                let mut worker = Worker {
-                    connection,
-                    connected,
-                    shared,
-                    bill,
-                };
-                worker.take_turns(lane).await;
-                shared.turns.count_worker(lane, false);
-                // The last to close moves SQLite's write-ahead log into the file, if it can write.
-                if lane == Lane::Write && !worker.connection.is_broken() {
-                    shared.turns.staffed(Lane::Read, false).await;
-                }
-                let reconnected = async {
-                    tokio::select! {
-                        biased;
-                        () = shared.turns.closed() => None,
-                        connection = self.reconnect(lane) => Some((connection?, Instant::now())),
-                    }
-                };
-                // Closing a dead connection can take as long as any other use of it.
-                (next, ()) = tokio::join!(reconnected, worker.connection.close());
-                next.iter()
-                    .for_each(|_| shared.turns.count_worker(lane, true));
+        let (shared, mut next) = (&*self.shared, Some(first));
+        while let Some((connection, connected)) = next {
+            bill.open(connection.thread_cpu());
+            let mut worker = Worker {
+                connection,
+                connected,
+                shared,
+                bill,
+            };
+            worker.take_turns(lane).await;
+            shared.turns.count_worker(lane, false);
+            // The last to close moves SQLite's write-ahead log into the file, if it can write.
+            if lane == Lane::Write && !worker.connection.is_broken() {
+                shared.turns.staffed(Lane::Read, false).await;
             }
+            let reconnected = async {
+                tokio::select! {
+                    biased;
+                    () = shared.turns.closed() => None,
+                    connection = self.reconnect(lane) => Some((connection?, Instant::now())),
+                }
+            };
+            // Closing a dead connection can take as long as any other use of it.
+            (next, ()) = tokio::join!(reconnected, worker.connection.close());
+            next.iter()
+                .for_each(|_| shared.turns.count_worker(lane, true));
+        }
     }
 
     async fn reconnect(&self, lane: Lane) -> Option<B::Connection> {

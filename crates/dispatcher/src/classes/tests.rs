@@ -154,7 +154,8 @@ async fn a_service_demotes_only_a_client_that_it_holds_and_only_as_its_config_al
         2
     );
 
-    let claims: [(_, fn(u64) -> Held); 3] = [
+    type Claim = fn(u64) -> Held;
+    let claims: [(_, Claim); 3] = [
         (None, Held::Loan),
         (Some(MINUTE), |own| Held::Loan(own.wrapping_add(1))),
         (Some(MINUTE), |_| Held::Stream(Stream(0))),

@@ -53,11 +53,24 @@ impl Hierarchy {
     }
 
     /// Whether a tree here costs the site nothing. A cpu cgroup competes with its neighbours as one
-    /// process, however many are in it, and takes those out of their autogroups. That is no loss if
-    /// the launcher's cgroup is the site's alone, as under systemd.
+    /// process, however many are in it. On v1 those are the daemons' threads, and other programs'.
     pub(super) fn is_free(&self) -> bool {
-        (self.version == Version::V1 && !self.has("cpu"))
-            || read(self.own.join("cgroup.procs")).trim() == std::process::id().to_string()
+        match self.version {
+            Version::V1 => !self.has("cpu"),
+            Version::V2 => self.is_sites_alone() && !self.is_systemds(),
+        }
+    }
+
+    pub(super) fn is_sites_alone(&self) -> bool {
+        read(self.own.join("cgroup.procs")).trim() == std::process::id().to_string()
+    }
+
+    /// A unit that lacks `Delegate=`. systemd could not start its `ExecReload` beside a tree.
+    fn is_systemds(&self) -> bool {
+        let has = |mark| rustix::fs::getxattr(&self.own, mark, &mut [0u8; 8]).is_ok();
+        self.own.extension().is_some_and(|kind| kind == "service")
+            && !has("user.delegate")
+            && !has("trusted.delegate")
     }
 
     /// v2 lets no cgroup have both processes and controlled children, except the root.

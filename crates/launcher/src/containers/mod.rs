@@ -127,7 +127,12 @@ impl Containers {
     /// even after an error.
     pub(crate) fn propose(&mut self, next: Resources) -> Result<(), Error> {
         for (container, limits) in &next.containers {
-            if let Some(limit) = limits.get(&Resource::Memory) {
+            // The kernel's count lags, so a container that is full can seem to be over its limit.
+            let old = self.current.containers.get(container);
+            let old = old.and_then(|own| own.get(&Resource::Memory));
+            if let Some(limit) = limits.get(&Resource::Memory)
+                && old.is_none_or(|old| limit.value < old.value)
+            {
                 let room = self
                     .cgroups(container)
                     .try_for_each(|own| own.require_room(limit.value));

@@ -71,7 +71,7 @@ impl Tree {
         let claim = |suffix| Claim::new(own.join(format!("{PREFIX}{id}{suffix}")));
         let mut shelter = None;
         if hierarchy.must_be_vacated() {
-            if !hierarchy.is_free() {
+            if !hierarchy.is_sites_alone() {
                 let own = own.display();
                 return Err(Error::new(format_args!(
                     "other processes share the launcher's cgroup, {own}"

@@ -95,7 +95,10 @@ impl Launcher {
                 .step("tell the launcher")?;
         }
         let join = |door| rustix::io::write(door, b"0").map(drop);
-        doors.iter().try_for_each(join).step("join its cgroup")
+        let joined = doors.iter().try_for_each(join).step("join its cgroup");
+        joined.map_err(|error| {
+            error.help("cgroup v2 needs Linux 5.15.14, or its fix for CVE-2021-4197")
+        })
     }
 
     fn say(&mut self, word: &Word, descriptor: Option<OwnedFd>) -> io::Result<()> {
@@ -128,7 +131,11 @@ pub(super) fn run(
         else {
             return 0;
         };
-        let _ = launcher.say(&Word::Failed { cause, help }, None);
+        let last_words = format!("error: {cause}\n");
+        if launcher.say(&Word::Failed { cause, help }, None).is_err() {
+            // The launcher has not waited for `exec`. By now, this leads to the logger.
+            let _ = rustix::io::write(rustix::stdio::stderr(), last_words.as_bytes());
+        }
         1
     };
     let pid =

@@ -1,5 +1,6 @@
 //! Starts and retires processes, and deals with their exits.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::rc::Rc;
@@ -115,14 +116,18 @@ impl Supervisor<'_> {
 
     pub(super) fn retire_what_is_unwanted(&mut self) {
         let mut retired = Vec::new();
+        // For a pool, it takes a look at every process to tell.
+        let mut wanted_of = BTreeMap::new();
         for instance in self
             .instances(|process| !process.is_draining() && !self.is_run(process))
             .into_iter()
             .rev()
         {
             let edition = self.processes[&instance].edition.clone();
-            let slots = self.slots_of(&edition);
-            let wanted = slots.map(|slot| self.workers_wanted(slot)).max();
+            let wanted = *wanted_of.entry(Rc::as_ptr(&edition)).or_insert_with(|| {
+                let slots = self.slots_of(&edition);
+                slots.map(|slot| self.workers_wanted(slot)).max()
+            });
             let is_spare = edition.record.borrow().live > wanted.unwrap_or(0);
             if is_spare && !self.is_last_keyd_of_any(instance) && !self.is_last_for_a_run(instance)
             {

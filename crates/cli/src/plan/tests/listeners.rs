@@ -80,7 +80,10 @@ fn only_tls_dispatchers_and_acmed_reach_keyd() {
         .filter(|own| own.uses.contains_key(&tls::channel().0));
     let users: Vec<_> = users.map(|own| own.member.to_string()).collect();
     assert_eq!(users, ["acmed", "dispatcher.default"]);
-    assert_eq!(uses(&plan, "dispatcher.default-redirect"), ["logger", "monitor"]);
+    assert_eq!(
+        uses(&plan, "dispatcher.default-redirect"),
+        ["logger", "monitor"]
+    );
     let network = |name| member(&plan, name).launch.grants.network.clone();
     assert_eq!(
         [network("keyd"), network("acmed")],

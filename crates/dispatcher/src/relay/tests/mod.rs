@@ -5,8 +5,8 @@ mod failures;
 mod filters;
 mod flow;
 mod lies;
-mod single_use;
 mod pacing;
+mod single_use;
 
 use std::future::poll_fn;
 use std::io::Write;
