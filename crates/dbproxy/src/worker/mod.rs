@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use casemate_backend::{Address, Backend, Connection, Target};
 use casemate_wire::database::Failure;
+use tokio::sync::RwLock;
 use tokio::time::{Instant, sleep};
 
 use self::bill::Bill;
@@ -39,6 +40,8 @@ pub(crate) struct Pool<B> {
     socket_directory: Option<PathBuf>,
     /// How many workers have tried to connect again, and failed.
     cut_off: Cell<usize>,
+    /// Each reader shares it until its last connection has closed.
+    readers: RwLock<()>,
 }
 
 /// One connection, for as long as it lasts.
@@ -63,6 +66,7 @@ impl<B: Backend> Pool<B> {
             shared,
             socket_directory: socket.and_then(Path::parent).map(Path::to_owned),
             cut_off: Cell::new(0),
+            readers: RwLock::new(()),
         }
     }
 
@@ -82,6 +86,10 @@ impl<B: Backend> Pool<B> {
 
     async fn serve(&self, lane: Lane, first: (B::Connection, Instant), bill: &Bill) {
         let (shared, mut next) = (&*self.shared, Some(first));
+        let _reading = match lane {
+            Lane::Read => Some(self.readers.read().await),
+            Lane::Write => None,
+        };
         while let Some((connection, connected)) = next {
             bill.open(connection.thread_cpu());
             let mut worker = Worker {
@@ -95,6 +103,7 @@ impl<B: Backend> Pool<B> {
             // The last to close moves SQLite's write-ahead log into the file, if it can write.
             if lane == Lane::Write && !worker.connection.is_broken() {
                 shared.turns.staffed(Lane::Read, false).await;
+                drop(self.readers.write().await);
             }
             let reconnected = async {
                 tokio::select! {
