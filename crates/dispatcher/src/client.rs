@@ -62,8 +62,8 @@ pub(crate) struct Client {
     /// Whether the dispatcher is stopping.
     pub stopping: watch::Receiver<bool>,
     pub seat: Seat,
-    /// From when its request is routed until it is lent.
-    pub wait: Option<Wait>,
+    /// From when its request is routed until it is lent. A box keeps a resting connection small.
+    pub wait: Option<Box<Wait>>,
 }
 
 impl Client {

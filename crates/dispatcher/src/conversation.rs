@@ -3,8 +3,10 @@
 //!
 //! An idle connection is one of these tasks, so all that is large is boxed while it runs.
 
+use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::Duration;
 
 use casemate_child::meter::{self, Overhead, metered};
@@ -20,16 +22,16 @@ use crate::relay::{self, Next, Trip};
 use crate::seats::Stage;
 use crate::wait::Wait;
 
-/// What is to be done with a head.
+/// What is to be done with a head. A resting connection's task has room for several, hence the boxes.
 enum Step {
-    Lend(Decision),
+    Lend(Box<Decision>),
     Relay(Box<Trip>),
     Refuse(Refusal),
 }
 
 /// How a connection leaves its task.
 enum Exit {
-    Lend(Decision),
+    Lend(Box<Decision>),
     Close,
     Linger,
     Reset,
@@ -39,7 +41,7 @@ fn lend(mut client: Client, decision: &Decision) {
     client.stop_watching();
     client.seat.lend();
     client.origin = decision.origin;
-    client.wait = Some(Wait::begin(decision.account()));
+    client.wait = Some(Box::new(Wait::begin(decision.account())));
     decision.service.enqueue(client);
 }
 
@@ -116,7 +118,7 @@ impl Reception {
                 Step::Refuse(Refusal::Busy)
             }
             true => Step::Relay(Trip::new(self, head, decision, client)),
-            false => Step::Lend(decision),
+            false => Step::Lend(Box::new(decision)),
         }
     }
 
@@ -202,16 +204,16 @@ impl Reception {
         client.unread.shrink_to_fit();
         let mut cutoff = pin!(self.cutoff(self.head_timeout()));
         while self.make_room_for_head(&client.seat, client.unread.capacity()) {
-            let is_open = tokio::select! {
-                biased;
-                is_open = client.read() => is_open,
-                () = &mut cutoff => match self.is_stopping() {
-                    true => break,
-                    false => return Step::Refuse(Refusal::Slow),
-                },
-            };
-            if !is_open {
-                return Step::Refuse(HeadError::Syntax.into());
+            // `select!` would add to the size of every resting connection.
+            let read = poll_fn(|cx| match client.poll_receive(cx) {
+                Poll::Pending => cutoff.as_mut().poll(cx).map(|()| None),
+                read => read.map(Some),
+            });
+            match read.await {
+                Some(Ok(1..)) => {}
+                Some(_) => return Step::Refuse(HeadError::Syntax.into()),
+                None if self.is_stopping() => break,
+                None => return Step::Refuse(Refusal::Slow),
             }
             if let Some(step) = self.examine(&mut scanner, client, false) {
                 return step;
@@ -233,15 +235,19 @@ impl Reception {
         let mut cutoff = pin!(self.cutoff(patience));
         while is_blank(&client.unread) {
             client.unread = Vec::new();
-            tokio::select! {
-                biased;
-                // First, or blank lines that never stop would keep it from being looked at.
-                () = &mut cutoff => {
+            // The cutoff is first, or blank lines that never stop would keep it from being looked at.
+            let read = poll_fn(|cx| match cutoff.as_mut().poll(cx) {
+                Poll::Ready(()) => Poll::Ready(None),
+                Poll::Pending => client.poll_receive(cx).map(Some),
+            });
+            match read.await {
+                Some(Ok(1..)) => {}
+                Some(_) => return None,
+                None => {
                     // A request may have come since the event loop last looked.
                     client.receive().ok()?;
                     (!is_blank(&client.unread)).then_some(())?;
                 }
-                open = client.read() => open.then_some(())?,
             }
         }
         Some(())

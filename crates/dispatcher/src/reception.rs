@@ -4,12 +4,14 @@
 mod tests;
 
 use std::cell::{Cell, Ref, RefCell};
+use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use casemate_wire::{RequestId, Scheme, Socket};
@@ -170,10 +172,13 @@ impl Reception {
     pub(crate) async fn cutoff(&self, patience: Duration) {
         let mut timer = pin!(sleep(patience));
         if !self.is_stopping() {
-            tokio::select! {
-                biased;
-                () = &mut timer => return,
-                () = self.on_stop.notified() => {}
+            let mut stop = pin!(self.on_stop.notified());
+            let is_late = poll_fn(|cx| match timer.as_mut().poll(cx) {
+                Poll::Ready(()) => Poll::Ready(true),
+                Poll::Pending => stop.as_mut().poll(cx).map(|()| false),
+            });
+            if is_late.await {
+                return;
             }
         }
         let deadline = timer.deadline().min(Instant::now() + LAST_CALL);

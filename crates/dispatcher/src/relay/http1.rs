@@ -183,7 +183,7 @@ impl Trip {
             Event::Cut => self.is_cut = true,
             Event::Refuse(refusal) => return Break(self.refuse(refusal)),
             Event::Close => return Break(Next::Close),
-            Event::Lend(decision) => return Break(Next::Lend(decision)),
+            Event::Lend(decision) => return Break(Next::Lend(Box::new(decision))),
         }
         Continue(())
     }

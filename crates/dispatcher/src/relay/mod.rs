@@ -35,7 +35,7 @@ pub(crate) enum Next {
     /// The request has been answered and taken out of `unread`, and the sequence has moved on.
     Request,
     /// The filters have passed the request, which is still in `unread`, and its service takes loans.
-    Lend(Decision),
+    Lend(Box<Decision>),
     /// Nothing of a response has been sent, and `unread` begins with the request's head. If
     /// `may_keep_alive`, it is as it came.
     Refuse {
