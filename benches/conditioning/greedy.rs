@@ -8,9 +8,10 @@ use casemate_benches::{Result, Spread, table, verdict};
 use serde::Serialize;
 
 use crate::Scale;
-use crate::client::{Caller, Figures, Range};
 use crate::service::{CPU_TIME, PERMIT_TIME, PERMITS};
 use crate::site::{Plan, Site};
+use crate::{HEAVY, LIGHT};
+use casemate_benches::client::{Caller, Figures};
 
 /// The most that the greedy range may multiply the light client's median by.
 const TARGET: f64 = 3.0;
@@ -67,13 +68,13 @@ pub(crate) fn compare(
         ),
     };
     let light = Caller {
-        range: Range::Light,
+        range: LIGHT,
         path,
         requests_per_connection: usize::MAX,
         pause: PAUSE,
     };
     let greedy = Caller {
-        range: Range::Heavy,
+        range: HEAVY,
         pause: Duration::ZERO,
         ..light
     };

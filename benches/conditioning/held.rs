@@ -12,8 +12,9 @@ use rustix::process::{Pid, setpriority_process};
 use serde::Serialize;
 
 use crate::Scale;
-use crate::client::{Caller, Connection, Figures, Range};
 use crate::site::{Plan, Site};
+use crate::{HEAVY, LIGHT};
+use casemate_benches::client::{Caller, Connection, Figures};
 
 /// The least part of its quiet rate that the client must keep.
 const TARGET: f64 = 0.9;
@@ -22,7 +23,7 @@ const CALLERS: usize = 8;
 
 /// It keeps opening connections, since that is what a lack of descriptors would stop.
 const CALLER: Caller = Caller {
-    range: Range::Light,
+    range: LIGHT,
     path: "/quick",
     requests_per_connection: 10,
     pause: Duration::ZERO,
@@ -157,7 +158,7 @@ pub(crate) fn compare(
 }
 
 fn begin_head(site: &Site) -> std::io::Result<Connection> {
-    let mut connection = Connection::open(Range::Heavy, site.address)?;
+    let mut connection = Connection::open(HEAVY, site.address)?;
     connection.send("GET /quick HTTP/1.1\r\nhost: bench\r\nx-unfinished: ")?;
     Ok(connection)
 }
@@ -168,7 +169,7 @@ fn incomplete(site: &Site, count: usize) -> Result<VecDeque<Connection>> {
         held.push_back(begin_head(site)?);
         // Its answer shows that those before it have been accepted, so the backlog never overflows.
         if left % 128 == 0 {
-            Connection::open(Range::Light, site.address)?.get("/quick")?;
+            Connection::open(LIGHT, site.address)?.get("/quick")?;
         }
     }
     Ok(held)

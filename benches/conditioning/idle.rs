@@ -7,9 +7,10 @@ use std::time::Duration;
 use casemate_benches::{Result, verdict};
 use serde::Serialize;
 
+use crate::HEAVY;
 use crate::Scale;
-use crate::client::{Connection, Range};
 use crate::site::{Plan, Site};
+use casemate_benches::client::Connection;
 
 const TARGET: u64 = 2048;
 
@@ -26,7 +27,7 @@ pub(crate) fn measure(plan: Plan<'_>, scale: &Scale) -> Result<Cost> {
     // A new site, since one that has freed memory would use that first.
     let site = Site::start(plan)?;
     let served = || -> Result<Connection> {
-        let mut connection = Connection::open(Range::Heavy, site.address)?;
+        let mut connection = Connection::open(HEAVY, site.address)?;
         connection.get("/quick")?;
         Ok(connection)
     };

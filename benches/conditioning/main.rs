@@ -3,9 +3,8 @@
 //! - `held`: connections that are held open.
 //! - `idle`: their cost in memory.
 //! - `greedy`: a range that saturates a slow service.
-//! - `client`, `service`, `site`: what these are run with.
+//! - `service`, `site`: what these are run with.
 
-mod client;
 mod greedy;
 mod held;
 mod idle;
@@ -16,6 +15,7 @@ use std::fmt;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use casemate_benches::client::Range;
 use casemate_benches::{Reporting, Result, build_casemate, cores, exit_code};
 use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -26,6 +26,9 @@ use crate::held::Hold;
 use crate::site::{Delivery, Plan};
 
 type Rounds = casemate_benches::Rounds<5>;
+
+const LIGHT: Range = Range(1);
+const HEAVY: Range = Range(2);
 
 #[derive(Parser)]
 #[command(name = "cargo bench --bench conditioning --")]

@@ -19,9 +19,9 @@ use casemate_benches::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::client::{Caller, Range};
 use crate::site::{DATABASE, Delivery, GRANTS, Site, service};
 use crate::{Finding, Setup};
+use casemate_benches::client::{Caller, Range};
 
 /// In percent, for what is unaccounted and for the cost.
 const TARGET: f64 = 5.0;

@@ -8,10 +8,9 @@
 //! - `runaway`: a request that spins.
 //! - `stream`: a stream's rate under load.
 //! - `half_open`: a flood of half-open connections.
-//! - `client`, `service`, `site`: what these are run with.
+//! - `service`, `site`: what these are run with.
 
 mod accounting;
-mod client;
 mod half_open;
 mod priority;
 mod runaway;

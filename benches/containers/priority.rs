@@ -21,9 +21,9 @@ use std::time::{Duration, Instant};
 use casemate_benches::{Result, Spread};
 use serde::Serialize;
 
-use crate::client::{Caller, Connection, Range};
 use crate::site::{DATABASE, Delivery, GRANTS, Site, service};
 use crate::{Finding, Setup};
+use casemate_benches::client::{Caller, Connection, Range};
 
 const MOST_SLOWED: f64 = 2.0;
 const URGENT: Range = Range(1);

@@ -20,9 +20,9 @@ use std::time::Instant;
 use casemate_benches::{Result, Spread, cores, verdict};
 use serde::Serialize;
 
-use crate::client::{Caller, Range};
 use crate::site::{Delivery, Site, service};
 use crate::{Finding, Setup};
+use casemate_benches::client::{Caller, Range};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const CAPS: [u32; 3] = [30, 10, 30];

@@ -22,9 +22,9 @@ use std::{fmt, io, thread};
 use casemate_benches::{Result, Spread, cores, table, verdict};
 use serde::Serialize;
 
-use crate::client::{Caller, Connection, Range};
 use crate::site::{Delivery, Site, service};
 use crate::{Finding, Setup};
+use casemate_benches::client::{Caller, Connection, Range};
 
 const RATE: f64 = 1e6;
 const TOLERANCE: f64 = 0.01;

@@ -4,11 +4,13 @@
 //! - `server`: starts and watches servers.
 //! - `nginx`: one of those servers.
 //! - `wrk`: one checked measurement.
+//! - `client`: requests from a chosen address.
 //! - `rounds`: many of them, interleaved.
 //! - `spread`: medians.
 //! - `report`: tables, `--json` and `--check`.
 #![forbid(unsafe_code)]
 
+pub mod client;
 mod database;
 mod nginx;
 mod report;

@@ -29,9 +29,9 @@ use std::time::Duration;
 
 use casemate_benches::{Result, Spread};
 
-use crate::client::{Caller, Connection, Figures, Range};
 use crate::site::{DATABASE, Delivery, GRANTS, Site, service};
 use crate::{Finding, Setup};
+use casemate_benches::client::{Caller, Connection, Figures, Range};
 use processes::{Process, wait_for};
 use report::{Cost, Kills, Report};
 

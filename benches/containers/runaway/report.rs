@@ -6,7 +6,7 @@ use casemate_benches::{Spread, table, verdict};
 use serde::Serialize;
 
 use super::processes::Holdings;
-use crate::client::Figures;
+use casemate_benches::client::Figures;
 
 const MOST_PAST_BUDGET_MS: f64 = 20.0;
 const MOST_MEMORY_GROWTH: f64 = 1.05;

@@ -11,14 +11,14 @@ use serde::Serialize;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// `Range(N)` is 127.0.N.0/24. wrk is in range 0.
+/// `Range(N)` is 127.0.N.0/24. wrk and slowhttptest are in range 0.
 #[derive(Clone, Copy)]
-pub(crate) struct Range(pub u8);
+pub struct Range(pub u8);
 
-pub(crate) struct Connection(BufReader<TcpStream>);
+pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
-    pub(crate) fn open(range: Range, site: SocketAddr) -> io::Result<Self> {
+    pub fn open(range: Range, site: SocketAddr) -> io::Result<Self> {
         static OPENED: AtomicU32 = AtomicU32::new(0);
         // Binding gets slow as one address's ports run out.
         let host = 1 + (OPENED.fetch_add(1, Ordering::Relaxed) % 250) as u8;
@@ -36,15 +36,14 @@ impl Connection {
         Ok(Self(BufReader::new(TcpStream::from(socket))))
     }
 
+    pub fn send(&mut self, text: &str) -> io::Result<()> {
+        self.0.get_mut().write_all(text.as_bytes())
+    }
+
     /// Gives the status once the whole response has come. `on_content` is told the size of each
     /// piece of the body, as it is read.
-    pub(crate) fn fetch(
-        &mut self,
-        path: &str,
-        mut on_content: impl FnMut(usize),
-    ) -> io::Result<u16> {
-        let request = format!("GET {path} HTTP/1.1\r\nhost: bench\r\n\r\n");
-        self.0.get_mut().write_all(request.as_bytes())?;
+    pub fn fetch(&mut self, path: &str, mut on_content: impl FnMut(usize)) -> io::Result<u16> {
+        self.send(&format!("GET {path} HTTP/1.1\r\nhost: bench\r\n\r\n"))?;
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
             head += &self.line()?;
@@ -66,12 +65,12 @@ impl Connection {
         status.ok_or_else(|| io::Error::other(head))
     }
 
-    pub(crate) fn socket(&self) -> &TcpStream {
+    pub fn socket(&self) -> &TcpStream {
         self.0.get_ref()
     }
 
     /// Any status but 200 is an error.
-    pub(crate) fn get(&mut self, path: &str) -> io::Result<()> {
+    pub fn get(&mut self, path: &str) -> io::Result<()> {
         match self.fetch(path, |_| ())? {
             200 => Ok(()),
             status => Err(io::Error::other(format!("{path} answered {status}"))),
@@ -102,7 +101,7 @@ impl Connection {
 
 /// One client, which asks again when it has been answered.
 #[derive(Clone, Copy)]
-pub(crate) struct Caller<'a> {
+pub struct Caller<'a> {
     pub range: Range,
     pub path: &'a str,
     pub requests_per_connection: usize,
@@ -117,7 +116,7 @@ struct Calls {
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub(crate) struct Figures {
+pub struct Figures {
     /// Those that were answered with 200.
     pub requests: usize,
     pub rate: f64,
@@ -128,7 +127,7 @@ pub(crate) struct Figures {
 
 impl<'a> Caller<'a> {
     /// It keeps its connection, and does not pause.
-    pub(crate) fn new(range: Range, path: &'a str) -> Self {
+    pub fn new(range: Range, path: &'a str) -> Self {
         Self {
             range,
             path,
@@ -164,7 +163,7 @@ impl<'a> Caller<'a> {
     }
 
     /// So many of it at once, each on a thread.
-    pub(crate) fn measure(
+    pub fn measure(
         self,
         site: SocketAddr,
         count: usize,
@@ -193,7 +192,7 @@ impl<'a> Caller<'a> {
         }
     }
 
-    pub(crate) fn measure_for(self, site: SocketAddr, count: usize, length: Duration) -> Figures {
+    pub fn measure_for(self, site: SocketAddr, count: usize, length: Duration) -> Figures {
         let end = Instant::now() + length;
         self.measure(site, count, || Instant::now() >= end)
     }
