@@ -31,13 +31,13 @@ fn queue(site: &Site, range: u8, count: usize) -> Vec<Client> {
 }
 
 #[track_caller]
-fn expect_turn(client: &mut Client) {
+pub(crate) fn expect_turn(client: &mut Client) {
     assert_eq!(client.head().status, 100);
     assert_eq!(client.ask("hi").ok(), "hi");
 }
 
 #[track_caller]
-fn expect_refusal(client: &mut Client) {
+pub(crate) fn expect_refusal(client: &mut Client) {
     let response = client.response();
     assert_eq!((response.status, response.service()), (503, None));
     assert_eq!(response.field("retry-after"), Some("1"));

@@ -2,7 +2,8 @@
 //! on a simulated clock, in the dispatcher's crate.
 
 use crate::conditioning::{config, crowd, send};
-use crate::harness::{Client, Delivery, Site, assert_has, get, request, tests, wait_for};
+use crate::harness::{Delivery, Site, assert_has, get, request, tests, wait_for};
+use crate::priority::{expect_refusal, expect_turn};
 
 tests! {
     a_higher_class_is_served_first_and_shed_last on EachDelivery,
@@ -34,18 +35,6 @@ fn upload(service: &str, more: &[&str]) -> Vec<u8> {
 /// Returns when the dispatcher has read what was sent before, on connections of this range.
 fn settle(site: &Site, range: u8) {
     assert_eq!(send(site, range, get("/nowhere")).response().status, 404);
-}
-
-#[track_caller]
-fn expect_turn(client: &mut Client) {
-    assert_eq!(client.head().status, 100);
-    assert_eq!(client.ask("hi").ok(), "hi");
-}
-
-#[track_caller]
-fn expect_refusal(client: &mut Client) {
-    let response = client.response();
-    assert_eq!((response.status, response.service()), (503, None));
 }
 
 /// Service `c` works on one request at a time.
